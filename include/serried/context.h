@@ -1,0 +1,38 @@
+// Where and how a call runs.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "serried/tensor.h"
+
+namespace serried {
+
+/// Lends device memory to one call, in the order of the call's stream.
+class ScratchAllocator {
+ public:
+  virtual ~ScratchAllocator() = default;
+  /// Returns memory aligned to 16 bytes, or throws.
+  virtual void* allocate(std::size_t bytes) = 0;
+  /// Called once the kernels are queued. They may still run: only later work on the same stream
+  /// may reuse the memory.
+  virtual void release(void* memory) noexcept = 0;
+};
+
+struct Context {
+  Device device;                        ///< Every tensor of the call must be here.
+  void* stream = nullptr;               ///< A cudaStream_t; null is the default stream.
+  ScratchAllocator* scratch = nullptr;  ///< Null takes from serried's own pool.
+  int threads = 0;                      ///< CPU threads; 0 means get_num_threads().
+};
+
+/// Sets the number of CPU threads a call may use. The default is one per available core.
+void set_num_threads(int threads);
+int get_num_threads();
+
+const char* version();
+
+/// Devices, vector unit, NVRTC and cache folder, and why a back end is unavailable. Starts CUDA.
+std::string describe_system();
+
+}  // namespace serried

@@ -1,0 +1,17 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+list(APPEND CMAKE_PREFIX_PATH ${Python_SITELIB})
+find_package(nanobind CONFIG REQUIRED)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h PATH_SUFFIXES tvm_ffi/include REQUIRED)
+
+file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
+target_include_directories(_core PRIVATE .)
+target_include_directories(_core SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
+target_link_libraries(_core PRIVATE serried serried_internal)
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION serried)
+else()
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/serried)
+endif()

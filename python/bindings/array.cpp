@@ -1,0 +1,182 @@
+#include "bindings/array.h"
+
+#include <memory>
+#include <optional>
+
+namespace serried::python {
+namespace {
+
+std::optional<DType> dtype_named(std::string_view name) {
+  for (int index = 0; index < kDTypeCount; ++index) {
+    if (name == info(DType(index)).name) return DType(index);
+  }
+  return std::nullopt;
+}
+
+std::optional<DType> dtype_from_dlpack(DLDataType type) {
+  const auto among = [&](std::initializer_list<DType> family) -> std::optional<DType> {
+    for (const DType dtype : family) {
+      if (8 * info(dtype).bytes == type.bits && type.lanes == 1) return dtype;
+    }
+    return std::nullopt;
+  };
+  switch (type.code) {
+    case kDLFloat: return among({DType::float32, DType::float16, DType::float64});
+    case kDLBfloat: return among({DType::bfloat16});
+    case kDLInt: return among({DType::int64, DType::int32, DType::int16, DType::int8});
+    case kDLUInt: return among({DType::uint8, DType::uint16, DType::uint32, DType::uint64});
+    case kDLBool: return among({DType::boolean});
+    case kDLFloat8_e4m3fn: return among({DType::float8_e4m3fn});
+    case kDLFloat8_e5m2: return among({DType::float8_e5m2});
+    case kDLComplex: return among({DType::complex64, DType::complex128});
+    default: return std::nullopt;
+  }
+}
+
+/// From a buffer's format, in the syntax of Python's struct module.
+std::optional<DType> dtype_from_format(std::string_view format, Py_ssize_t bytes) {
+  if (format.starts_with('=') || format.starts_with('<')) format.remove_prefix(1);
+  const auto among = [&](std::string_view letters) {
+    return format.size() == 1 && letters.find(format[0]) != std::string_view::npos;
+  };
+  const DLDataTypeCode code = among("efd")                     ? kDLFloat
+                              : among("bhilq")                 ? kDLInt
+                              : among("BHILQ")                 ? kDLUInt
+                              : among("?")                     ? kDLBool
+                              : format == "Zf" || format == "Zd" ? kDLComplex
+                                                               : kDLOpaqueHandle;
+  return dtype_from_dlpack({static_cast<uint8_t>(code), static_cast<uint8_t>(8 * bytes), 1});
+}
+
+[[noreturn]] void refuse_dtype(nb::handle object, Label label) {
+  fail<TypeError>(label, " has dtype ", nb::str(object.attr("dtype")).c_str(), ", which serried does not support");
+}
+
+void check_rank(int rank, Label label) {
+  if (rank > kMaxRank) fail<ValueError>(label, " has ", rank, " axes, but the limit is ", kMaxRank);
+}
+
+void read_dlpack(const DLTensor& from, nb::handle object, Label label, Tensor& tensor) {
+  const std::optional<DType> dtype = dtype_from_dlpack(from.dtype);
+  if (!dtype) refuse_dtype(object, label);
+  check_rank(from.ndim, label);
+  const DLDeviceType place = from.device.device_type;
+  const bool gpu = place == kDLCUDA || place == kDLCUDAManaged;
+  if (!gpu && place != kDLCPU && place != kDLCUDAHost) {
+    fail<ValueError>(label, " is on ", nb::str(object.attr("device")).c_str(), ", but must be on a CPU or a CUDA GPU");
+  }
+  tensor.data = static_cast<char*>(from.data) + from.byte_offset;
+  tensor.dtype = *dtype;
+  tensor.device = gpu ? Device::cuda(from.device.device_id) : Device::cpu();
+  tensor.shape.assign({from.shape, static_cast<std::size_t>(from.ndim)});
+  if (from.strides == nullptr) {
+    tensor = Tensor::contiguous(tensor.data, tensor.dtype, tensor.shape, tensor.device);
+  } else {
+    tensor.strides.assign({from.strides, static_cast<std::size_t>(from.ndim)});
+  }
+}
+
+void import_by_capsule(nb::handle object, Label label, Array& array) {
+  array.export_owner = array.library->adapter.attr("to_dlpack")(object);
+  const auto* managed = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(array.export_owner.ptr(), "dltensor"));
+  if (managed == nullptr) throw nb::python_error();
+  read_dlpack(managed->dl_tensor, object, label, array.tensor);
+  // CuPy divides a negative stride as if it were unsigned. Multiplying back wraps to the true one.
+  const std::int64_t bytes = info(array.tensor.dtype).bytes;
+  for (int axis = 0; axis < array.tensor.rank(); ++axis) {
+    std::int64_t& stride = array.tensor.strides[axis];
+    stride = static_cast<std::int64_t>(static_cast<std::uint64_t>(stride) * bytes) / bytes;
+  }
+  array.read_only = array.library->kind == Library::Kind::jax;
+}
+
+bool is_true(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result).is(Py_True);
+}
+
+void import_torch(nb::handle object, Label label, Array& array) {
+  static const nb::handle requires_grad = intern("requires_grad");
+  static const nb::handle is_neg = intern("is_neg");
+  static const nb::handle is_conj = intern("is_conj");
+  if (const DLPackExchangeAPI* exchange = array.library->exchange) {
+    DLTensor view;
+    if (exchange->dltensor_from_py_object_no_sync(object.ptr(), &view) != 0) throw nb::python_error();
+    read_dlpack(view, object, label, array.tensor);
+  } else {
+    import_by_capsule(object, label, array);
+  }
+  // DLPack has no word for these, and would hand over other values than the tensor shows.
+  if (is_true(PyObject_CallMethodNoArgs(object.ptr(), is_neg.ptr()))) {
+    fail<ValueError>(label, " is a lazily negated view; call resolve_neg() on it first");
+  }
+  if (array.tensor.dtype >= DType::complex64 && is_true(PyObject_CallMethodNoArgs(object.ptr(), is_conj.ptr()))) {
+    fail<ValueError>(label, " is a lazily conjugated view; call resolve_conj() on it first");
+  }
+  array.requires_grad = is_true(PyObject_GetAttr(object.ptr(), requires_grad.ptr()));
+}
+
+void import_numpy(nb::handle object, Label label, Array& array) {
+  Py_buffer buffer;
+  std::optional<DType> dtype;
+  if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_RECORDS_RO) != 0) {
+    // ml_dtypes' types have no format letter, but the rest of their buffer is there.
+    PyErr_Clear();
+    if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_STRIDED_RO) != 0) throw nb::python_error();
+    dtype = dtype_named(nb::str(object.attr("dtype")).c_str());
+  } else {
+    dtype = dtype_from_format(buffer.format, buffer.itemsize);
+  }
+  const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> release(&buffer, PyBuffer_Release);
+  if (!dtype) {
+    if (nb::cast<bool>(object.attr("dtype").attr("isnative"))) refuse_dtype(object, label);
+    fail<TypeError>(label, " is byte-swapped; convert it with astype(dtype.newbyteorder())");
+  }
+  check_rank(buffer.ndim, label);
+  Tensor& tensor = array.tensor;
+  tensor.data = buffer.buf;
+  tensor.dtype = *dtype;
+  tensor.device = Device::cpu();
+  tensor.shape.assign({buffer.shape, static_cast<std::size_t>(buffer.ndim)});
+  tensor.strides = tensor.shape;
+  for (int axis = 0; axis < buffer.ndim; ++axis) {
+    if (buffer.shape[axis] > 1 && buffer.strides[axis] % buffer.itemsize != 0) {
+      fail<ValueError>(label, " is not aligned: its stride of ", buffer.strides[axis],
+                       " bytes is no multiple of its ", buffer.itemsize, "-byte elements; pass a copy");
+    }
+    tensor.strides[axis] = buffer.strides[axis] / buffer.itemsize;
+  }
+  array.read_only = buffer.readonly != 0;
+}
+
+}  // namespace
+
+void import_array(nb::handle object, Label label, Array& array) {
+  array.library = &library_of(object, label);
+  array.read_only = array.requires_grad = false;
+  try {
+    switch (array.library->kind) {
+      case Library::Kind::numpy: return import_numpy(object, label, array);
+      case Library::Kind::torch: return import_torch(object, label, array);
+      default: return import_by_capsule(object, label, array);
+    }
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    fail<TypeError>(label, " cannot be read as a plain strided array: ", reason(error));
+  }
+}
+
+void refuse_gradient(Label label) {
+  if (nb::cast<bool>(nb::module_::import_("torch").attr("is_grad_enabled")())) {
+    fail<RuntimeError>(label, " requires grad, but serried records no gradients; detach it, or use torch.no_grad()");
+  }
+}
+
+DType parse_dtype(nb::handle object, Label label) {
+  const nb::str name(nb::module_::import_("serried._libraries").attr("dtype_name")(object));
+  const std::optional<DType> dtype = dtype_named(name.c_str());
+  if (!dtype) fail<TypeError>(label, " is ", repr_of(object), ", which is no dtype that serried supports");
+  return *dtype;
+}
+
+}  // namespace serried::python

@@ -1,0 +1,33 @@
+// The one place where a Python array becomes a Tensor. Nothing is copied.
+#pragma once
+
+#include "bindings/library.h"
+#include "serried/tensor.h"
+
+namespace serried::python {
+
+/// Valid while the array and `export_owner` live, and the array keeps its storage.
+struct Array {
+  Tensor tensor;
+  const Library* library = nullptr;
+  nb::object export_owner;
+  bool read_only = false;
+  bool requires_grad = false;
+};
+
+/// Overwrites `array`, which is large enough to be worth reusing over a list.
+void import_array(nb::handle object, Label label, Array& array);
+
+inline Array import_array(nb::handle object, Label label) {
+  Array array;
+  import_array(object, label, array);
+  return array;
+}
+
+/// Throws while PyTorch records gradients, which no operator has yet.
+void refuse_gradient(Label label);
+
+/// From a name, or any of the libraries' dtype objects.
+DType parse_dtype(nb::handle object, Label label);
+
+}  // namespace serried::python

@@ -1,0 +1,125 @@
+#include "bindings/call.h"
+
+#include "cuda/transfer.h"
+
+namespace serried::python {
+namespace {
+
+nb::object new_array(const Library& library, const TensorSpec& spec, Device device) {
+  static const nb::handle empty = intern("empty");
+  nb::object shape = nb::steal(PyTuple_New(spec.shape.size()));
+  for (int axis = 0; axis < spec.shape.size(); ++axis) {
+    PyTuple_SET_ITEM(shape.ptr(), axis, PyLong_FromLong(spec.shape[axis]));
+  }
+  try {
+    return library.adapter.attr(empty)(shape, info(spec.dtype).name, device.is_cuda() ? device.index : -1);
+  } catch (const nb::python_error& error) {
+    if (error.matches(library.adapter.attr("out_of_memory"))) fail<MemoryError>(reason(error));
+    throw;
+  }
+}
+
+/// Scratch from the library's own allocator, so that the process keeps one pool of GPU memory.
+class LibraryScratch final : public ScratchAllocator {
+ public:
+  LibraryScratch(const Library& library, Device device) : library_(library), device_(device) {}
+  LibraryScratch(const LibraryScratch&) = delete;
+  LibraryScratch& operator=(const LibraryScratch&) = delete;
+  ~LibraryScratch() override {
+    for (DLManagedTensorVersioned* tensor : exchanged_) tensor->deleter(tensor);
+  }
+
+  void* allocate(std::size_t bytes) override {
+    auto size = static_cast<std::int64_t>(bytes);
+    if (library_.exchange == nullptr) {
+      const nb::gil_scoped_acquire gil;
+      arrays_.push_back(new_array(library_, {DType::uint8, {size}}, device_));
+      return import_array(arrays_.back(), "scratch").tensor.data;
+    }
+    DLTensor wanted{nullptr, {kDLCUDA, device_.index}, 1, {kDLUInt, 8, 1}, &size, nullptr, 0};
+    DLManagedTensorVersioned* tensor = nullptr;
+    std::string error;
+    const auto set_error = [](void* into, const char* /*kind*/, const char* text) { *static_cast<std::string*>(into) = text; };
+    if (library_.exchange->managed_tensor_allocator(&wanted, &tensor, &error, set_error) != 0) {
+      fail<MemoryError>("no room for ", bytes, " bytes of scratch: ", error.substr(0, error.find('\n')));
+    }
+    exchanged_.push_back(tensor);
+    return tensor->dl_tensor.data;
+  }
+
+  // Everything goes back when the call ends, with the GIL held.
+  void release(void* /*memory*/) noexcept override {}
+
+ private:
+  const Library& library_;
+  Device device_;
+  std::vector<DLManagedTensorVersioned*> exchanged_;
+  std::vector<nb::object> arrays_;
+};
+
+void* current_stream(const Library& library, int device) {
+  if (library.exchange == nullptr) return PyLong_AsVoidPtr(library.adapter.attr("stream")(device).ptr());
+  void* stream = nullptr;
+  if (library.exchange->current_work_stream(kDLCUDA, device, &stream) != 0) throw nb::python_error();
+  return stream;
+}
+
+}  // namespace
+
+void Call::join(const Library& library, Device device, Label label) {
+  if (library_ == nullptr) {
+    library_ = &library;
+    device_ = device;
+  } else if (device.is_cuda() && device == device_ && library.kind != library_->kind) {
+    // Each library has its own current stream, and a call runs on one.
+    fail<TypeError>(label, " is a ", library.name(), " array among ", library_->name(),
+                    " arrays; on a GPU, convert it with from_dlpack first");
+  }
+}
+
+Array Call::import_checked(nb::handle object, Label label) {
+  Array array = import_array(object, label);
+  if (array.requires_grad) refuse_gradient(label);
+  join(*array.library, array.tensor.device, label);
+  if (array.export_owner) export_owners_.push_back(array.export_owner);
+  return array;
+}
+
+Tensor Call::input(nb::handle object, Label label) { return import_checked(object, label).tensor; }
+
+Tensor Call::output(nb::handle object, Label label) {
+  const Array array = import_checked(object, label);
+  if (array.read_only) fail<ValueError>(label, " is read-only");
+  if (array.library->kind == Library::Kind::torch) written_tensors_.emplace_back(array.library, object);
+  return array.tensor;
+}
+
+std::pair<nb::object, Tensor> Call::allocate(const TensorSpec& spec) {
+  nb::object object = new_array(*library_, spec, device_);
+  const Tensor tensor = input(object, "the result");
+  return {std::move(object), tensor};
+}
+
+bool Call::narrows_results() const {
+  return library_->kind == Library::Kind::jax && !nb::cast<bool>(library_->adapter.attr("has_x64")());
+}
+
+void Call::run(const std::function<void(const Context&)>& body) {
+  Context context{device_};
+  LibraryScratch scratch(*library_, device_);
+  const bool has_stream = device_.is_cuda() && library_->kind != Library::Kind::jax;
+  if (has_stream) {
+    context.stream = current_stream(*library_, device_.index);
+    // PyTorch sets a captured graph's memory aside. CuPy would lend it out again.
+    if (library_->kind == Library::Kind::torch || !cuda::is_capturing(context)) context.scratch = &scratch;
+  }
+  {
+    const nb::gil_scoped_release released;
+    body(context);
+    if (device_.is_cuda() && !has_stream) cuda::wait_for_stream(context);
+  }
+  static const nb::handle mark_written = intern("mark_written");
+  for (const auto& [library, tensor] : written_tensors_) library->adapter.attr(mark_written)(tensor);
+}
+
+}  // namespace serried::python

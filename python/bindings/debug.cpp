@@ -1,0 +1,51 @@
+// What tests and benchmarks need to see of the inside.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/bindings.h"
+#include "bindings/library.h"
+#include "cpu/loops.h"
+#include "cpu/tuning.h"
+#include "cuda/indices.h"
+#include "cuda/launch.h"
+#include "cuda/scratch.h"
+#include "cuda/tuning.h"
+
+namespace serried::python {
+namespace {
+
+nb::dict tuning() {
+  nb::dict constants;
+  constants["lanes"] = kLanes;
+  constants["chunk"] = kChunk;
+  constants["medium_row"] = cuda::kMediumRow;
+  constants["staged_tile_float32"] = cuda::staged_tiling(sizeof(float)).size;
+  constants["largest_tile"] = cuda::kMaxTileSize;
+  constants["cpu_tile"] = cpu::kTiling.size;
+  constants["cpu_least_panel_features"] = cpu::kLeastPanelFeatures;
+  constants["cpu_panel_features"] = cpu::kPanelFeatures;
+  return constants;
+}
+
+}  // namespace
+
+void bind_debug(nb::module_& module) {
+  module.def("launch_count", cuda::launch_count, "Kernels launched by this process so far.");
+  module.def("last_scratch_bytes", cuda::last_scratch_bytes, "Scratch taken by this thread's last GPU call.");
+  module.def("tuning", tuning, "The sizes at which the back ends change their way of working.");
+  module.def("vector_units", cpu::vector_units, "The CPU's usable vector units, the one in use first.");
+  module.def("use_vector_unit", cpu::use_vector_unit, "Keeps to one vector unit, or to the best for ''.");
+
+  nb::class_<cuda::Program>(module, "Program", "GPU kernels that are compiled together.")
+      .def_ro("kernels", &cuda::Program::kernels)
+      .def(
+          "compile",
+          [](const cuda::Program& program, int architecture) {
+            return cuda::compile(program, architecture).cubin.size();
+          },
+          nb::call_guard<nb::gil_scoped_release>(),
+          "Compiles for sm_`architecture` through the disk cache, and gives the code's size. Needs no GPU.");
+  module.def("index_program", cuda::index_program, "The kernels for offsets, lengths and row ids.");
+}
+
+}  // namespace serried::python

@@ -1,0 +1,55 @@
+#include "bindings/library.h"
+
+#include <unordered_map>
+
+namespace serried::python {
+namespace {
+
+const DLPackExchangeAPI* exchange_api(nb::handle type) {
+  const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
+  if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return nullptr;
+  const auto* api = static_cast<const DLPackExchangeAPI*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+  return api->header.version.major == DLPACK_MAJOR_VERSION ? api : nullptr;
+}
+
+/// The GIL guards the table. A type in it is kept alive, so that its address is never reused.
+const Library* library_of_type(nb::handle type) {
+  static auto& known = *new std::unordered_map<PyObject*, Library>;
+  if (const auto found = known.find(type.ptr()); found != known.end()) return &found->second;
+  nb::object adapter = import_from("serried._libraries", "library_of_type")(type);
+  if (adapter.is_none()) return nullptr;
+  const auto kind = static_cast<Library::Kind>(nb::cast<int>(adapter.attr("kind")));
+  const Library library{kind, adapter.release(), kind == Library::Kind::torch ? exchange_api(type) : nullptr};
+  return &known.try_emplace(type.inc_ref().ptr(), library).first->second;
+}
+
+}  // namespace
+
+std::string Library::name() const { return nb::str(adapter.attr("name")).c_str(); }
+
+const Library* find_library(nb::handle object) { return library_of_type(object.type()); }
+
+const Library& library_of(nb::handle object, Label label) {
+  const Library* library = find_library(object);
+  if (library == nullptr) {
+    fail<TypeError>(label, " has type ", type_of(object), ", but must be a NumPy, PyTorch, CuPy or JAX array");
+  }
+  return *library;
+}
+
+const Library& numpy_library() { return *library_of_type(import_from("numpy", "ndarray")); }
+
+nb::handle import_from(const char* module, const char* name) {
+  return nb::getattr(nb::module_::import_(module), name).release();
+}
+
+std::string repr_of(nb::handle object) { return nb::repr(object).c_str(); }
+
+std::string type_of(nb::handle object) { return nb::inst_name(object).c_str(); }
+
+std::string reason(const nb::python_error& error) {
+  const std::string text = nb::str(error.value()).c_str();
+  return text.substr(0, text.find('\n'));
+}
+
+}  // namespace serried::python

@@ -1,0 +1,43 @@
+// The array libraries, as serried/_libraries.py describes them.
+#pragma once
+
+#include <dlpack/dlpack.h>
+#include <nanobind/nanobind.h>
+
+#include "core/message.h"
+
+namespace serried::python {
+
+namespace nb = nanobind;
+
+struct Library {
+  enum class Kind : unsigned char { numpy, torch, cupy, jax };
+
+  Kind kind;
+  nb::handle adapter;
+  const DLPackExchangeAPI* exchange;  ///< Null unless the array type offers it.
+
+  [[nodiscard]] std::string name() const;
+};
+
+/// Null if `object` is no array.
+const Library* find_library(nb::handle object);
+
+/// Throws TypeError if `object` is no array.
+const Library& library_of(nb::handle object, Label label);
+
+const Library& numpy_library();
+
+/// An attribute of a module, kept for good.
+nb::handle import_from(const char* module, const char* name);
+
+/// An interned string, kept for good.
+inline nb::handle intern(const char* text) { return PyUnicode_InternFromString(text); }
+
+std::string repr_of(nb::handle object);
+std::string type_of(nb::handle object);
+
+/// The first line of a Python exception's text.
+std::string reason(const nb::python_error& error);
+
+}  // namespace serried::python

@@ -1,0 +1,45 @@
+#include <nanobind/stl/string.h>
+
+#include "bindings/bindings.h"
+#include "bindings/library.h"
+#include "cuda/compiler.h"
+#include "serried/context.h"
+
+namespace serried::python {
+namespace {
+
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const TypeError& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const ValueError& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const MemoryError& error) {
+    PyErr_SetString(PyExc_MemoryError, error.what());
+  }
+}
+
+void load_nvrtc_from_wheels() {
+  const nb::gil_scoped_acquire gil;
+  import_from("serried._nvrtc", "load")();
+}
+
+}  // namespace
+}  // namespace serried::python
+
+NB_MODULE(_core, module) {  // NOLINT
+  using namespace serried;
+  namespace nb = nanobind;
+  nb::register_exception_translator(python::translate_error);
+  cuda::set_nvrtc_loader(python::load_nvrtc_from_wheels);
+
+  module.attr("__version__") = version();
+  module.def("set_num_threads", set_num_threads, nb::arg("n"), "Sets how many CPU threads a call may use.");
+  module.def("get_num_threads", get_num_threads, "How many CPU threads a call may use: by default, one per available core.");
+  module.def("describe_system", describe_system, nb::call_guard<nb::gil_scoped_release>());
+
+  python::bind_debug(module);
+  python::bind_reduce(module);
+  python::bind_rows(module);
+}

@@ -1,0 +1,116 @@
+"""What serried needs from each array library. None is imported before one of its arrays arrives."""
+
+import functools
+import operator
+import sys
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy, PyTorch, CuPy or JAX array."""
+
+DTypeLike: TypeAlias = Any
+"""A dtype's name, or any of those libraries' dtype objects."""
+
+Shape: TypeAlias = tuple[int, ...]
+
+HOST = -1
+"""The CPU, where a GPU's index is expected."""
+
+
+class Library:
+    """The bindings call these methods. `kind` numbers the libraries as bindings/library.h does."""
+
+    kind: ClassVar[int]
+    name: ClassVar[str]
+    out_of_memory: type[BaseException] = MemoryError
+
+    def __init__(self, module: ModuleType) -> None:
+        self.module = module
+
+    def empty(self, shape: Shape, dtype: str, device: int) -> Array:
+        """A new contiguous array."""
+        raise NotImplementedError
+
+
+@functools.cache
+def _numpy_dtype(name: str) -> np.dtype[Any]:
+    if name.startswith(("bfloat", "float8")):
+        import ml_dtypes  # noqa: PLC0415 - optional, and slow to import
+
+        return np.dtype(getattr(ml_dtypes, name))
+    return np.dtype(name)
+
+
+class NumPy(Library):
+    kind = 0
+    name = "NumPy"
+
+    def empty(self, shape: Shape, dtype: str, device: int) -> Array:
+        return np.empty(shape, _numpy_dtype(dtype))
+
+
+class PyTorch(Library):
+    kind = 1
+    name = "PyTorch"
+
+    def __init__(self, module: ModuleType) -> None:
+        super().__init__(module)
+        self.out_of_memory = module.OutOfMemoryError
+        # Tells autograd of a write that it did not see.
+        self.mark_written = module.autograd.graph.increment_version
+        self._device = functools.cache(
+            lambda index: module.device("cpu") if index == HOST else module.device("cuda", index)
+        )
+
+    def empty(self, shape: Shape, dtype: str, device: int) -> Array:
+        torch = self.module
+        return torch.empty(shape, dtype=getattr(torch, dtype), device=self._device(device))
+
+    def to_dlpack(self, array: Array) -> object:
+        """For versions before 2.10, which lack DLPack's C exchange API."""
+        return self.module.utils.dlpack.to_dlpack(array)
+
+    def stream(self, device: int) -> int:
+        return int(self.module.cuda.current_stream(device).cuda_stream)
+
+
+_ARRAY_TYPES: tuple[tuple[str, str, type[Library]], ...] = (
+    ("numpy", "ndarray", NumPy),
+    ("torch", "Tensor", PyTorch),
+)
+
+
+@functools.cache
+def library_of_type(array_type: type) -> Library | None:
+    """None if this is no array type. A masked array is none either: its mask would be ignored."""
+    if "numpy.ma" in sys.modules and issubclass(array_type, np.ma.MaskedArray):
+        return None
+    for module_name, type_name, library in _ARRAY_TYPES:
+        module = sys.modules.get(module_name)
+        if module is not None and issubclass(array_type, getattr(module, type_name)):
+            return library(module)
+    return None
+
+
+def dtype_name(dtype: DTypeLike) -> str:
+    """The name that serried knows a dtype by, if it knows it at all."""
+    if type(dtype).__module__ == "torch":
+        return str(dtype).removeprefix("torch.")
+    try:
+        return _numpy_name(dtype)
+    except TypeError:
+        return str(dtype)
+
+
+@functools.cache  # NumPy takes microseconds to spell a name
+def _numpy_name(dtype: DTypeLike) -> str:
+    return str(np.dtype(dtype))
+
+
+def index_array(indices: Iterable[int]) -> Array:
+    """Python integers as an int64 array. Floats are refused, not rounded."""
+    return np.fromiter(map(operator.index, indices), np.int64)

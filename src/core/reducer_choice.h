@@ -1,0 +1,51 @@
+// Names a reducer and its working type at run time.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "rules/reducers.h"
+
+namespace serried {
+
+struct ReducerChoice {
+  uint8_t index;  ///< In AllReducers.
+  DType work;     ///< float32, float64, int64 or uint64.
+};
+
+struct ReducerTraits {
+  std::string_view name;
+  Arithmetic arithmetic;
+  bool selects;
+};
+
+/// In the order of AllReducers.
+std::span<const ReducerTraits> reducer_traits();
+
+/// Picks the working type for values of dtype `input` and, if the caller chose one, a `result` dtype.
+ReducerChoice choose_reducer(std::string_view name, DType input, std::optional<DType> result);
+
+/// The result's dtype when the caller chooses none.
+DType default_result_dtype(ReducerChoice choice, DType input);
+
+template <template <class> class Reducer, class Visit>
+void visit_work_type(ReducerChoice choice, Visit visit) {
+  if (choice.work == DType::float32) return visit(Reducer<float>{});
+  if (choice.work == DType::float64) return visit(Reducer<double>{});
+  if constexpr (Reducer<float>::kArithmetic != Arithmetic::real) {
+    if (choice.work == DType::int64) return visit(Reducer<int64_t>{});
+    return visit(Reducer<uint64_t>{});
+  }
+}
+
+/// Calls `visit` with a value of the chosen reducer's type.
+template <class Visit>
+void visit_reducer(ReducerChoice choice, Visit visit) {
+  [&]<template <class> class... Reducers>(ReducerList<Reducers...>) {
+    int index = 0;
+    ((index++ == choice.index ? visit_work_type<Reducers>(choice, visit) : void()), ...);
+  }(AllReducers{});
+}
+
+}  // namespace serried

@@ -1,0 +1,12 @@
+// A caller's number as an element of some dtype.
+#pragma once
+
+#include "core/message.h"
+#include "serried/reduce.h"
+
+namespace serried {
+
+/// The element's bits. Floats are rounded; a number that an integer or bool cannot hold is refused.
+std::uint64_t scalar_bits(const Scalar& scalar, DType dtype, Label label);
+
+}  // namespace serried

@@ -1,0 +1,71 @@
+// One reducer of a problem, with its types erased.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "core/reduce_problem.h"
+#include "cpu/loops.h"
+#include "rules/order.h"
+
+namespace serried::cpu {
+
+/// A row whose state is final.
+struct FinishedRow {
+  int64_t row;
+  int64_t length;
+};
+
+class ErasedReducer {
+ public:
+  ErasedReducer(const Source& source, ReducerChoice choice, const Target& target);
+
+  [[nodiscard]] DType work() const { return work_; }
+  [[nodiscard]] std::size_t state_bytes() const { return state_bytes_; }
+
+  void fold_pieces(std::span<const Piece> pieces, std::byte* states) const {
+    loops_.fold_pieces(target_.parameter, pieces, states);
+  }
+
+  /// Folds `length` vectors of `width` values into `width` states. `read(i)` gives vector i. `lanes`
+  /// has room for kLanes vectors of states, and the first of them is the result.
+  template <class Read>
+  void fold_vectors(int length, int64_t index, int width, std::byte* lanes, Read read) const {
+    fold_across(length, width, lanes, [&](std::byte* states, int i) {
+      loops_.step(target_.parameter, states, read(i), index + i, width);
+    });
+  }
+
+  /// Likewise for the results of chunks, which lie `pitch` bytes apart.
+  void fold_states(const std::byte* states, std::size_t pitch, int length, int width, std::byte* lanes) const {
+    fold_across(length, width, lanes, [&](std::byte* into, int i) {
+      loops_.combine(into, states + i * pitch, width);
+    });
+  }
+
+  /// Stores `width` features, from `feature` on, of each row.
+  void store(std::span<const FinishedRow> rows, int64_t feature, int width, const std::byte* states) const {
+    store_(source_, target_, rows, feature, width, states);
+  }
+
+ private:
+  template <class Step>
+  void fold_across(int length, int width, std::byte* lanes, Step step) const {
+    const int used = length <= kLanes ? 1 : kLanes;
+    const std::size_t pitch = width * state_bytes_;
+    loops_.reset(lanes, used * width);
+    for (int i = 0; i < length; ++i) step(lanes + (i & (used - 1)) * pitch, i);
+    for (int half = used / 2; half > 0; half /= 2) {
+      loops_.combine(lanes, lanes + half * pitch, half * width);
+    }
+  }
+
+  const Source& source_;
+  const Target& target_;
+  DType work_;
+  ReducerLoops loops_;
+  std::size_t state_bytes_ = 0;
+  void (*store_)(const Source&, const Target&, std::span<const FinishedRow>, int64_t, int, const std::byte*) = nullptr;
+};
+
+}  // namespace serried::cpu

@@ -1,0 +1,28 @@
+// The constants that set the CPU back end's speed. None of them changes a result.
+#pragma once
+
+#include "rules/tiles.h"
+
+namespace serried::cpu {
+
+/// A tile is one task for a thread. Its values, converted, fit in a core's own cache.
+constexpr Tiling kTiling{32768, 2};
+
+/// Pieces that go through a reducer's loop in one call.
+constexpr int kPiecesPerCall = 256;
+
+/// Rows of several chunks that one task finishes.
+constexpr int64_t kLongRowsPerTask = 16;
+
+/// From this many features on, loops run across features instead of along rows.
+constexpr int kLeastPanelFeatures = 16;
+constexpr int kPanelFeatures = 512;
+constexpr int kPanelTileValues = 131072;
+
+/// How far ahead of a loop its values are fetched.
+constexpr int kPrefetchBytes = 1024;
+
+/// How long an idle worker looks for a task before it sleeps.
+constexpr int kSpinMicroseconds = 100;
+
+}  // namespace serried::cpu

@@ -1,0 +1,154 @@
+#include "cuda/compiler.h"
+
+#include <nvrtc.h>
+
+#include <atomic>
+#include <memory>
+
+#include "cuda/driver.h"
+#include "jit/disk_cache.h"
+#include "jit/sources.h"
+
+namespace serried::cuda {
+namespace {
+
+struct Nvrtc {
+  void* library;
+
+  SERRIED_SYMBOL(nvrtcAddNameExpression);
+  SERRIED_SYMBOL(nvrtcCompileProgram);
+  SERRIED_SYMBOL(nvrtcCreateProgram);
+  SERRIED_SYMBOL(nvrtcDestroyProgram);
+  SERRIED_SYMBOL(nvrtcGetCUBIN);
+  SERRIED_SYMBOL(nvrtcGetCUBINSize);
+  SERRIED_SYMBOL(nvrtcGetErrorString);
+  SERRIED_SYMBOL(nvrtcGetLoweredName);
+  SERRIED_SYMBOL(nvrtcGetProgramLog);
+  SERRIED_SYMBOL(nvrtcGetProgramLogSize);
+  SERRIED_SYMBOL(nvrtcVersion);
+};
+
+constexpr int kOldestMajor = 12;
+constexpr int kNewestMajor = 13;
+
+std::atomic<void (*)()> nvrtc_loader = nullptr;
+
+/// A driver cannot load code from a later major version of CUDA.
+int newest_usable_major() {
+  try {
+    return std::min(driver_version() / 1000, kNewestMajor);
+  } catch (const RuntimeError&) {
+    return kNewestMajor;  // no driver: the code is only compiled
+  }
+}
+
+void* open_nvrtc(int flags) {
+  for (int major = newest_usable_major(); major >= kOldestMajor; --major) {
+    if (void* library = dlopen(message("libnvrtc.so.", major).c_str(), RTLD_NOW | flags)) {
+      return library;
+    }
+  }
+  return nullptr;
+}
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc api = [] {
+    void* library = open_nvrtc(RTLD_NOLOAD);  // the one that the framework already uses
+    if (library == nullptr) library = open_nvrtc(0);
+    if (auto* load = nvrtc_loader.load(); library == nullptr && load != nullptr) {
+      load();
+      library = open_nvrtc(RTLD_NOLOAD);
+    }
+    if (library == nullptr) {
+      fail<RuntimeError>("GPU kernels need NVRTC, and libnvrtc.so.", newest_usable_major(),
+                         " was not found; install the CUDA toolkit or serried[cuda]");
+    }
+    return Nvrtc{library};
+  }();
+  return api;
+}
+
+void check(nvrtcResult result) {
+  if (result != NVRTC_SUCCESS) fail<RuntimeError>("NVRTC failed: ", nvrtc().nvrtcGetErrorString(result));
+}
+
+std::string nvrtc_version() {
+  int major = 0;
+  int minor = 0;
+  check(nvrtc().nvrtcVersion(&major, &minor));
+  return message(major, '.', minor);
+}
+
+/// Returns the kernels' symbols, one to a line, and then the CUBIN.
+std::string run_nvrtc(const Program& program, const std::vector<const char*>& options) {
+  const Nvrtc& api = nvrtc();
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const jit::SourceFile& file : jit::embedded_sources()) {
+    names.push_back(file.name);
+    texts.push_back(file.text);
+  }
+  nvrtcProgram handle = nullptr;
+  check(api.nvrtcCreateProgram(&handle, message("#include \"", program.header, "\"\n").c_str(),
+                               "serried.cu", static_cast<int>(names.size()), texts.data(), names.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&handle, api.nvrtcDestroyProgram);
+  for (const std::string& kernel : program.kernels) {
+    check(api.nvrtcAddNameExpression(handle, kernel.c_str()));
+  }
+
+  std::size_t size = 0;
+  if (api.nvrtcCompileProgram(handle, static_cast<int>(options.size()), options.data()) != NVRTC_SUCCESS) {
+    check(api.nvrtcGetProgramLogSize(handle, &size));
+    std::string log(size, '\0');
+    check(api.nvrtcGetProgramLog(handle, log.data()));
+    fail<RuntimeError>("NVRTC ", nvrtc_version(), " could not compile ", program.kernels.front(), ":\n", log);
+  }
+
+  std::string code;
+  for (const std::string& kernel : program.kernels) {
+    const char* symbol = nullptr;
+    check(api.nvrtcGetLoweredName(handle, kernel.c_str(), &symbol));
+    code.append(symbol).push_back('\n');
+  }
+  check(api.nvrtcGetCUBINSize(handle, &size));
+  code.resize(code.size() + size);
+  check(api.nvrtcGetCUBIN(handle, code.data() + code.size() - size));
+  return code;
+}
+
+}  // namespace
+
+Binary compile(const Program& program, int architecture) {
+  const std::string target = message("--gpu-architecture=sm_", architecture);
+  // A fused multiply-add rounds differently, so only the source may ask for one.
+  const std::vector<const char*> options{target.c_str(), "--std=c++20", "--fmad=false",
+                                         "--device-as-default-execution-space"};
+  std::string key = message("nvrtc ", nvrtc_version(), ' ', jit::embedded_digest(), ' ', program.header);
+  for (const char* option : options) key.append(" ").append(option);
+  for (const std::string& kernel : program.kernels) key.append(" ").append(kernel);
+
+  std::optional<std::string> code = jit::load(key);
+  if (!code) {
+    code = run_nvrtc(program, options);
+    jit::store(key, *code);
+  }
+
+  Binary binary;
+  std::size_t at = 0;
+  while (binary.symbols.size() < program.kernels.size()) {
+    binary.symbols.push_back(code->substr(at, code->find('\n', at) - at));
+    at += binary.symbols.back().size() + 1;
+  }
+  binary.cubin = code->substr(at);
+  return binary;
+}
+
+void set_nvrtc_loader(void (*load)()) { nvrtc_loader = load; }
+
+std::string describe_nvrtc() {
+  Dl_info place{};
+  dladdr(reinterpret_cast<void*>(nvrtc().nvrtcVersion), &place);
+  return message(nvrtc_version(), " (", place.dli_fname, ")");
+}
+
+}  // namespace serried::cuda

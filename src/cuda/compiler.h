@@ -1,0 +1,29 @@
+// From embedded kernel sources to machine code, through NVRTC and the disk cache. Needs no GPU.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace serried::cuda {
+
+/// Kernels that are compiled together.
+struct Program {
+  std::string header;                ///< An embedded file.
+  std::vector<std::string> kernels;  ///< C++ expressions that name kernels in it.
+};
+
+struct Binary {
+  std::vector<std::string> symbols;  ///< One for each of the program's kernels.
+  std::string cubin;
+};
+
+/// Holds no lock, so threads can compile side by side.
+Binary compile(const Program& program, int architecture);
+
+/// `load` is called if NVRTC is not on the loader's path, and should load it into the process.
+void set_nvrtc_loader(void (*load)());
+
+/// Its version and file. Throws RuntimeError with the reason if there is no NVRTC.
+std::string describe_nvrtc();
+
+}  // namespace serried::cuda

@@ -1,0 +1,43 @@
+// The GPUs, and a call's hold on one of them.
+#pragma once
+
+#include <string>
+
+#include "cuda/driver.h"
+#include "serried/context.h"
+
+namespace serried::cuda {
+
+struct Gpu {
+  int index;
+  int architecture;  ///< 90 for sm_90.
+  int multiprocessors;
+  CUcontext context;  ///< The primary context, which the frameworks use too.
+  CUmemoryPool pool;  ///< For scratch when the caller has no allocator.
+};
+
+/// One line for each GPU. Creates no context.
+std::string describe_gpus();
+
+/// Makes the context's GPU current on this thread while it lives.
+class Stream {
+ public:
+  explicit Stream(const Context& context);
+  ~Stream();
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+
+  [[nodiscard]] const Gpu& gpu() const { return gpu_; }
+  [[nodiscard]] CUstream handle() const { return handle_; }
+  [[nodiscard]] ScratchAllocator* allocator() const { return allocator_; }
+
+  /// The graph that this stream is being captured into, or null.
+  [[nodiscard]] CUgraph capturing_graph() const;
+
+ private:
+  const Gpu& gpu_;
+  CUstream handle_;
+  ScratchAllocator* allocator_;
+};
+
+}  // namespace serried::cuda

@@ -1,0 +1,81 @@
+// The order of a reduction (rules/order.h), spread over threads. `fold` has an identity, a step and
+// a combine; `read(i)` gives item i, which is number `first_index + i` of its row.
+#pragma once
+
+#include "cuda/kernels/warp.cuh"
+#include "rules/order.h"
+
+namespace serried::cuda {
+
+/// Loads items `from`, `from + kStride`, ... all at once, then hands them to `use(number, item, i)`.
+template <int kLoads, int kStride, bool kChecked, class Read, class Use>
+void load_then_use(Read read, int from, int length, Use use) {
+  const auto exists = [=](int i) {
+    return !kChecked || static_cast<unsigned>(i) < static_cast<unsigned>(length);
+  };
+  decltype(read(0)) items[kLoads];
+#pragma unroll
+  for (int n = 0; n < kLoads; ++n) {
+    if (exists(from + n * kStride)) items[n] = read(from + n * kStride);
+  }
+#pragma unroll
+  for (int n = 0; n < kLoads; ++n) {
+    if (exists(from + n * kStride)) use(n, items[n], from + n * kStride);
+  }
+}
+
+/// Left to right, by one thread, which first idles for `delay` places.
+template <int kLoads, class Fold, class Read>
+typename Fold::State fold_serial(const Fold& fold, Read read, int length, int64_t first_index,
+                                 int delay = 0) {
+  typename Fold::State state = fold.identity();
+#pragma unroll 1
+  for (int from = -delay; from < length; from += kLoads) {
+    load_then_use<kLoads, 1, true>(read, from, length, [&](int, const auto& item, int i) {
+      state = fold.step(state, item, first_index + i);
+    });
+  }
+  return state;
+}
+
+/// Thread `member` of `kTeam` runs the lanes `member`, `member + kTeam`, ..., and the levels of the
+/// tree that join them. halve() does the other levels.
+template <int kTeam, int kLeastLoads, class Fold, class Read>
+typename Fold::State fold_lanes(const Fold& fold, Read read, int length, int64_t first_index,
+                                int member) {
+  constexpr int kOwn = kLanes / kTeam;
+  constexpr int kLoads = greater(kLeastLoads, kOwn);
+  typename Fold::State lanes[kOwn];
+#pragma unroll
+  for (auto& lane : lanes) lane = fold.identity();
+
+  const auto step = [&](int n, const auto& item, int i) {
+    lanes[n % kOwn] = fold.step(lanes[n % kOwn], item, first_index + i);
+  };
+  int done = 0;
+#pragma unroll 1
+  for (; done + kLoads * kTeam <= length; done += kLoads * kTeam) {
+    load_then_use<kLoads, kTeam, false>(read, done + member, length, step);
+  }
+  if (done < length) load_then_use<kLoads, kTeam, true>(read, done + member, length, step);
+
+#pragma unroll
+  for (int half = kOwn / 2; half > 0; half /= 2) {
+#pragma unroll
+    for (int n = 0; n < half; ++n) lanes[n] = fold.combine(lanes[n], lanes[n + half]);
+  }
+  return lanes[0];
+}
+
+/// The halving tree over `kTeam` threads that sit `kSpacing` apart. The first gets the result. The
+/// whole warp must call.
+template <int kTeam, int kSpacing = 1, class Fold>
+typename Fold::State halve(const Fold& fold, typename Fold::State state) {
+#pragma unroll
+  for (int half = kTeam / 2; half > 0; half /= 2) {
+    state = fold.combine(state, shuffle_down(state, half * kSpacing));
+  }
+  return state;
+}
+
+}  // namespace serried::cuda

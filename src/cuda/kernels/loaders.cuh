@@ -1,0 +1,138 @@
+// The ways in which a block reads a tile. A loader hands out readers: `reader(i)` is place i of one
+// piece of one row, for the kFeatures features that the thread holds.
+#pragma once
+
+#include "cuda/kernels/tile_plan.cuh"
+
+namespace serried::cuda {
+
+template <class Element, int kCount>
+struct alignas(sizeof(Element) * kCount) Vector {
+  Element at[kCount];
+};
+
+/// For rows that follow each other in memory. The block copies the tile to shared memory in whole
+/// vectors, without waiting for the offsets, and so the length of a row costs no bandwidth.
+template <class ElementType>
+class StagedLoader {
+ public:
+  using Element = ElementType;
+  static constexpr int kWidth = 1;
+  static constexpr int kFeatures = 1;
+  static constexpr int kTileSize = staged_tiling(sizeof(Element)).size;
+  static constexpr int kLoads = kSharedLoads;
+
+  StagedLoader(const Source& source, const Tile& tile) : first_value_(tile.first_value) {
+    const Element* from = static_cast<const Element*>(source.data) + tile.first_value;
+    const int skew = static_cast<int>(reinterpret_cast<uint64_t>(from) % kLineBytes);
+    values_ = reinterpret_cast<Element*>(room() + skew);
+    spans_ = reinterpret_cast<RowSpan*>(room() + kRoomBytes) - tile.rows;
+
+    // Each warp copies whole cache lines, less the vectors that stick out of the tile.
+    const int end = skew + tile.values * kElementBytes;
+    const char* lines = reinterpret_cast<const char*>(from) - skew;
+    const auto shared = static_cast<uint32_t>(__cvta_generic_to_shared(room()));
+    for (int at = thread_index() * kVectorBytes; at + kVectorBytes <= end;
+         at += kBlockThreads * kVectorBytes) {
+      if (at >= skew) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared + at), "l"(lines + at));
+      }
+    }
+
+    // The last warp fetches the odd elements at both ends.
+    constexpr int kPerVector = kVectorBytes / kElementBytes;
+    const int head = lesser((-skew & (kVectorBytes - 1)) / kElementBytes, tile.values);
+    const int tail = head + (tile.values - head) / kPerVector * kPerVector;
+    const int odd = kBlockThreads - 1 - thread_index();
+    const int at = odd < head ? odd : tail + odd - head;
+    if (at < tile.values) values_[at] = from[at];
+  }
+
+  [[nodiscard]] RowSpan* spans() const { return spans_; }
+
+  /// Needs a barrier after it.
+  static void await() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+  [[nodiscard]] auto reader(int64_t /*row*/, int64_t row_start, int64_t index,
+                            int64_t /*feature*/) const {
+    const Element* first = values_ + static_cast<int>(row_start + index - first_value_);
+    return [first](int i) { return Vector<Element, 1>{first[i]}; };
+  }
+
+  /// Equal rows of a multiple of 64 bytes would all start in the same banks, so their threads set
+  /// off at different times. The whole warp must call.
+  static int delay(int length) {
+    const bool collide = __all_sync(kWholeWarp, length * kElementBytes % 64 == 0);
+    return collide && length > 0 ? warp_lane() / 2 % 8 : 0;
+  }
+
+ private:
+  static constexpr int kElementBytes = sizeof(Element);
+  static constexpr int kRoomBytes = (kTileSize + kChunk) * kElementBytes + kLineBytes + kVectorBytes;
+
+  // Values fill the room from the front and spans from the back: more of one means fewer of the other.
+  static char* room() {
+    alignas(kLineBytes) __shared__ char bytes[kRoomBytes];
+    return bytes;
+  }
+
+  int64_t first_value_;
+  Element* values_;
+  RowSpan* spans_;
+};
+
+/// For every other row: straight from global memory. `kAcross` threads sit side by side, each with
+/// `kEach` features.
+template <class ElementType, Access kAccess, int kAcross, int kEach>
+class DirectLoader {
+ public:
+  using Element = ElementType;
+  static constexpr int kWidth = kAcross;
+  static constexpr int kFeatures = kEach;
+  static constexpr int kTileSize = kMaxTileSize;
+  static constexpr int kLoads = kEach == 1 && kAccess != Access::walked ? kGlobalLoads : kPanelLoads;
+
+  DirectLoader(const Source& source, const Tile& /*tile*/) : source_(source) {}
+
+  [[nodiscard]] static RowSpan* spans() {
+    __shared__ RowSpan spans[kDirectTileRows];
+    return spans;
+  }
+
+  static void await() {}
+  static int delay(int /*length*/) { return 0; }
+
+  /// Features past the last one read as the last one.
+  [[nodiscard]] auto reader(int64_t row, int64_t row_start, int64_t index, int64_t feature) const {
+    using Item = Vector<Element, kEach>;
+    const auto* first = static_cast<const Element*>(source_.first_value(row, row_start, sizeof(Element)));
+    __builtin_assume(__isGlobal(first));
+    const int64_t stride = source_.walk.strides.along[0];
+    if constexpr (kAccess == Access::adjacent) {
+      return [at = first + index](int i) { return Item{at[i]}; };
+    } else if constexpr (kAccess == Access::vectors) {
+      first += index * stride + lesser(feature, source_.features - kEach);
+      return [first, stride](int i) { return *reinterpret_cast<const Item*>(first + i * stride); };
+    } else {
+      struct {
+        const Element* at[kEach];
+      } columns;
+#pragma unroll
+      for (int f = 0; f < kEach; ++f) {
+        columns.at[f] = first + source_.feature_offset(lesser(feature + f, source_.features - 1));
+      }
+      return [columns, stride, index, walk = &source_.walk_of(row)](int i) {
+        const int64_t offset = kAccess == Access::walked ? walk->offset(index + i) : (index + i) * stride;
+        Item item;
+#pragma unroll
+        for (int f = 0; f < kEach; ++f) item.at[f] = columns.at[f][offset];
+        return item;
+      };
+    }
+  }
+
+ private:
+  const Source& source_;
+};
+
+}  // namespace serried::cuda

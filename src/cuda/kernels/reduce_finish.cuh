@@ -1,0 +1,103 @@
+// A reduction's second kernel: from chunk results to the results of long rows. One thread looks at
+// each window, for each feature.
+#pragma once
+
+#include "cuda/kernels/fold.cuh"
+#include "cuda/kernels/pass.cuh"
+#include "cuda/kernels/reduce_arguments.h"
+
+namespace serried::cuda {
+
+template <class PassType>
+struct Finishing {
+  using State = typename PassType::State;
+  static constexpr int kLoads = clamped<int>(128 / sizeof(State), 1, kLanes);
+
+  const ReduceArguments& arguments;
+  OverStates<PassType> fold;
+
+  [[nodiscard]] State* states_of(int64_t feature, Extent row) const {
+    const Handover& handover = arguments.handover;
+    return static_cast<State*>(handover.states) + feature * handover.slots + first_slot(row);
+  }
+
+  [[nodiscard]] State fold_by_thread(const State* states, int count) const {
+    return fold_serial<kLoads>(fold, [=](int i) { return states[i]; }, count, 0);
+  }
+
+  /// Joins group `group` of `count` states. The warp's first thread gets the result.
+  [[nodiscard]] State fold_by_warp(const State* states, int64_t count, int64_t group) const {
+    states += group * kChunk;
+    const auto length = static_cast<int>(lesser(count - group * kChunk, int64_t{kChunk}));
+    if (length <= kLanes) return fold_by_thread(states, length);
+    const auto read = [=](int i) { return states[i]; };
+    return halve<kLanes>(fold, fold_lanes<kLanes, kLoads>(fold, read, length, 0, warp_lane()));
+  }
+
+  void store(const State& state, int64_t row, Extent extent, int64_t feature) const {
+    fold.template store<float>(state, arguments.source, row, extent.length, feature);
+  }
+
+  /// Joins the group announced in `window`. The warp that does a row's last group finishes the row.
+  void finish_group(int64_t row, int64_t window, int64_t feature) const {
+    const Handover& handover = arguments.handover;
+    const Extent extent = arguments.source.rows.extent(row);
+    const int64_t into_row = window * handover.window_size - arguments.tiling.position(row, extent.start);
+    const int64_t group = (into_row + 2 * kChunk) / kGroupValues;
+    int64_t count = chunk_count(extent.length);
+    if (group < 0 || group >= chunk_count(count)) return;  // only with bad offsets
+    State* states = states_of(feature, extent);
+    State state = fold_by_warp(states, count, group);
+
+    if (count > kChunk) {
+      states += count;
+      count = chunk_count(count);
+      uint32_t done = 0;
+      if (warp_lane() == 0) {
+        states[group] = state;
+        __threadfence();
+        done = atomicAdd(&handover.groups_done[handover.counter_of(feature, extent)], 1) + 1;
+        __threadfence();
+      }
+      __syncwarp();
+      if (__shfl_sync(kWholeWarp, done, 0) != count) return;
+      for (; count > kChunk; states += count, count = chunk_count(count)) {
+        for (int64_t next = 0; next < chunk_count(count); ++next) {
+          state = fold_by_warp(states, count, next);
+          if (warp_lane() == 0) states[count + next] = state;
+        }
+        __syncwarp();
+      }
+      state = fold_by_warp(states, count, 0);
+    }
+    if (warp_lane() == 0) store(state, row, extent, feature);
+  }
+};
+
+template <class PassType>
+__global__ void __launch_bounds__(kBlockThreads)
+    reduce_finish(const __grid_constant__ ReduceArguments arguments,
+                  const __grid_constant__ Targets<PassType::kCount> targets) {
+  const Finishing<PassType> finishing{arguments, OverStates<PassType>(targets.at)};
+  const int64_t feature = grid_thread_index() / arguments.handover.windows;
+  const int64_t window = grid_thread_index() - feature * arguments.handover.windows;
+  await_previous_kernel();
+  const int64_t row = feature < arguments.source.features ? arguments.handover.announced_rows[window] : -1;
+
+  // A thread finishes a row of a few chunks alone.
+  const Extent extent = row >= 0 ? arguments.source.rows.extent(row) : Extent{0, 0};
+  const int64_t chunks = chunk_count(extent.length);
+  if (row >= 0 && chunks <= kLanes) {
+    const auto* states = finishing.states_of(feature, extent);
+    finishing.store(finishing.fold_by_thread(states, static_cast<int>(chunks)), row, extent, feature);
+  }
+
+  // Larger groups take the warp. They span as many windows as it has threads, so it has few.
+  for (unsigned large = __ballot_sync(kWholeWarp, chunks > kLanes); large != 0; large &= large - 1) {
+    const int owner = __ffs(static_cast<int>(large)) - 1;
+    finishing.finish_group(__shfl_sync(kWholeWarp, row, owner), __shfl_sync(kWholeWarp, window, owner),
+                           __shfl_sync(kWholeWarp, feature, owner));
+  }
+}
+
+}  // namespace serried::cuda

@@ -1,0 +1,178 @@
+// A reduction's first kernel. It finishes every row of up to one chunk, and leaves the chunk
+// results of longer rows to reduce_finish.cuh.
+#pragma once
+
+#include "cuda/kernels/fold.cuh"
+#include "cuda/kernels/pass.cuh"
+#include "cuda/kernels/reduce_arguments.h"
+
+namespace serried::cuda {
+
+/// One block's work once its tile is planned. A job is one row or piece in one panel of features.
+template <class Loader, class PassType>
+struct TileReduction {
+  static constexpr int kWidth = Loader::kWidth;
+  static constexpr int kFeatures = Loader::kFeatures;
+  static constexpr bool kPanels = kWidth * kFeatures > 1;
+  using Fold = EachFeature<PassType, kFeatures>;
+  using State = typename Fold::State;
+
+  const ReduceArguments& arguments;
+  Fold fold;
+  const Tile& tile;
+  const Loader& loader;
+  const TilePlan<Loader::kTileSize>& plan;
+  int64_t first_panel;
+
+  void reduce_pieces() const {
+    for_each_job<kLanes>(plan.pieces.size(), [&](int number, int64_t panel, bool real) {
+      const Piece& piece = plan.pieces.items[number];
+      const int length = real ? piece.length : 0;
+      const auto read = loader.reader(piece.row, piece.row_start, piece.index, own_feature(panel));
+      const int lane = thread_index() / kWidth % kLanes;
+      // The last chunk of a row may be short enough to go left to right.
+      const bool serial = piece.length <= kLanes;
+      State state = serial ? fold_serial<1>(fold, read, length, piece.index)
+                           : fold_lanes<kLanes, Loader::kLoads>(fold, read, length, piece.index, lane);
+      state = gather_lanes(state);
+      if (!serial) state = halve<kLanes>(fold, state);
+      if (real && warp_lane() == 0) {
+        const int column = thread_index() / kWarp % kWidth;
+        store_piece(state, piece, (panel * kWidth + column) * kFeatures);
+      }
+    });
+  }
+
+  void reduce_medium_rows() const {
+    constexpr int kTeam = lesser(kMediumTeam, kWarp / kWidth);
+    for_each_job<kTeam>(plan.medium_rows.size(), [&](int number, int64_t panel, bool real) {
+      const int i = plan.medium_rows.items[number];
+      const int length = real ? loader.spans()[i].length : 0;
+      const int member = thread_index() / kWidth % kTeam;
+      State state = fold_lanes<kTeam, Loader::kLoads>(fold, row_reader(i, panel), length, 0, member);
+      state = halve<kTeam, kWidth>(fold, state);
+      if (real && member == 0) store_row(state, tile.first_row + i, length, own_feature(panel));
+    });
+  }
+
+  void reduce_short_rows() const {
+    for_each_job<1>(tile.rows, [&](int i, int64_t panel, bool real) {
+      const int length = loader.spans()[i].length;
+      real = real && length <= kLanes;
+      const int delay = Loader::delay(real ? length : 0);
+      if (!real) return;
+      const State state = fold_serial<kSerialLoads>(fold, row_reader(i, panel), length, 0, delay);
+      store_row(state, tile.first_row + i, length, own_feature(panel));
+    });
+  }
+
+ private:
+  /// Deals out jobs to teams of `kTeam * kWidth` threads. Threads that shuffle or meet at barriers
+  /// must loop together, so a team with no job left gets job 0 with `real` false.
+  template <int kTeam, class Run>
+  void for_each_job(int count, Run run) const {
+    constexpr int kTeamThreads = kTeam * kWidth;
+    constexpr int kTogether = kTeamThreads > kWarp ? kBlockThreads : kWarp;
+    const int shift = kPanels ? arguments.panel_shift : 0;
+    const int jobs = count << shift;
+    for (int first = thread_index() / kTogether * (kTogether / kTeamThreads); first < jobs;
+         first += kBlockThreads / kTeamThreads) {
+      const int job = first + thread_index() % kTogether / kTeamThreads;
+      const int64_t panel = first_panel + (job & ((1 << shift) - 1));
+      const bool real = job < jobs && (!kPanels || panel * kWidth * kFeatures < arguments.source.features);
+      run(job < jobs ? job >> shift : 0, panel, real);
+    }
+  }
+
+  static int64_t own_feature(int64_t panel) {
+    return (panel * kWidth + thread_index() % kWidth) * kFeatures;
+  }
+
+  [[nodiscard]] auto row_reader(int i, int64_t panel) const {
+    return loader.reader(tile.first_row + i, tile.first_value + loader.spans()[i].begin, 0,
+                         own_feature(panel));
+  }
+
+  /// A team loads with features side by side. This gives each of its warps all lanes of one column.
+  static State gather_lanes(const State& state) {
+    if constexpr (kWidth == 1) {
+      return state;
+    } else {
+      __shared__ State exchange[kBlockThreads];
+      __syncthreads();
+      exchange[thread_index()] = state;
+      __syncthreads();
+      const int warp = thread_index() / kWarp;
+      return exchange[warp / kWidth * kWidth * kWarp + warp_lane() * kWidth + warp % kWidth];
+    }
+  }
+
+  template <class Store>
+  void for_each_feature(const State& state, int64_t first, Store store) const {
+#pragma unroll
+    for (int f = 0; f < kFeatures; ++f) {
+      if (!kPanels || first + f < arguments.source.features) store(state.at[f], first + f);
+    }
+  }
+
+  void store_row(const State& state, int64_t row, int length, int64_t first_feature) const {
+    for_each_feature(state, first_feature, [&](const auto& own, int64_t feature) {
+      fold.pass.template store<typename Loader::Element>(own, arguments.source, row, length, feature);
+    });
+  }
+
+  void store_piece(const State& state, const Piece& piece, int64_t first_feature) const {
+    if (piece.whole_row) return store_row(state, piece.row, piece.length, first_feature);
+    const Handover& handover = arguments.handover;
+    const Extent row{piece.row_start, 0};
+    auto* slot = static_cast<typename PassType::State*>(handover.states) + first_slot(row) +
+                 piece.index / kChunk;
+    for_each_feature(state, first_feature, [&](const auto& own, int64_t feature) {
+      slot[feature * handover.slots] = own;
+      if (piece.index == kGroupValues) handover.groups_done[handover.counter_of(feature, row)] = 0;
+    });
+  }
+};
+
+template <class Loader, class PassType>
+__global__ void __launch_bounds__(kBlockThreads)
+    reduce_tiles(const __grid_constant__ ReduceArguments arguments,
+                 const __grid_constant__ Targets<PassType::kCount> targets) {
+  using Reduction = TileReduction<Loader, PassType>;
+  __shared__ TilePlan<Loader::kTileSize> plan;
+  let_next_kernel_start();
+  const Rows& rows = arguments.source.rows;
+  const Tiling tiling = arguments.tiling;
+  const Handover& handover = arguments.handover;
+  const uint32_t blocks_per_tile = Reduction::kPanels ? arguments.blocks_per_tile : 1;
+  const int64_t tile_index = blockIdx.x / blocks_per_tile;
+  const int64_t first_panel = int64_t{blockIdx.x % blocks_per_tile} << arguments.panel_shift;
+
+  // Find the tile. Its first block marks its windows as empty.
+  const int windows = handover.windows > 0 && first_panel == 0 ? ceil_div(tiling.size, kChunk) : 0;
+  int64_t* announced_rows = handover.announced_rows + tile_index * windows;
+  if (thread_index() < windows) announced_rows[thread_index()] = -1;
+  plan.clear();
+  const Tile tile = locate_tile(rows, tiling, tile_index);
+
+  // Plan while the values are on their way.
+  const Loader loader(arguments.source, tile);
+  plan.fill(rows, tile, loader.spans(), [&](const Piece& piece, Extent row) {
+    const int64_t position = tiling.position(piece.row, row.start + piece.index);
+    const int64_t window = (position - tile_index * tiling.size) >> 10;
+    static_assert(kChunk == 1 << 10);
+    if (window >= 0 && window < windows && announces_group(piece.index, row)) {
+      announced_rows[window] = piece.row;
+    }
+  });
+  loader.await();
+  __syncthreads();
+
+  // The largest jobs go first, so that the small ones fill the gaps.
+  const Reduction reduction{arguments, {PassType(targets.at)}, tile, loader, plan, first_panel};
+  reduction.reduce_pieces();
+  reduction.reduce_medium_rows();
+  reduction.reduce_short_rows();
+}
+
+}  // namespace serried::cuda

@@ -1,0 +1,71 @@
+#include "cuda/launch.h"
+
+#include <atomic>
+#include <mutex>
+#include <unordered_map>
+
+#include "cuda/tuning.h"
+
+namespace serried::cuda {
+namespace {
+
+struct Module {
+  std::mutex loading;  // of this module alone, so that others compile at the same time
+  std::vector<CUfunction> kernels;
+};
+
+std::atomic<std::int64_t> launches = 0;
+
+std::vector<CUfunction> load_binary(const Binary& binary) {
+  const RelaxedCapture relaxed;
+  CUmodule module = nullptr;
+  check(driver().cuModuleLoadData(&module, binary.cubin.data()), "loading a kernel");
+  std::vector<CUfunction> kernels;
+  for (const std::string& symbol : binary.symbols) {
+    check(driver().cuModuleGetFunction(&kernels.emplace_back(), module, symbol.c_str()), "loading a kernel");
+  }
+  return kernels;
+}
+
+}  // namespace
+
+const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string key,
+                                            const std::function<Program()>& make_program) {
+  static std::mutex mutex;
+  static auto& modules = *new std::unordered_map<std::string, Module>;
+  key.push_back(static_cast<char>(stream.gpu().index));
+  std::unique_lock lookup(mutex);
+  Module& module = modules[key];
+  lookup.unlock();
+
+  const std::scoped_lock loading(module.loading);
+  if (module.kernels.empty()) {
+    module.kernels = load_binary(compile(make_program(), stream.gpu().architecture));
+  }
+  return module.kernels;
+}
+
+void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
+            std::initializer_list<const void*> arguments, Start start) {
+  if (blocks == 0) return;
+  if (blocks > kHighest<int32_t>) {
+    fail<ValueError>("the input is too large: it needs ", blocks, " thread blocks");
+  }
+  CUlaunchAttribute early{};
+  early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  early.value.programmaticStreamSerializationAllowed = 1;
+  CUlaunchConfig config{};
+  config.gridDimX = static_cast<unsigned>(blocks);
+  config.blockDimX = kBlockThreads;
+  config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
+  config.hStream = stream.handle();
+  config.attrs = &early;
+  config.numAttrs = start == Start::during_previous && stream.gpu().architecture >= 90 ? 1 : 0;
+  check(driver().cuLaunchKernelEx(&config, kernel, const_cast<void**>(arguments.begin()), nullptr),
+        "launching a kernel");
+  launches.fetch_add(1, std::memory_order_relaxed);
+}
+
+std::int64_t launch_count() { return launches; }
+
+}  // namespace serried::cuda

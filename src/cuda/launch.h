@@ -1,0 +1,45 @@
+// Loaded kernels, and how they are launched.
+#pragma once
+
+#include <cxxabi.h>
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <typeinfo>
+#include <vector>
+
+#include "cuda/compiler.h"
+#include "cuda/gpu.h"
+
+namespace serried::cuda {
+
+/// The kernels of a program, compiled and loaded on first use. `key` stands for the program, and is
+/// cheaper to make.
+const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string key,
+                                            const std::function<Program()>& make_program);
+
+enum class Start : unsigned char {
+  after_previous,
+  /// The kernel calls await_previous_kernel() before it touches memory.
+  during_previous,
+};
+
+/// Launches blocks of kBlockThreads. `arguments` point to the kernel's arguments.
+void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
+            std::initializer_list<const void*> arguments, Start start = Start::after_previous);
+
+/// Kernels launched by this process so far.
+std::int64_t launch_count();
+
+/// A type as source text, to instantiate a kernel with.
+template <class T>
+std::string type_name() {
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      abi::__cxa_demangle(typeid(T).name(), nullptr, nullptr, nullptr), &std::free);
+  return name.get();
+}
+
+}  // namespace serried::cuda

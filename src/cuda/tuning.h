@@ -1,0 +1,46 @@
+// The constants that set the GPU kernels' speed. None of them changes a result.
+#pragma once
+
+#include "rules/tiles.h"
+
+namespace serried::cuda {
+
+constexpr int kWarp = 32;
+constexpr int kBlockThreads = 256;
+constexpr int kVectorBytes = 16;
+constexpr int kLineBytes = 128;
+
+/// Rows up to kLanes take one thread, up to this length a small team, and longer ones a full team.
+constexpr int kMediumRow = 256;
+constexpr int kMediumTeam = 8;
+
+/// Loads that a thread issues before it uses the first.
+constexpr int kSerialLoads = 8;
+constexpr int kSharedLoads = 8;
+constexpr int kGlobalLoads = 16;
+constexpr int kPanelLoads = 8;
+
+/// A tile that is staged in shared memory. A row's entry in the plan takes 4 bytes of that room.
+constexpr int kStagedTileBytes = 32768;
+constexpr int kMaxTileSize = 16384;
+constexpr Tiling staged_tiling(int element_bytes) {
+  return {lesser(kStagedTileBytes / element_bytes, kMaxTileSize), greater(4 / element_bytes, 1)};
+}
+
+/// A tile that is read straight from global memory.
+constexpr int kDirectTileBytes = 65536;
+constexpr int kDirectTileRows = 1024;
+
+/// How a direct tile finds its values.
+enum class Access : unsigned char {
+  adjacent,  ///< one feature, whose values follow each other
+  vectors,   ///< a thread's features are one aligned vector
+  strided,   ///< one stride along the row, any along the features
+  walked,    ///< several axes along the row
+};
+
+/// How many bytes of a reducer's state a thread may hold per lane.
+constexpr int kPanelStateBytes = 32;
+constexpr int kMaxPanelThreads = 8;
+
+}  // namespace serried::cuda

@@ -1,0 +1,65 @@
+// How a value of one dtype becomes another. docs/numerics.md states these rules in words.
+#pragma once
+
+#include "rules/scalar.h"
+#include "rules/small_float.h"
+
+namespace serried {
+
+/// How a float becomes an integer. Floats are always rounded to nearest even.
+enum class Rounding : unsigned char { nearest, truncate };
+
+template <class To, class From>
+To integer_from_float(From x, Rounding rounding) {
+  constexpr auto kLow = static_cast<From>(kLowest<To>);
+  constexpr auto kPastHigh = static_cast<From>(kHighest<To> / 2 + 1) * 2;  // NOLINT: a power of 2
+  const From whole = rounding == Rounding::nearest ? nearest_integer(x) : x;
+  const bool fits = whole > kLow && whole < kPastHigh;
+  const auto inside = static_cast<To>(fits ? whole : From{0});
+  return whole >= kPastHigh ? kHighest<To> : whole <= kLow ? kLowest<To> : inside;
+}
+
+template <class To, class From>
+To integer_from_integer(From x) {
+  if constexpr (uint64_t{kHighest<From>} > uint64_t{kHighest<To>}) {
+    x = lesser(x, static_cast<From>(kHighest<To>));
+  }
+  if constexpr (int64_t{kLowest<From>} < int64_t{kLowest<To>}) {
+    x = greater(x, static_cast<From>(kLowest<To>));
+  }
+  return static_cast<To>(x);
+}
+
+template <class To, class From>
+To small_float_from(From x) {
+  if constexpr (kSame<From, float>) {
+    return SmallFormat<To>::narrow(x);
+  } else if constexpr (sizeof(From) <= 2) {
+    return small_float_from<To>(static_cast<float>(x));
+  } else if constexpr (sizeof(From) == 4) {
+    return small_float_from<To>(static_cast<double>(x));
+  } else {
+    return small_float_from<To>(round_to_odd(x));
+  }
+}
+
+template <class To, class From>
+To convert(From x, Rounding rounding = Rounding::nearest) {
+  if constexpr (kSame<From, Bool>) {
+    return convert<To>(static_cast<uint8_t>(x.byte != 0));
+  } else if constexpr (kIsSmallFloat<From>) {
+    return convert<To>(SmallFormat<From>::widen(x), rounding);
+  } else if constexpr (kSame<To, Bool>) {
+    return {static_cast<uint8_t>(x != 0)};
+  } else if constexpr (kIsSmallFloat<To>) {
+    return small_float_from<To>(x);
+  } else if constexpr (kIsFloat<To>) {
+    return static_cast<To>(x);
+  } else if constexpr (kIsFloat<From>) {
+    return integer_from_float<To>(x, rounding);
+  } else {
+    return integer_from_integer<To>(x);
+  }
+}
+
+}  // namespace serried
