@@ -49,7 +49,7 @@ std::optional<DType> dtype_from_format(std::string_view format, Py_ssize_t bytes
 }
 
 [[noreturn]] void refuse_dtype(nb::handle object, Label label) {
-  fail<TypeError>(label, " has dtype ", nb::str(object.attr("dtype")).c_str(), ", which serried does not support");
+  fail<TypeError>(label, " has dtype ", str_of(object.attr("dtype")), ", which serried does not support");
 }
 
 void check_rank(int rank, Label label) {
@@ -63,7 +63,7 @@ void read_dlpack(const DLTensor& from, nb::handle object, Label label, Tensor& t
   const DLDeviceType place = from.device.device_type;
   const bool gpu = place == kDLCUDA || place == kDLCUDAManaged;
   if (!gpu && place != kDLCPU && place != kDLCUDAHost) {
-    fail<ValueError>(label, " is on ", nb::str(object.attr("device")).c_str(), ", but must be on a CPU or a CUDA GPU");
+    fail<ValueError>(label, " is on ", str_of(object.attr("device")), ", but must be on a CPU or a CUDA GPU");
   }
   tensor.data = static_cast<char*>(from.data) + from.byte_offset;
   tensor.dtype = *dtype;
@@ -123,7 +123,7 @@ void import_numpy(nb::handle object, Label label, Array& array) {
     // ml_dtypes' types have no format letter, but the rest of their buffer is there.
     PyErr_Clear();
     if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_STRIDED_RO) != 0) throw nb::python_error();
-    dtype = dtype_named(nb::str(object.attr("dtype")).c_str());
+    dtype = dtype_named(str_of(object.attr("dtype")));
   } else {
     dtype = dtype_from_format(buffer.format, buffer.itemsize);
   }
@@ -173,8 +173,8 @@ void refuse_gradient(Label label) {
 }
 
 DType parse_dtype(nb::handle object, Label label) {
-  const nb::str name(nb::module_::import_("serried._libraries").attr("dtype_name")(object));
-  const std::optional<DType> dtype = dtype_named(name.c_str());
+  const std::string name = str_of(nb::module_::import_("serried._libraries").attr("dtype_name")(object));
+  const std::optional<DType> dtype = dtype_named(name);
   if (!dtype) fail<TypeError>(label, " is ", repr_of(object), ", which is no dtype that serried supports");
   return *dtype;
 }

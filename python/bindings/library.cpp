@@ -25,7 +25,7 @@ const Library* library_of_type(nb::handle type) {
 
 }  // namespace
 
-std::string Library::name() const { return nb::str(adapter.attr("name")).c_str(); }
+std::string Library::name() const { return str_of(adapter.attr("name")); }
 
 const Library* find_library(nb::handle object) { return library_of_type(object.type()); }
 
@@ -43,12 +43,14 @@ nb::handle import_from(const char* module, const char* name) {
   return nb::getattr(nb::module_::import_(module), name).release();
 }
 
+std::string str_of(nb::handle object) { return nb::str(object).c_str(); }
+
 std::string repr_of(nb::handle object) { return nb::repr(object).c_str(); }
 
 std::string type_of(nb::handle object) { return nb::inst_name(object).c_str(); }
 
 std::string reason(const nb::python_error& error) {
-  const std::string text = nb::str(error.value()).c_str();
+  const std::string text = str_of(error.value());
   return text.substr(0, text.find('\n'));
 }
 

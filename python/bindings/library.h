@@ -34,6 +34,7 @@ nb::handle import_from(const char* module, const char* name);
 /// An interned string, kept for good.
 inline nb::handle intern(const char* text) { return PyUnicode_InternFromString(text); }
 
+std::string str_of(nb::handle object);
 std::string repr_of(nb::handle object);
 std::string type_of(nb::handle object);
 

@@ -8,7 +8,7 @@
 namespace serried {
 
 IndexArray index_array(const Tensor& vector) {
-  return {vector.data, vector.strides[0], vector.dtype == DType::int64};
+  return {vector.data, vector.strides[0] * info(vector.dtype).bytes, vector.dtype == DType::int64};
 }
 
 void check_structure(const Ragged& x) {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/message.h"
+#include "rules/result.h"
 
 namespace serried {
 namespace {
@@ -41,7 +42,7 @@ DType default_result_dtype(ReducerChoice choice, DType input) {
   if (kTraits[choice.index].selects) return input;
   DType own{};
   visit_reducer(choice, [&](auto reducer) {
-    own = kDTypeOf<decltype(reducer.finish(reducer.identity(), 0))>;
+    own = kDTypeOf<ResultOf<decltype(reducer)>>;
   });
   if (is_floating(own) && is_floating(input)) return input;
   return own == DType::uint64 && input == DType::boolean ? DType::int64 : own;

@@ -1,7 +1,9 @@
 #include "cpu/loops.h"
 
+#include <bit>
+#include <cstring>
+
 #include "core/message.h"
-#include "cpu/tuning.h"
 #include "rules/convert.h"
 #include "rules/order.h"
 #include "rules/result.h"
@@ -16,15 +18,31 @@
 HWY_BEFORE_NAMESPACE();
 namespace serried::cpu::HWY_NAMESPACE {
 
+/// Four places of kLanes rows, turned so that each place is one vector across the rows.
+template <class Value>
+void transpose_places(const Value* values, const int* begins, Value (&places)[4][kLanes]) {
+  using Quad [[gnu::vector_size(4 * sizeof(Value))]] = Value;
+  for (int row = 0; row < kLanes; row += 4) {
+    Quad in[4];
+    for (int i = 0; i < 4; ++i) std::memcpy(&in[i], values + begins[row + i], sizeof(Quad));
+    const Quad mixed[4] = {__builtin_shufflevector(in[0], in[1], 0, 4, 1, 5), __builtin_shufflevector(in[0], in[1], 2, 6, 3, 7),
+                           __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5), __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7)};
+    const Quad out[4] = {__builtin_shufflevector(mixed[0], mixed[2], 0, 1, 4, 5), __builtin_shufflevector(mixed[0], mixed[2], 2, 3, 6, 7),
+                         __builtin_shufflevector(mixed[1], mixed[3], 0, 1, 4, 5), __builtin_shufflevector(mixed[1], mixed[3], 2, 3, 6, 7)};
+    for (int i = 0; i < 4; ++i) std::memcpy(&places[i][row], &out[i], sizeof(Quad));
+  }
+}
+
+// A loop whose length changes from row to row is mispredicted every time, which costs more than a
+// short row does. So these loops have fixed widths, and mask what does not exist.
 template <class Reducer>
 struct Loops {
   using State = typename Reducer::State;
   using Value = typename Reducer::Value;
 
-  static State fold_serial(const Reducer& reducer, const Value* values, int length, int64_t index) {
-    State state = reducer.identity();
-    for (int i = 0; i < length; ++i) state = reducer.step(state, values[i], index + i);
-    return state;
+  static State step_if(bool exists, const Reducer& reducer, State state, Value value, int64_t index) {
+    const State stepped = reducer.step(state, value, index);
+    return select(exists, stepped, state);
   }
 
   template <int kHalf>
@@ -41,28 +59,71 @@ struct Loops {
     State lanes[kLanes];
     for (State& lane : lanes) lane = reducer.identity();
     int done = 0;
-    for (; done + kLanes <= length; done += kLanes) {
-      for (int line = 0; line < kLanes; line += 64 / sizeof(Value)) {
+    for (; done + kLanes < length; done += kLanes) {
+      for (int line = 0; line < kLanes; line += kLineBytes / sizeof(Value)) {
         __builtin_prefetch(values + done + line + kPrefetchBytes / sizeof(Value));
       }
-#pragma GCC unroll 1  // unrolled first, it would not be vectorised
       for (int lane = 0; lane < kLanes; ++lane) {
         lanes[lane] = reducer.step(lanes[lane], values[done + lane], index + done + lane);
       }
     }
-    for (int lane = 0; lane < length - done; ++lane) {
-      lanes[lane] = reducer.step(lanes[lane], values[done + lane], index + done + lane);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      lanes[lane] = step_if(lane < length - done, reducer, lanes[lane], values[done + lane], index + done + lane);
     }
     return halve<kLanes / 2>(reducer, lanes);
   }
 
-  [[gnu::flatten]] static void fold_pieces(double parameter, std::span<const Piece> pieces, void* states) {
+  /// Each of kLanes rows from left to right, side by side. Rows past kLanes values are left out.
+  static void fold_short_rows(const Reducer& reducer, const Value* values, const int* begins, const int* lengths, State* __restrict results) {
+    State states[kLanes];
+    int longest = 0;
+    for (int row = 0; row < kLanes; ++row) {
+      states[row] = reducer.identity();
+      longest = greater(longest, lengths[row] <= kLanes ? lengths[row] : 0);
+    }
+    for (int done = 0; done < longest; done += 4) {
+      Value places[4][kLanes];
+      transpose_places(values + done, begins, places);
+      for (int row = 0; row < kLanes; ++row) {
+        State state = states[row];
+        for (int i = 0; i < 4; ++i) state = step_if(done + i < lengths[row], reducer, state, places[i][row], done + i);
+        states[row] = state;
+      }
+    }
+    std::memcpy(results, states, sizeof states);
+  }
+
+  [[gnu::flatten, gnu::noinline]] static void fold_chunk(double parameter, const void* chunk, int length, int64_t index, void* result) {
     const auto reducer = make_reducer<Reducer>(parameter);
-    auto* state = static_cast<State*>(states);
-    for (const Piece& piece : pieces) {
-      const auto* values = static_cast<const Value*>(piece.values);
-      *state++ = piece.length <= kLanes ? fold_serial(reducer, values, piece.length, piece.index)
-                                        : fold_lanes(reducer, values, piece.length, piece.index);
+    const auto* values = static_cast<const Value*>(chunk);
+    State state = reducer.identity();
+    if (length > kLanes) {
+      state = fold_lanes(reducer, values, length, index);
+    } else {
+      for (int i = 0; i < length; ++i) state = reducer.step(state, values[i], index + i);
+    }
+    *static_cast<State*>(result) = state;
+  }
+
+  [[gnu::flatten]] static void fold_rows(double parameter, const void* tile, const RowBatch& rows, void* results) {
+    const auto reducer = make_reducer<Reducer>(parameter);
+    const auto* values = static_cast<const Value*>(tile);
+    for (int first = 0; first < rows.count; first += kLanes) {
+      const int* begins = &rows.begins[first];
+      const int* lengths = &rows.lengths[first];
+      State* states = static_cast<State*>(results) + first;
+      uint32_t longer = 0;
+      for (int row = 0; row < kLanes; ++row) {
+        longer |= static_cast<uint32_t>(lengths[row] > kLanes) << row;
+      }
+      for (int row = 0; row < kLanes; row += 2) {
+        __builtin_prefetch(values + begins[row] + kPrefetchBytes / sizeof(Value));
+      }
+      fold_short_rows(reducer, values, begins, lengths, states);
+      for (; longer != 0; longer &= longer - 1) {
+        const int row = std::countr_zero(longer);
+        fold_chunk(parameter, values + begins[row], lengths[row], 0, &states[row]);
+      }
     }
   }
 
@@ -101,7 +162,7 @@ template <class From, class To>
 void find_reducer_loops(ReducerChoice choice, ReducerLoops* found) {
   visit_reducer(choice, [&](auto reducer) {
     using Own = Loops<decltype(reducer)>;
-    *found = {Own::fold_pieces, Own::reset, Own::step, Own::combine};
+    *found = {Own::fold_chunk, Own::fold_rows, Own::reset, Own::step, Own::combine};
   });
 }
 

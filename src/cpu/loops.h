@@ -2,24 +2,29 @@
 // that the code around them is compiled only once.
 #pragma once
 
-#include <span>
+#include <array>
 #include <string>
 #include <vector>
 
 #include "core/reducer_choice.h"
+#include "cpu/tuning.h"
 
 namespace serried::cpu {
 
-/// A row of at most one chunk, or one chunk of a row, in the reducer's working type.
-struct Piece {
-  const void* values;
-  int64_t index;  ///< Of the first value, in its row.
-  int length;
+/// Consecutive rows of at most one chunk each, as places among a tile's values.
+struct RowBatch {
+  int64_t first_row;
+  int count;
+  /// Lengths are 0 from `count` up to the next multiple of kLanes.
+  std::array<int, kRowsPerBatch> begins;
+  std::array<int, kRowsPerBatch> lengths;
 };
 
 struct ReducerLoops {
-  /// Gives each piece's state, in the order that rules/order.h fixes.
-  void (*fold_pieces)(double parameter, std::span<const Piece> pieces, void* states);
+  // These give states in the order that rules/order.h fixes. They read whole groups of kLanes
+  // values, and so up to kLanes past the end of a piece.
+  void (*fold_chunk)(double parameter, const void* values, int length, int64_t index, void* state);
+  void (*fold_rows)(double parameter, const void* values, const RowBatch& rows, void* states);
 
   // These work on `width` states side by side.
   void (*reset)(void* states, int width);

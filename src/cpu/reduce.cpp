@@ -1,6 +1,6 @@
 #include "cpu/reduce.h"
 
-#include <array>
+
 #include <cstring>
 #include <mutex>
 #include <vector>
@@ -40,6 +40,24 @@ struct Panel {
   int width;
 };
 
+/// Fills in the batch, and says whether it has rows of several chunks. They begin at the tile's end.
+[[gnu::noinline]] bool place_rows(const Rows rows, const Tile tile, RowBatch& batch) {
+  bool any_long = false;
+  const int count = batch.count;
+  for (int i = 0; i < count; ++i) {
+    const Extent row = rows.extent(batch.first_row + i);
+    Extent place = tile.place(row);
+    if (row.length > kChunk) [[unlikely]] {
+      place = {tile.values, 0};
+      any_long = true;
+    }
+    batch.begins[i] = static_cast<int>(place.start);
+    batch.lengths[i] = static_cast<int>(place.length);
+  }
+  for (int i = count; i % kLanes != 0; ++i) batch.begins[i] = batch.lengths[i] = 0;
+  return any_long;
+}
+
 class Reduction {
  public:
   explicit Reduction(const ReduceProblem& problem)
@@ -50,7 +68,7 @@ class Reduction {
     const int64_t states = source_.longest > kChunk ? slot_count(source_.rows) * source_.features : 0;
     passes_.reserve(problem.reducers.size());
     for (std::size_t i = 0; i < problem.reducers.size(); ++i) {
-      const ErasedReducer reducer(source_, problem.reducers[i], problem.targets[i]);
+      const ErasedReducer reducer(problem, i);
       passes_.push_back({reducer, Reader(source_, reducer.work()), std::vector<std::byte>(states * reducer.state_bytes())});
     }
   }
@@ -90,18 +108,24 @@ class Reduction {
     });
   }
 
-  /// Calls `on_row(row, start, length)` for the tile's rows of at most one chunk, and
-  /// `on_chunk(row, extent, index, length)` for its chunks of longer ones.
-  template <class OnRow, class OnChunk>
-  void for_each_piece(const Tile& tile, OnRow on_row, OnChunk on_chunk) const {
-    const Rows rows = source_.rows;
-    for (int64_t row = greater(tile.first_row - 1, 0L); row < tile.first_row + tile.rows; ++row) {
-      const Extent extent = rows.extent(row);
-      if (extent.length > kChunk) {
-        tile.for_each_chunk(extent, [&](int64_t index, int length) { on_chunk(row, extent, index, length); });
-      } else if (row >= tile.first_row) {
-        const Extent place = tile.place(extent);
-        on_row(row, tile.first_value + place.start, static_cast<int>(place.length));
+  /// Calls `on_rows(batch)` for the tile's rows, and `on_chunk(row, extent, index, length)` for its
+  /// chunks of rows that have several. In a batch such a row is empty: finishing overwrites it.
+  template <class OnRows, class OnChunk>
+  void for_each_piece(const Tile& tile, OnRows on_rows, OnChunk on_chunk) const {
+    const auto visit_chunks = [&](int64_t row) {
+      const Extent extent = source_.rows.extent(row);
+      if (extent.length <= kChunk) return;
+      tile.for_each_chunk(extent, [&](int64_t index, int length) { on_chunk(row, extent, index, length); });
+    };
+    if (tile.first_row > 0) visit_chunks(tile.first_row - 1);
+    RowBatch batch;  // NOLINT(*-member-init)
+    for (int done = 0; done < tile.rows; done += kRowsPerBatch) {
+      batch.first_row = tile.first_row + done;
+      batch.count = lesser(tile.rows - done, kRowsPerBatch);
+      const bool any_long = place_rows(source_.rows, tile, batch);
+      on_rows(batch);
+      for (int i = 0; any_long && i < batch.count; ++i) {
+        if (batch.begins[i] == tile.values) visit_chunks(batch.first_row + i);
       }
     }
   }
@@ -122,35 +146,25 @@ class Reduction {
 
   /// One feature, with the loops running along rows.
   void reduce_along(Pass& pass, const Tile& tile, int64_t feature) {
-    const int64_t work_bytes = pass.reader.work_bytes();
-    std::byte* buffer = value_buffer.reserve(tile.values * work_bytes);
-    const std::byte* run = packed_ ? pass.reader.packed(tile.first_value, tile.values, feature, buffer) : nullptr;
-    const auto piece = [&](int64_t row, int64_t start, int64_t index, int length) {
-      const int64_t at = (start + index - tile.first_value) * work_bytes;
-      return Piece{packed_ ? run + at : pass.reader.along(row, start, index, length, feature, buffer + at), index, length};
-    };
-
-    std::byte* states = state_buffer.reserve(kPiecesPerCall * pass.reducer.state_bytes());
-    std::array<Piece, kPiecesPerCall> pieces;        // NOLINT(*-member-init)
-    std::array<FinishedRow, kPiecesPerCall> rows;  // NOLINT(*-member-init)
-    std::size_t waiting = 0;
-    const auto flush = [&] {
-      pass.reducer.fold_pieces({pieces.data(), waiting}, states);
-      pass.reducer.store({rows.data(), waiting}, feature, 1, states);
-      waiting = 0;
-    };
+    const Reader& reader = pass.reader;
+    std::byte* buffer = value_buffer.reserve((tile.values + kLanes) * reader.work_bytes());
+    std::byte* states = state_buffer.reserve(kRowsPerBatch * pass.reducer.state_bytes());
+    // Packed rows are read in one go, and others are laid out in the buffer as if they were packed.
+    const std::byte* values = packed_ ? reader.packed(tile.first_value, tile.values, feature, buffer) : buffer;
     for_each_piece(
         tile,
-        [&](int64_t row, int64_t start, int length) {
-          pieces[waiting] = piece(row, start, 0, length);
-          rows[waiting] = {row, length};
-          if (++waiting == kPiecesPerCall) flush();
+        [&](const RowBatch& rows) {
+          for (int i = 0; !packed_ && i < rows.count; ++i) {
+            reader.gather(rows.first_row + i, rows.lengths[i], feature, buffer + rows.begins[i] * reader.work_bytes());
+          }
+          pass.reducer.fold_rows(values, rows, states);
+          pass.reducer.store_rows(rows, feature, states);
         },
         [&](int64_t row, Extent extent, int64_t index, int length) {
-          const Piece chunk = piece(row, extent.start, index, length);
-          pass.reducer.fold_pieces({&chunk, 1}, claim_slot(pass, row, extent, index, feature));
+          const int64_t at = (extent.start + index - tile.first_value) * reader.work_bytes();
+          const std::byte* chunk = packed_ ? values + at : reader.chunk(row, index, length, feature, buffer);
+          pass.reducer.fold_chunk(chunk, length, index, claim_slot(pass, row, extent, index, feature));
         });
-    flush();
   }
 
   /// A panel, with the loops running across its features.
@@ -165,10 +179,11 @@ class Reduction {
     };
     for_each_piece(
         tile,
-        [&](int64_t row, int64_t start, int length) {
-          fold(row, start, 0, length);
-          const FinishedRow finished{row, length};
-          pass.reducer.store({&finished, 1}, panel.first, panel.width, lanes);
+        [&](const RowBatch& rows) {
+          for (int i = 0; i < rows.count; ++i) {
+            fold(rows.first_row + i, tile.first_value + rows.begins[i], 0, rows.lengths[i]);
+            pass.reducer.store_features(rows.first_row + i, rows.lengths[i], panel.first, panel.width, lanes);
+          }
         },
         [&](int64_t row, Extent extent, int64_t index, int length) {
           fold(row, extent.start, index, length);
@@ -188,8 +203,7 @@ class Reduction {
         std::memcpy(slot(pass, extent, first / kChunk, panel.first), lanes, bytes);
       }
     }
-    const FinishedRow finished{row, extent.length};
-    pass.reducer.store({&finished, 1}, panel.first, panel.width, lanes);
+    pass.reducer.store_features(row, extent.length, panel.first, panel.width, lanes);
   }
 
   const Source& source_;

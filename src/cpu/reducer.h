@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
+
 
 #include "core/reduce_problem.h"
 #include "cpu/loops.h"
@@ -10,21 +10,19 @@
 
 namespace serried::cpu {
 
-/// A row whose state is final.
-struct FinishedRow {
-  int64_t row;
-  int64_t length;
-};
-
 class ErasedReducer {
  public:
-  ErasedReducer(const Source& source, ReducerChoice choice, const Target& target);
+  ErasedReducer(const ReduceProblem& problem, std::size_t i);
 
   [[nodiscard]] DType work() const { return work_; }
   [[nodiscard]] std::size_t state_bytes() const { return state_bytes_; }
 
-  void fold_pieces(std::span<const Piece> pieces, std::byte* states) const {
-    loops_.fold_pieces(target_.parameter, pieces, states);
+  void fold_chunk(const std::byte* values, int length, int64_t index, std::byte* state) const {
+    loops_.fold_chunk(target_.parameter, values, length, index, state);
+  }
+
+  void fold_rows(const std::byte* values, const RowBatch& rows, std::byte* states) const {
+    loops_.fold_rows(target_.parameter, values, rows, states);
   }
 
   /// Folds `length` vectors of `width` values into `width` states. `read(i)` gives vector i. `lanes`
@@ -43,9 +41,14 @@ class ErasedReducer {
     });
   }
 
-  /// Stores `width` features, from `feature` on, of each row.
-  void store(std::span<const FinishedRow> rows, int64_t feature, int width, const std::byte* states) const {
-    store_(source_, target_, rows, feature, width, states);
+  /// Stores one feature of each row.
+  void store_rows(const RowBatch& rows, int64_t feature, const std::byte* states) const {
+    store_rows_(source_, target_, rows, feature, states);
+  }
+
+  /// Stores `width` features of one row, from `feature` on.
+  void store_features(int64_t row, int64_t length, int64_t feature, int width, const std::byte* states) const {
+    store_features_(source_, target_, row, length, feature, width, states);
   }
 
  private:
@@ -65,7 +68,8 @@ class ErasedReducer {
   DType work_;
   ReducerLoops loops_;
   std::size_t state_bytes_ = 0;
-  void (*store_)(const Source&, const Target&, std::span<const FinishedRow>, int64_t, int, const std::byte*) = nullptr;
+  void (*store_rows_)(const Source&, const Target&, const RowBatch&, int64_t, const std::byte*) = nullptr;
+  void (*store_features_)(const Source&, const Target&, int64_t, int64_t, int64_t, int, const std::byte*) = nullptr;
 };
 
 }  // namespace serried::cpu

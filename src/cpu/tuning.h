@@ -8,8 +8,8 @@ namespace serried::cpu {
 /// A tile is one task for a thread. Its values, converted, fit in a core's own cache.
 constexpr Tiling kTiling{32768, 2};
 
-/// Pieces that go through a reducer's loop in one call.
-constexpr int kPiecesPerCall = 256;
+/// Rows that go through a reducer's loop in one call.
+constexpr int kRowsPerBatch = 256;
 
 /// Rows of several chunks that one task finishes.
 constexpr int64_t kLongRowsPerTask = 16;
@@ -21,6 +21,7 @@ constexpr int kPanelTileValues = 131072;
 
 /// How far ahead of a loop its values are fetched.
 constexpr int kPrefetchBytes = 1024;
+constexpr int kLineBytes = 64;
 
 /// How long an idle worker looks for a task before it sleeps.
 constexpr int kSpinMicroseconds = 100;

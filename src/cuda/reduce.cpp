@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/merge_axes.h"
 #include "cuda/kernels/reduce_arguments.h"
 #include "cuda/launch.h"
 #include "cuda/scratch.h"
@@ -77,6 +78,13 @@ void divide_work(ReduceArguments& arguments, TileShape shape) {
   arguments.blocks_per_tile = static_cast<uint32_t>(ceil_div(panels, int64_t{1} << arguments.panel_shift));
 }
 
+bool all_plain(const ReduceProblem& problem) {
+  for (std::size_t i = 0; i < problem.targets.size(); ++i) {
+    if (!problem.is_plain(i)) return false;
+  }
+  return true;
+}
+
 Program make_program(const ReduceProblem& problem, TileShape shape) {
   const std::string element = visit_arithmetic(problem.source.dtype, [](auto stored) { return type_name<decltype(stored)>(); });
   const std::string loader =
@@ -89,12 +97,12 @@ Program make_program(const ReduceProblem& problem, TileShape shape) {
   }
   pass.back() = '>';
   return {"cuda/kernels/reduce.cuh",
-          {message("serried::cuda::reduce_tiles<", loader, ", ", pass, ">"),
+          {message("serried::cuda::reduce_tiles<", loader, ", ", pass, all_plain(problem) ? ", true>" : ", false>"),
            message("serried::cuda::reduce_finish<", pass, ">")}};
 }
 
 std::string program_key(const ReduceProblem& problem, TileShape shape) {
-  std::string key{'r', static_cast<char>(problem.source.dtype)};
+  std::string key{'r', static_cast<char>(problem.source.dtype), static_cast<char>(all_plain(problem))};
   key.append(reinterpret_cast<const char*>(&shape), sizeof shape);
   return key.append(reinterpret_cast<const char*>(problem.reducers.data()), problem.reducers.size_bytes());
 }
@@ -122,6 +130,7 @@ void reduce(const ReduceProblem& problem, const Context& context) {
     handover.slots = slot_count(source.rows);
     handover.window_size = std::min(arguments.tiling.size, kChunk);
     handover.windows = tiles * (arguments.tiling.size / handover.window_size);
+    handover.by_windows = make_divisor(handover.windows);
     const int64_t states = handover.slots * source.features;
     handover.states = carver.take<std::byte>(states * state_bytes(problem.reducers));
     handover.announced_rows = carver.take<int64_t>(handover.windows);

@@ -19,7 +19,7 @@ int64_t read_index(const Tensor& indices, int64_t i, const Context& context) {
     int64_t wide;
     int32_t narrow;
   } entry{};
-  cuda::download(context, &entry, static_cast<const char*>(indices.data) + i * indices.strides[0] * bytes, bytes);
+  cuda::download(context, &entry, index_array(indices).address(i), bytes);
   return indices.dtype == DType::int64 ? entry.wide : entry.narrow;
 }
 
@@ -48,7 +48,7 @@ void copy_host_indices(const Tensor& from, const Tensor& to, const Context& cont
   const bool uploads = context.device.is_cuda();
   std::vector<std::byte> staging(uploads ? to.size() * info(to.dtype).bytes : 0);
   const IndexArray source = index_array(from);
-  const IndexArray copy{uploads ? staging.data() : to.data, 1, to.dtype == DType::int64};
+  const IndexArray copy{uploads ? staging.data() : to.data, info(to.dtype).bytes, to.dtype == DType::int64};
   for (int64_t i = 0; i < from.shape[0]; ++i) copy.set(i, source[i]);
   if (uploads) cuda::upload(context, to.data, staging.data(), staging.size());
 }

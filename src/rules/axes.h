@@ -35,12 +35,10 @@ struct Axes {
   Divisor sizes[kMaxAxes];
 
   [[nodiscard]] int64_t offset(int64_t index, const Strides& strides) const {
-    if (count == 1) return index * strides.along[0];
+    
     int64_t offset = 0;
     int axis = 0;
-#ifdef __CUDACC_RTC__
-#pragma unroll 1
-#endif
+SERRIED_NO_UNROLL
     for (; axis + 1 < count; ++axis) {
       const int64_t outer = sizes[axis].divide(index);
       offset += (index - outer * sizes[axis].value) * strides.along[axis];

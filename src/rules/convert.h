@@ -62,4 +62,38 @@ To convert(From x, Rounding rounding = Rounding::nearest) {
   }
 }
 
+/// The element size of an arithmetic dtype, without the table that a kernel would have to carry.
+constexpr int arithmetic_bytes(DType dtype) {
+  constexpr uint64_t kNibbles = [] {
+    uint64_t nibbles = 0;
+    for (int i = 0; is_arithmetic(DType(i)); ++i) nibbles |= static_cast<uint64_t>(info(DType(i)).bytes) << (4 * i);
+    return nibbles;
+  }();
+  return static_cast<int>(kNibbles >> (4 * static_cast<int>(dtype))) & 15;
+}
+
+/// convert() to an arithmetic dtype that is only known at run time. The low bytes hold the element.
+template <class From>
+uint64_t convert_to_bits(From x, DType dtype) {
+  switch (dtype) {
+    case DType::boolean: return convert<Bool>(x).byte;
+    case DType::float16: return convert<Float16>(x).bits;
+    case DType::bfloat16: return convert<BFloat16>(x).bits;
+    case DType::float32: return bit_cast<uint32_t>(convert<float>(x));
+    case DType::float64: return bit_cast<uint64_t>(convert<double>(x));
+    default: break;
+  }
+  const int spare_bits = 64 - 8 * arithmetic_bytes(dtype);
+  if (!is_signed_integer(dtype)) return lesser(convert<uint64_t>(x), kHighest<uint64_t> >> spare_bits);
+  return clamped(convert<int64_t>(x), kLowest<int64_t> >> spare_bits, kHighest<int64_t> >> spare_bits);
+}
+
+inline void store_bits(void* data, int64_t offset, uint64_t bits, DType dtype) {
+  const int bytes = arithmetic_bytes(dtype);
+  if (bytes == 1) static_cast<uint8_t*>(data)[offset] = static_cast<uint8_t>(bits);
+  if (bytes == 2) static_cast<uint16_t*>(data)[offset] = static_cast<uint16_t>(bits);
+  if (bytes == 4) static_cast<uint32_t*>(data)[offset] = static_cast<uint32_t>(bits);
+  if (bytes == 8) static_cast<uint64_t*>(data)[offset] = bits;
+}
+
 }  // namespace serried

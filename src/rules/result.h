@@ -15,11 +15,7 @@ struct Target {
   uint64_t empty_bits;  ///< An empty row's result, in `dtype`, if `replaces_empty`.
   DType dtype;
   bool replaces_empty;
-
-  [[nodiscard]] int64_t offset(const Source& source, int64_t row, int64_t feature) const {
-    return source.row_axes.offset(source.result_row(row), row_strides) +
-           source.feature_axes.offset(feature, feature_strides);
-  }
+  
 };
 
 template <class Reducer>
@@ -31,35 +27,41 @@ Reducer make_reducer(double parameter) {
   return reducer;
 }
 
-template <class Stored, class Result>
-void store_as(const Target& target, int64_t offset, Result result, bool empty) {
-  Stored replacement;
-  SERRIED_LIBC(memcpy)(&replacement, &target.empty_bits, sizeof(Stored));
-  static_cast<Stored*>(target.data)[offset] =
-      empty && target.replaces_empty ? replacement : convert<Stored>(result);
-}
-
+/// Any dtype, strides and options. Out of line, which keeps the kernels small and quick to compile.
 template <class Result>
-__attribute__((noinline)) void store_as_any(const Target& target, int64_t offset, Result result, bool empty) {
-  visit_arithmetic(target.dtype, [&](auto stored) {
-    store_as<decltype(stored)>(target, offset, result, empty);
-  });
+__attribute__((noinline)) void store_anywhere(const Source& source, const Target& target, int64_t row,
+                                              int64_t feature, Result result, bool empty) {
+  const int64_t offset = source.row_axes.offset(source.result_row(row), target.row_strides) +
+                         source.feature_axes.offset(feature, target.feature_strides);
+  const uint64_t bits = empty && target.replaces_empty ? target.empty_bits : convert_to_bits(result, target.dtype);
+  store_bits(target.data, offset, bits, target.dtype);
 }
 
-/// The output's dtype is a run-time value. It is nearly always the result's own or `Element`, the
-/// input's, so only those two are inlined.
+template <class Reducer>
+using ResultOf = decltype(Reducer{}.finish(Reducer{}.identity(), 0));
+
+/// Whether a reducer's result has the input's dtype by default, although it works in a wider one.
 template <class Element, class Reducer>
+constexpr bool kMayNarrowTo = !kSame<Element, ResultOf<Reducer>> &&
+                              (Reducer::kSelects || (kIsFloat<ResultOf<Reducer>> && kIsSmallFloat<Element>));
+
+/// A plain target replaces nothing, has one stride for rows and one for features, and has the dtype
+/// of the reducer's own result or, if that may narrow to it, of the input, `Element`.
+template <class Element, bool kPlain, class Reducer>
 void store_result(const Reducer& reducer, const typename Reducer::State& state, int64_t length,
-                  const Target& target, int64_t offset) {
+                  const Source& source, const Target& target, int64_t row, int64_t feature) {
   const int64_t count = reducer.counted(state, length);
   auto result = reducer.finish(state, count);
   using Result = decltype(result);
-  if (target.dtype == kDTypeOf<Result>) {
-    store_as<Result>(target, offset, result, count == 0);
-  } else if (target.dtype == kDTypeOf<Element>) {
-    store_as<Element>(target, offset, result, count == 0);
+  if constexpr (kPlain) {
+    const int64_t offset = row * target.row_strides.along[0] + feature * target.feature_strides.along[0];
+    if (!kMayNarrowTo<Element, Reducer> || target.dtype == kDTypeOf<Result>) {
+      static_cast<Result*>(target.data)[offset] = result;
+    } else {
+      static_cast<Element*>(target.data)[offset] = convert<Element>(result);
+    }
   } else {
-    store_as_any(target, offset, result, count == 0);
+    store_anywhere(source, target, row, feature, result, count == 0);
   }
 }
 

@@ -9,20 +9,22 @@ namespace serried {
 /// A strided int32 or int64 vector.
 struct IndexArray {
   void* data;
-  int64_t stride;
+  int64_t byte_stride;
   bool wide;
 
+  [[nodiscard]] void* address(int64_t i) const { return static_cast<char*>(data) + i * byte_stride; }
+
   int64_t operator[](int64_t i) const {
-    return wide ? static_cast<const int64_t*>(data)[i * stride]
-                : static_cast<const int32_t*>(data)[i * stride];
+    const void* entry = address(i);
+    return wide ? *static_cast<const int64_t*>(entry) : *static_cast<const int32_t*>(entry);
   }
 
   /// Saturates, so that a number too large for int32 does not wrap into a plausible one.
   void set(int64_t i, int64_t value) const {
     if (wide) {
-      static_cast<int64_t*>(data)[i * stride] = value;
+      *static_cast<int64_t*>(address(i)) = value;
     } else {
-      static_cast<int32_t*>(data)[i * stride] = convert<int32_t>(value);
+      *static_cast<int32_t*>(address(i)) = convert<int32_t>(value);
     }
   }
 };
@@ -41,7 +43,10 @@ struct Rows {
   IndexArray offsets;
 
   /// `row` may equal `count`, for the end of the last row.
-  [[nodiscard]] int64_t start(int64_t row) const { return clamped(offsets[row], 0L, values); }
+  [[nodiscard]] int64_t start(int64_t row) const {
+    // As unsigned, a negative offset is too large, so one comparison bounds both ends.
+    return static_cast<int64_t>(lesser<uint64_t>(offsets[row], values));
+  }
 
   [[nodiscard]] Extent extent(int64_t row) const {
     const int64_t first = start(row);

@@ -45,6 +45,7 @@ template <class Probe, class Predicate>
 int64_t partition_point(int64_t count, Probe probe, Predicate before) {
   int64_t low = 0;
   int64_t high = count;
+  SERRIED_NO_UNROLL
   while (low < high) {
     const auto step = static_cast<int64_t>(static_cast<uint64_t>(high - low) / (Probe::kWays + 1)) + 1;
     const int passed = probe.count([&](int way) {
@@ -97,6 +98,7 @@ struct Tile {
   template <class Visit>
   void for_each_chunk(Extent row, Visit visit) const {
     const int64_t end = lesser(row.length, first_value + values - row.start);
+    SERRIED_NO_UNROLL
     for (int64_t index = greater(first_value - row.start, 0L); index < end; index += kChunk) {
       visit(index, static_cast<int>(lesser(end - index, int64_t{kChunk})));
     }

@@ -7,33 +7,33 @@
 
 namespace serried::cuda {
 
-/// Loads items `from`, `from + kStride`, ... all at once, then hands them to `use(number, item, i)`.
-template <int kLoads, int kStride, bool kChecked, class Read, class Use>
-void load_then_use(Read read, int from, int length, Use use) {
-  const auto exists = [=](int i) {
-    return !kChecked || static_cast<unsigned>(i) < static_cast<unsigned>(length);
-  };
+/// Loads those of items `from`, `from + kStride`, ... for whose number `exists` holds, all at once.
+/// Then hands them to `use(number, item, i)`.
+template <int kLoads, int kStride, class Read, class Exists, class Use>
+void load_then_use(Read read, int from, Exists exists, Use use) {
   decltype(read(0)) items[kLoads];
 #pragma unroll
   for (int n = 0; n < kLoads; ++n) {
-    if (exists(from + n * kStride)) items[n] = read(from + n * kStride);
+    if (exists(n)) items[n] = read(from + n * kStride);
   }
 #pragma unroll
   for (int n = 0; n < kLoads; ++n) {
-    if (exists(from + n * kStride)) use(n, items[n], from + n * kStride);
+    if (exists(n)) use(n, items[n], from + n * kStride);
   }
 }
 
-/// Left to right, by one thread, which first idles for `delay` places.
+/// Up to kLanes items from left to right, by one thread, which first idles for `delay` places.
 template <int kLoads, class Fold, class Read>
 typename Fold::State fold_serial(const Fold& fold, Read read, int length, int64_t first_index,
                                  int delay = 0) {
   typename Fold::State state = fold.identity();
+  // A mask becomes a batch of predicates in one instruction.
+  uint64_t waiting = ((uint64_t{1} << length) - 1) << delay;
 #pragma unroll 1
-  for (int from = -delay; from < length; from += kLoads) {
-    load_then_use<kLoads, 1, true>(read, from, length, [&](int, const auto& item, int i) {
-      state = fold.step(state, item, first_index + i);
-    });
+  for (int from = -delay; from < length; from += kLoads, waiting >>= kLoads) {
+    load_then_use<kLoads, 1>(
+        read, from, [mask = static_cast<uint32_t>(waiting)](int n) { return (mask & (1U << n)) != 0; },
+        [&](int, const auto& item, int i) { state = fold.step(state, item, first_index + i); });
   }
   return state;
 }
@@ -49,15 +49,12 @@ typename Fold::State fold_lanes(const Fold& fold, Read read, int length, int64_t
 #pragma unroll
   for (auto& lane : lanes) lane = fold.identity();
 
-  const auto step = [&](int n, const auto& item, int i) {
-    lanes[n % kOwn] = fold.step(lanes[n % kOwn], item, first_index + i);
-  };
-  int done = 0;
 #pragma unroll 1
-  for (; done + kLoads * kTeam <= length; done += kLoads * kTeam) {
-    load_then_use<kLoads, kTeam, false>(read, done + member, length, step);
+  for (int from = member; from < length; from += kLoads * kTeam) {
+    load_then_use<kLoads, kTeam>(read, from, [left = length - from](int n) { return n * kTeam < left; }, [&](int n, const auto& item, int i) {
+      lanes[n % kOwn] = fold.step(lanes[n % kOwn], item, first_index + i);
+    });
   }
-  if (done < length) load_then_use<kLoads, kTeam, true>(read, done + member, length, step);
 
 #pragma unroll
   for (int half = kOwn / 2; half > 0; half /= 2) {

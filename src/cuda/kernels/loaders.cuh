@@ -32,6 +32,7 @@ class StagedLoader {
     const int end = skew + tile.values * kElementBytes;
     const char* lines = reinterpret_cast<const char*>(from) - skew;
     const auto shared = static_cast<uint32_t>(__cvta_generic_to_shared(room()));
+#pragma unroll 1
     for (int at = thread_index() * kVectorBytes; at + kVectorBytes <= end;
          at += kBlockThreads * kVectorBytes) {
       if (at >= skew) {

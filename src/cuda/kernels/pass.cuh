@@ -33,11 +33,11 @@ struct Pass {
     return {first.combine(a.first, b.first), others.combine(a.others, b.others)};
   }
 
-  template <class Element>
+  template <class Element, bool kPlain>
   void store(const State& state, const Source& source, int64_t row, int64_t length,
              int64_t feature) const {
-    first.template store<Element>(state.first, source, row, length, feature);
-    others.template store<Element>(state.others, source, row, length, feature);
+    first.template store<Element, kPlain>(state.first, source, row, length, feature);
+    others.template store<Element, kPlain>(state.others, source, row, length, feature);
   }
 };
 
@@ -63,10 +63,10 @@ struct Pass<Only> {
     return reducer.combine(a, b);
   }
 
-  template <class Element>
+  template <class Element, bool kPlain>
   void store(const State& state, const Source& source, int64_t row, int64_t length,
              int64_t feature) const {
-    store_result<Element>(reducer, state, length, target, target.offset(source, row, feature));
+    store_result<Element, kPlain>(reducer, state, length, source, target, row, feature);
   }
 };
 

@@ -19,6 +19,7 @@ struct Handover {
   /// the row of a group that needs finishing. See announces_group().
   int64_t* announced_rows;
   int64_t windows;
+  Divisor by_windows;
   int window_size;
 
   /// For each row of several groups, how many are done.

@@ -9,7 +9,7 @@
 namespace serried::cuda {
 
 /// One block's work once its tile is planned. A job is one row or piece in one panel of features.
-template <class Loader, class PassType>
+template <class Loader, class PassType, bool kPlain>
 struct TileReduction {
   static constexpr int kWidth = Loader::kWidth;
   static constexpr int kFeatures = Loader::kFeatures;
@@ -75,6 +75,7 @@ struct TileReduction {
     constexpr int kTogether = kTeamThreads > kWarp ? kBlockThreads : kWarp;
     const int shift = kPanels ? arguments.panel_shift : 0;
     const int jobs = count << shift;
+#pragma unroll 1
     for (int first = thread_index() / kTogether * (kTogether / kTeamThreads); first < jobs;
          first += kBlockThreads / kTeamThreads) {
       const int job = first + thread_index() % kTogether / kTeamThreads;
@@ -117,7 +118,7 @@ struct TileReduction {
 
   void store_row(const State& state, int64_t row, int length, int64_t first_feature) const {
     for_each_feature(state, first_feature, [&](const auto& own, int64_t feature) {
-      fold.pass.template store<typename Loader::Element>(own, arguments.source, row, length, feature);
+      fold.pass.template store<typename Loader::Element, kPlain>(own, arguments.source, row, length, feature);
     });
   }
 
@@ -134,11 +135,11 @@ struct TileReduction {
   }
 };
 
-template <class Loader, class PassType>
+template <class Loader, class PassType, bool kPlain>
 __global__ void __launch_bounds__(kBlockThreads)
     reduce_tiles(const __grid_constant__ ReduceArguments arguments,
                  const __grid_constant__ Targets<PassType::kCount> targets) {
-  using Reduction = TileReduction<Loader, PassType>;
+  using Reduction = TileReduction<Loader, PassType, kPlain>;
   __shared__ TilePlan<Loader::kTileSize> plan;
   let_next_kernel_start();
   const Rows& rows = arguments.source.rows;

@@ -62,38 +62,49 @@ struct TilePlan {
   template <class OnChunk>
   void fill(const Rows& rows, const Tile& tile, RowSpan* spans, OnChunk on_chunk) {
     constexpr int kBatch = 4;  // rows whose offsets a thread loads at once
-    const int lowest = tile.first_row > 0 ? -1 : 0;
-    for (int first = lowest + thread_index(); first < tile.rows; first += kBatch * kBlockThreads) {
+#pragma unroll 1
+    for (int first = thread_index(); first < tile.rows; first += kBatch * kBlockThreads) {
       Extent extents[kBatch];
 #pragma unroll
       for (int b = 0; b < kBatch; ++b) {
         const int i = first + b * kBlockThreads;
         if (i < tile.rows) extents[b] = rows.extent(tile.first_row + i);
       }
+      unsigned long_rows = 0;
 #pragma unroll
       for (int b = 0; b < kBatch; ++b) {
         const int i = first + b * kBlockThreads;
-        if (i < tile.rows) add_row(tile, i, extents[b], spans, on_chunk);
+        if (i >= tile.rows) break;
+        spans[i] = add_row(i, extents[b], tile);
+        if (extents[b].length > kMediumRow) long_rows |= 1U << b;
       }
+#pragma unroll 1
+      for (; long_rows != 0; long_rows &= long_rows - 1) {
+        const int i = first + (__ffs(static_cast<int>(long_rows)) - 1) * kBlockThreads;
+        add_pieces(tile.first_row + i, rows, tile, on_chunk);
+      }
+    }
+    if (thread_index() == kBlockThreads - kWarp - 1 && tile.first_row > 0) {
+      add_pieces(tile.first_row - 1, rows, tile, on_chunk);
     }
   }
 
  private:
+  RowSpan add_row(int i, Extent row, const Tile& tile) {
+    if (row.length > kMediumRow) return {0, kMediumRow + 1};
+    const Extent place = tile.place(row);
+    if (place.length > kLanes) medium_rows.push(static_cast<uint16_t>(i));
+    return {static_cast<uint16_t>(place.start), static_cast<uint16_t>(place.length)};
+  }
+
   template <class OnChunk>
-  void add_row(const Tile& tile, int i, Extent row, RowSpan* spans, OnChunk on_chunk) {
-    RowSpan span{0, kMediumRow + 1};
-    if (row.length > kMediumRow) {
-      tile.for_each_chunk(row, [&](int64_t index, int length) {
-        const Piece piece{tile.first_row + i, row.start, index, length, row.length <= kChunk};
-        pieces.push(piece);
-        if (!piece.whole_row) on_chunk(piece, row);
-      });
-    } else if (i >= 0) {
-      const Extent place = tile.place(row);
-      span = {static_cast<uint16_t>(place.start), static_cast<uint16_t>(place.length)};
-      if (span.length > kLanes) medium_rows.push(static_cast<uint16_t>(i));
-    }
-    if (i >= 0) spans[i] = span;
+  void add_pieces(int64_t row, const Rows& rows, const Tile& tile, OnChunk on_chunk) {
+    const Extent extent = rows.extent(row);
+    tile.for_each_chunk(extent, [&](int64_t index, int length) {
+      const Piece piece{row, extent.start, index, length, extent.length <= kChunk};
+      pieces.push(piece);
+      if (!piece.whole_row) on_chunk(piece, extent);
+    });
   }
 };
 

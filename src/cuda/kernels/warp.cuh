@@ -7,7 +7,10 @@ namespace serried::cuda {
 
 constexpr unsigned kWholeWarp = ~0U;
 
-inline int thread_index() { return static_cast<int>(threadIdx.x); }
+inline int thread_index() {
+  __builtin_assume(threadIdx.x < kBlockThreads);  // makes division and remainder single instructions
+  return static_cast<int>(threadIdx.x);
+}
 inline int warp_lane() { return thread_index() % kWarp; }
 inline int64_t grid_thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 

@@ -1,0 +1,1 @@
+"""serried's benchmark: `python -m benchmarks`. docs/performance.md gives the method."""

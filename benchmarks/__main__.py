@@ -1,0 +1,50 @@
+"""Measures serried against its floors and peers, and prints a Markdown table."""
+
+import argparse
+import json
+from pathlib import Path
+
+import torch
+
+import serried as sr
+from benchmarks import overhead, row_sum
+from benchmarks.machine import Machine
+from benchmarks.report import HEADER
+
+SUITES = {"row_sum": row_sum.run, "overhead": overhead.run}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    best = "cuda" if torch.cuda.is_available() else "cpu"
+    parser.add_argument("--device", choices=("cpu", "cuda"), default=best)
+    parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
+    parser.add_argument("--no-peers", action="store_true", help="time serried alone")
+    parser.add_argument("--shrink", type=int, default=1, help="divide the number of values by this")
+    parser.add_argument("--json", type=Path, help="default: build/benchmark-DEVICE.json")
+    options = parser.parse_args()
+
+    torch.manual_seed(0)
+    machine = Machine(options.device, peers=not options.no_peers, shrink=options.shrink)
+    print(f"{machine.name}; copy {machine.bandwidth / 1e3:.0f} GB/s; PyTorch {torch.__version__}\n")
+    print(HEADER)
+    rows = []
+    for suite in options.only:
+        for row in SUITES[suite](machine):
+            print(row.as_markdown(), flush=True)
+            rows.append(row.as_json())
+
+    record = {
+        "device": machine.name,
+        "copy_bytes_per_microsecond": machine.bandwidth,
+        "values": machine.values,
+        "versions": {"serried": sr.__version__, "torch": torch.__version__},
+        "rows": rows,
+    }
+    path = options.json or Path("build", f"benchmark-{options.device}.json")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(record, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""What a call costs apart from its data."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+
+import torch
+
+import serried as sr
+from benchmarks.machine import Machine
+from benchmarks.report import Row
+
+FIRST_USE = """
+import time, torch, serried as sr
+rows = sr.Ragged(torch.ones(1 << 16, device="cuda"), torch.tensor([0, 1 << 16]).cuda(), check=False)
+torch.cuda.synchronize()
+began = time.perf_counter()
+sr.sum(rows)
+torch.cuda.synchronize()
+print((time.perf_counter() - began) * 1e6)
+"""
+
+
+def _small_calls(machine: Machine, size: int) -> Iterator[Row]:
+    values = machine.random(size)
+    rows = sr.Ragged(values, range(0, size + 1, size // 10))
+    out, matrix = sr.sum(rows), values.view(10, -1)
+    torch.testing.assert_close(out, matrix.sum(1), atol=1e-3, rtol=1e-3)
+    for case, ours, theirs in (
+        ("out=", lambda: sr.sum(rows, out=out), lambda: torch.sum(matrix, 1, out=out)),
+        ("new result", lambda: sr.sum(rows), lambda: torch.sum(matrix, 1)),
+    ):
+        row = Row(f"call on {size} ragged values, {case}", machine.time(ours))
+        row.peers = {"torch.sum": machine.time(theirs)}
+        if machine.is_gpu:
+            row.target, row.limit = "torch.sum", row.peers["torch.sum"]
+        yield row
+
+
+def _first_use(cache: str) -> float:
+    """A new process's first call, which also opens the driver and NVRTC."""
+    environment = os.environ | {"SERRIED_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
+    return float(subprocess.check_output([sys.executable, "-c", FIRST_USE], env=environment))
+
+
+def run(machine: Machine) -> Iterator[Row]:
+    for size in (1000, 100_000):
+        yield from _small_calls(machine, size)
+    if machine.is_gpu:
+        with tempfile.TemporaryDirectory() as cache:
+            yield Row("first use of a kernel", _first_use(cache), target="1 s", limit=1e6)
+            warm = _first_use(cache)
+            yield Row("first use, from the disk cache", warm, target="20 ms", limit=2e4)

@@ -1,0 +1,47 @@
+"""One measured row, its target, and how rows are printed."""
+
+from dataclasses import asdict, dataclass, field
+
+
+@dataclass
+class Row:
+    """Times are in microseconds."""
+
+    case: str
+    serried: float
+    floor: float | None = None
+    peers: dict[str, float] = field(default_factory=dict)
+    target: str = ""
+    limit: float | None = None
+    """The longest time that meets the target."""
+
+    def with_share(self, share: float) -> "Row":
+        """Sets the target to a share of the floor."""
+        assert self.floor is not None
+        self.target, self.limit = f"{share:.0%}", self.floor / share
+        return self
+
+    @property
+    def share(self) -> float | None:
+        return None if self.floor is None else self.floor / self.serried
+
+    @property
+    def met(self) -> bool | None:
+        return None if self.limit is None else self.serried <= self.limit
+
+    def as_json(self) -> dict[str, object]:
+        return asdict(self) | {"share": self.share, "met": self.met}
+
+    def as_markdown(self) -> str:
+        peers = ", ".join(f"{name} {_number(time)}" for name, time in self.peers.items())
+        share = "" if self.share is None else f"{self.share:.0%}"
+        target = self.target + (" **short**" if self.met is False else "")
+        cells = (self.case, _number(self.floor), peers, _number(self.serried), share, target)
+        return "| " + " | ".join(cells) + " |"
+
+
+HEADER = "| case | floor µs | peers µs | serried µs | share of floor | target |\n" + "|---" * 6 + "|"
+
+
+def _number(time: float | None) -> str:
+    return "" if time is None else f"{time:.3g}" if time < 100 else f"{time:.0f}"

@@ -1,0 +1,111 @@
+"""PageRank, with each node's incoming links as one ragged row.
+
+Runs on a GPU if PyTorch sees one, else on the CPU, and checks the result against NumPy.
+"""
+
+import argparse
+import importlib.util
+import re
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import serried as sr
+
+DAMPING = 0.85
+ITERATIONS = 30
+
+
+def generate_links(nodes: int = 500_000, links: int = 8_000_000) -> np.ndarray:
+    """Pairs of (target, source). A few targets draw most of the links."""
+    rng = np.random.default_rng(0)
+    targets = rng.permutation(nodes)[(nodes * rng.random(links) ** 5).astype(np.int64)]
+    return np.stack([targets, rng.integers(0, nodes, links)], axis=1)
+
+
+def read_links(path: Path) -> np.ndarray:
+    """One link a line: the integer ids of its target and its source. `#` starts a comment."""
+    links = []
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
+        fields = re.findall(r"[^\s,;\"]+", line.partition("#")[0])
+        if len(fields) == 2 and all(re.fullmatch(r"\d{1,18}", field) for field in fields):
+            links.append([int(field) for field in fields])
+        elif fields:
+            raise ValueError(f"line {number} is {line[:80]!r}, but must be two integer ids")
+    if not links:
+        raise ValueError("it holds no links")
+    return np.array(links)
+
+
+def pagerank(sum_incoming: Callable[[Any], Any], share: Any, dangling: Any) -> Any:
+    """`share` is 1 / out-degree. Nodes without links spread their rank over all."""
+    nodes = len(share)
+    rank = share * 0 + 1 / nodes
+    for _ in range(ITERATIONS):
+        spread = (rank * dangling).sum() / nodes
+        rank = (1 - DAMPING) / nodes + DAMPING * (sum_incoming(rank * share) + spread)
+    return rank
+
+
+def best_device() -> tuple[str, Callable[[np.ndarray], Any], Callable[[Any], np.ndarray]]:
+    """Its name, and how to move an array there and back."""
+    if importlib.util.find_spec("torch"):
+        import torch  # noqa: PLC0415 - optional
+
+        if torch.cuda.is_available():
+            name = torch.cuda.get_device_name()
+            return name, lambda x: torch.from_numpy(x).cuda(), lambda x: x.cpu().numpy()
+    return f"{sr.get_num_threads()} CPU threads", np.asarray, np.asarray
+
+
+def timed(run: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
+    began = time.perf_counter()
+    return run(), (time.perf_counter() - began) * 1e3
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("edges", nargs="?", type=Path, help=read_links.__doc__)
+    path = parser.parse_args().edges
+    try:
+        links = read_links(path) if path else generate_links()
+    except (OSError, ValueError) as error:
+        sys.exit(f"cannot read {path}: {error}")
+
+    ids, numbered = np.unique(links, return_inverse=True)
+    targets, sources = numbered.reshape(-1, 2).T
+    order = np.argsort(targets, kind="stable")
+    targets, sources = targets[order], sources[order]
+    offsets = np.searchsorted(targets, np.arange(len(ids) + 1))
+    degree = np.bincount(sources, minlength=len(ids))
+    share, dangling = 1 / np.maximum(degree, 1), (degree == 0).astype(np.float64)
+
+    device, put, get = best_device()
+    device_sources, device_offsets = put(sources), put(offsets)
+    weights = put(share), put(dangling)
+
+    def serried_sum(x: Any) -> Any:
+        return sr.sum(sr.Ragged(x[device_sources], device_offsets, check=False))
+
+    def numpy_sum(x: np.ndarray) -> np.ndarray:
+        return np.bincount(targets, x[sources], len(ids))
+
+    get(pagerank(serried_sum, *weights))  # the first use on a GPU compiles
+    rank, serried_time = timed(lambda: get(pagerank(serried_sum, *weights)))
+    expected, numpy_time = timed(lambda: pagerank(numpy_sum, share, dangling))
+
+    print(f"{len(ids)} nodes, {len(links)} links, at most {np.diff(offsets).max()} into one node")
+    for node in np.argsort(-rank, kind="stable")[:5]:
+        print(f"  node {ids[node]:>8}: {rank[node]:.6f}")
+    print(f"{ITERATIONS} iterations: serried {serried_time:.1f} ms on {device}, NumPy {numpy_time:.1f} ms")
+    if not np.allclose(rank, expected, rtol=1e-9, atol=0):
+        sys.exit(f"serried and NumPy disagree by up to {np.abs(rank - expected).max():.3g}")
+    print("serried and NumPy agree")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+// The public C++ API on a GPU, with no framework: serried's own pool, or the caller's scratch.
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "cuda/lifetime.h"
+#include "cuda/transfer.h"
+#include "serried/serried.h"
+
+namespace serried {
+namespace {
+
+constexpr Context kGpu{Device::cuda()};
+
+bool has_gpu() { return describe_system().find("cuda:0") != std::string::npos; }
+
+template <class T>
+class DeviceVector {
+ public:
+  explicit DeviceVector(const std::vector<T>& host)
+      : size_(host.size()), memory_(cuda::device_block(cuda::Stream(kGpu), size_ * sizeof(T))) {
+    cuda::upload(kGpu, data(), host.data(), size_ * sizeof(T));
+  }
+
+  [[nodiscard]] T* data() const { return static_cast<T*>(memory_.get()); }
+  [[nodiscard]] Tensor view(DType dtype) const {
+    return Tensor::contiguous(data(), dtype, {static_cast<std::int64_t>(size_)}, kGpu.device);
+  }
+  [[nodiscard]] std::vector<T> on_host() const {
+    std::vector<T> host(size_);
+    cuda::download(kGpu, host.data(), data(), size_ * sizeof(T));
+    return host;
+  }
+
+ private:
+  std::size_t size_;
+  std::shared_ptr<void> memory_;
+};
+
+/// Lends exactly what is asked for, full of junk and between guard bytes.
+struct GuardedScratch final : ScratchAllocator {
+  static constexpr std::size_t kGuard = 4096;
+  static constexpr unsigned char kJunk = 0x5a;
+  std::optional<DeviceVector<unsigned char>> memory;
+  int released = 0;
+
+  void* allocate(std::size_t bytes) override {
+    return memory.emplace(std::vector<unsigned char>(bytes + 2 * kGuard, kJunk)).data() + kGuard;
+  }
+  void release(void* /*memory*/) noexcept override { ++released; }
+
+  [[nodiscard]] bool guards_intact() const {
+    if (!memory) return false;
+    const std::vector<unsigned char> bytes = memory->on_host();
+    return std::count(bytes.begin(), bytes.begin() + kGuard, kJunk) == kGuard &&
+           std::count(bytes.end() - kGuard, bytes.end(), kJunk) == kGuard;
+  }
+};
+
+template <class T>
+void check_sums(DType dtype, ScratchAllocator* scratch) {
+  const DeviceVector values(std::vector<T>(3'000'000, 1));
+  const DeviceVector offsets(std::vector<int>{0, 7, 7, 2'998'975, 3'000'000});
+  const DeviceVector sums(std::vector<double>(4, -1));
+  const Ragged rows{values.view(dtype), offsets.view(DType::int32)};
+  validate(rows, kGpu);
+  reduce("sum", rows, sums.view(DType::float64), {.dtype = DType::float64}, {kGpu.device, nullptr, scratch});
+  EXPECT_EQ(sums.on_host(), (std::vector<double>{7, 0, 2'998'968, 1025}));
+}
+
+TEST(Gpu, SumsWithItsOwnPool) {
+  if (!has_gpu()) GTEST_SKIP() << "needs a GPU";
+  check_sums<float>(DType::float32, nullptr);
+}
+
+TEST(Gpu, StaysInsideTheScratchItAskedFor) {
+  if (!has_gpu()) GTEST_SKIP() << "needs a GPU";
+  GuardedScratch scratch;
+  check_sums<std::int8_t>(DType::int8, &scratch);
+  EXPECT_TRUE(scratch.guards_intact());
+  check_sums<double>(DType::float64, &scratch);
+  EXPECT_TRUE(scratch.guards_intact());
+  EXPECT_EQ(scratch.released, 2);
+}
+
+TEST(NoGpu, ACallSaysWhyItCannotRun) {
+  if (has_gpu()) GTEST_SKIP() << "needs a machine without a GPU";
+  const std::vector<int> memory(4);
+  const auto vector = [&](int first, int size) { return Tensor::contiguous(&memory[first], DType::int32, {size}, kGpu.device); };
+  try {
+    reduce("max", Ragged{vector(0, 1), vector(1, 2)}, vector(3, 1), {}, kGpu);
+    ADD_FAILURE();
+  } catch (const RuntimeError& error) {
+    EXPECT_TRUE(std::string(error.what()).starts_with("max: "));
+    EXPECT_NE(std::string(error.what()).find("NVIDIA driver"), std::string::npos);
+  }
+}
+
+}  // namespace
+}  // namespace serried

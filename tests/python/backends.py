@@ -1,0 +1,51 @@
+"""Puts NumPy arrays where a back end runs, and brings results back."""
+
+import ml_dtypes
+import numpy as np
+import torch
+
+import serried as sr
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+FLOATS = [np.dtype("float16"), BFLOAT16, np.dtype("float32"), np.dtype("float64")]
+INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
+DTYPES = [np.dtype(bool), *INTEGERS, *FLOATS]
+
+
+def to_torch(array, device="cpu"):
+    """Keeps the strides, and the distance from an aligned address."""
+    base = array
+    while isinstance(base.base, np.ndarray):
+        base = base.base
+    dtype = getattr(torch, array.dtype.name)
+    if array.size == 0:
+        return torch.empty(array.shape, dtype=dtype, device=device)
+    memory = torch.from_numpy(base.ravel("K").view(np.uint8).copy()).to(device).view(dtype)
+    skipped = (array.ctypes.data - base.ctypes.data) // array.itemsize
+    return memory.as_strided(array.shape, [s // array.itemsize for s in array.strides], skipped)
+
+
+def to_numpy(array):
+    if not isinstance(array, torch.Tensor):
+        return np.asarray(array.get() if hasattr(array, "get") else array)
+    if array.dtype == torch.bfloat16:
+        return array.cpu().view(torch.int16).numpy().view(BFLOAT16)
+    return array.cpu().numpy()
+
+
+class Backend:
+    """NumPy arrays for the CPU, PyTorch tensors for the GPU."""
+
+    def __init__(self, name):
+        self.is_gpu = name == "gpu"
+        self.torch_device = "cuda" if self.is_gpu else "cpu"
+
+    def put(self, array):
+        array = np.asarray(array)
+        return to_torch(array, "cuda") if self.is_gpu else array
+
+    def ragged(self, values, offsets, **options):
+        return sr.Ragged(self.put(values), self.put(offsets), **options)
+
+    def reduce(self, name, values, offsets, **options):
+        return to_numpy(getattr(sr, name)(self.ragged(values, offsets), **options))

@@ -1,0 +1,45 @@
+"""Row lengths and values to test with."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+import serried as sr
+from backends import FLOATS
+
+TUNING = sr.debug.tuning()
+LANES, CHUNK = TUNING["lanes"], TUNING["chunk"]
+_THRESHOLDS = (
+    1,
+    LANES,
+    TUNING["medium_row"],
+    CHUNK,
+    CHUNK + LANES,
+    TUNING["staged_tile_float32"],
+    TUNING["largest_tile"],
+    TUNING["cpu_tile"],
+    CHUNK * LANES,
+)
+THRESHOLD_LENGTHS = sorted({at + step for at in _THRESHOLDS for step in (-1, 0, 1)})
+GROUP_LENGTHS = [CHUNK * CHUNK + step for step in (-1, 0, 1, CHUNK * LANES + 1)]
+
+seeds = st.integers(0, 2**32 - 1)
+lengths = st.one_of(st.integers(0, 40), st.integers(0, 3000), st.sampled_from(THRESHOLD_LENGTHS))
+row_lengths = st.lists(lengths, max_size=12)
+
+
+def offsets_of(row_lengths, first=0, dtype=np.int64):
+    return (first + np.concatenate([[0], np.cumsum(row_lengths)])).astype(dtype)
+
+
+def random_values(shape, dtype, seed=0, *, around_one=False):
+    """`around_one` keeps a long product away from zero and infinity."""
+    rng = np.random.default_rng(seed)
+    dtype = np.dtype(dtype)
+    if dtype in FLOATS:
+        noise = rng.standard_normal(shape)
+        return (np.exp(noise / 100) if around_one else noise).astype(dtype)
+    if dtype.kind == "b":
+        return rng.random(shape) < (0.97 if around_one else 0.3)
+    limits = np.iinfo(dtype)
+    values = rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+    return values | 1 if around_one else values

@@ -1,0 +1,75 @@
+"""Kernels compile without a GPU, and the disk cache only ever saves time."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import serried as sr
+from backends import DTYPES
+from oracle import REDUCERS
+
+
+def covering_programs():
+    """Every reducer, dtype and loader at least once."""
+    yield sr.debug.index_program()
+    for i in range(max(len(DTYPES), len(REDUCERS))):
+        values = np.ones(4, DTYPES[i % len(DTYPES)])
+        yield sr.debug.reduce_program(REDUCERS[i % len(REDUCERS)], sr.Ragged(values, [0, 4]))
+    for values in (np.ones(8)[::2], np.ones((4, 3), "f4"), np.ones((4, 64), "f2")):
+        yield sr.debug.reduce_program("sum", sr.Ragged(values, [0, 4]))
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SERRIED_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.mark.parametrize("architecture", [80, 90, 120])
+def test_kernels_compile(architecture, cache):
+    programs = list(covering_programs())
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        assert all(pool.map(lambda program: program.compile(architecture) > 1000, programs))
+    assert len(list(cache.iterdir())) == len(programs)
+
+
+def test_a_compiler_error_is_reported(cache):
+    with pytest.raises(RuntimeError, match="could not compile"):
+        sr.debug.index_program().compile(1)
+
+
+def test_an_entry_is_private_and_reused(cache):
+    size = sr.debug.index_program().compile(90)
+    (entry,) = cache.iterdir()
+    inode = entry.stat().st_ino
+    assert sr.debug.index_program().compile(90) == size
+    assert entry.stat().st_ino == inode
+    assert cache.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:-100], lambda data: data[:-9] + b"different"],
+    ids=["emptied", "cut", "changed"],
+)
+def test_a_damaged_entry_is_rebuilt(cache, damage):
+    sr.debug.index_program().compile(90)
+    (entry,) = cache.iterdir()
+    whole = entry.read_bytes()
+    entry.write_bytes(damage(whole))
+    sr.debug.index_program().compile(90)
+    assert entry.read_bytes() == whole
+
+
+def test_an_unusable_folder_only_costs_time(cache):
+    cache.write_text("a file")
+    assert sr.debug.index_program().compile(90) > 1000
+
+
+def test_a_folder_that_others_can_write_is_not_used(cache):
+    cache.mkdir()
+    cache.chmod(0o777)
+    assert sr.debug.index_program().compile(90) > 1000
+    assert not list(cache.iterdir())

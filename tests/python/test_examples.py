@@ -1,0 +1,27 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def pagerank(tmp_path, text):
+    (tmp_path / "links.txt").write_bytes(text.encode())
+    command = [sys.executable, ROOT / "examples" / "pagerank.py", tmp_path / "links.txt"]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_pagerank_finds_the_hub(tmp_path):
+    # With three leaves and damping d, the hub has (1 + 3d) / (4 + 3d) of the rank.
+    result = pagerank(tmp_path, "\ufeff# target, source\r\n7\t1\r\n7,2\r\n\r\n7 3\r\n")
+    assert result.returncode == 0
+    assert f"node        7: {3.55 / 6.55:.5f}"[:-1] in result.stdout
+
+
+@pytest.mark.parametrize(("text", "cause"), [("1 2\n3\n", "line 2 is '3'"), ("", "no links")])
+def test_pagerank_names_what_it_cannot_read(tmp_path, text, cause):
+    result = pagerank(tmp_path, text)
+    assert result.returncode == 1
+    assert cause in result.stderr

@@ -1,0 +1,96 @@
+"""GPU calls keep to the caller's stream, never wait, and can be captured."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+import serried as sr
+from processes import run_python
+from samples import CHUNK, offsets_of
+
+pytestmark = pytest.mark.gpu
+
+LENGTHS = [5, 0, 100, 3000, 1_100_000]
+OFFSETS = offsets_of(LENGTHS).tolist()
+
+
+def ones():
+    return torch.ones(OFFSETS[-1], device="cuda")
+
+
+def test_runs_on_the_current_stream_without_waiting():
+    values = ones()
+    sr.sum(sr.Ragged(values, OFFSETS))
+    with torch.cuda.stream(torch.cuda.Stream()):
+        sr.sum(sr.Ragged(values.mul_(1), OFFSETS))  # the stream's pool is warm
+        torch.cuda._sleep(2_000_000_000)
+        result = sr.sum(sr.Ragged(values.mul_(2), OFFSETS))
+        assert not torch.cuda.current_stream().query()
+        assert result.tolist() == [2 * length for length in LENGTHS]
+
+
+def test_replay_reads_new_values_and_offsets():
+    values, offsets = ones(), torch.tensor(OFFSETS, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        from_tensor = sr.sum(sr.Ragged(values, offsets))
+        from_list = sr.sum(sr.Ragged(values, OFFSETS))
+    for other in range(20):
+        sr.sum(sr.Ragged(values, [0, other]))
+    values.fill_(2)
+    offsets.copy_(torch.from_numpy(offsets_of(LENGTHS[::-1])))
+    graph.replay()
+    assert from_tensor.tolist() == [2 * length for length in LENGTHS[::-1]]
+    assert from_list.tolist() == [2 * length for length in LENGTHS]
+
+
+def test_threads_on_their_own_streams():
+    def work(factor):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            rows = sr.Ragged(ones() * factor, OFFSETS)
+            return torch.stack([sr.sum(rows) for _ in range(10)]).tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        for factor, results in enumerate(pool.map(work, range(4))):
+            assert results == [[factor * length for length in LENGTHS]] * 10
+
+
+@pytest.mark.parametrize(("size", "launches"), [(CHUNK, 1), (1_000_000, 2)])
+@pytest.mark.parametrize("count", [1, 100_000])
+def test_launches_and_scratch_do_not_follow_the_rows(size, launches, count):
+    offsets = torch.linspace(0, size, count + 1, device="cuda").long()
+    rows = sr.Ragged(torch.ones(size, device="cuda"), offsets)
+    before = sr.debug.launch_count()
+    assert sr.sum(rows).sum() == size
+    assert sr.debug.launch_count() - before == launches
+    assert sr.debug.last_scratch_bytes() <= 0.02 * (rows.values.nbytes + offsets.nbytes)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    "first_call",
+    [
+        """
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            results = [sr.sum(sr.Ragged(values, [0, 7, 5000]))]
+        graph.replay()
+        """,
+        """
+        results = []
+        thread = threading.Thread(target=lambda: results.append(sr.sum(sr.Ragged(values, offsets))))
+        thread.start()
+        thread.join()
+        """,
+    ],
+    ids=["in-a-capture", "in-a-new-thread"],
+)
+def test_the_very_first_call(first_call, tmp_path):
+    code = f"""
+        import threading, torch, serried as sr
+        values, offsets = torch.ones(5000).cuda(), torch.tensor([0, 7, 5000]).cuda()
+        {first_call}
+        print(results[0].tolist())
+    """
+    assert run_python(code, SERRIED_CACHE_DIR=tmp_path) == "[7.0, 4993.0]"
