@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <cub/cub.cuh>
 
-extern "C" size_t whole_sum(void* scratch, size_t bytes, const float* values, float* out, int64_t count) {
+extern "C" size_t whole_sum(void* scratch, size_t bytes, const float* values, float* out,
+                            int64_t count) {
   cub::DeviceReduce::Sum(scratch, bytes, values, out, count);
   return bytes;
 }

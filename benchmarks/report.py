@@ -40,7 +40,9 @@ class Row:
         return "| " + " | ".join(cells) + " |"
 
 
-HEADER = "| case | floor µs | peers µs | serried µs | share of floor | target |\n" + "|---" * 6 + "|"
+HEADER = (
+    "| case | floor µs | peers µs | serried µs | share of floor | target |\n" + "|---" * 6 + "|"
+)
 
 
 def _number(time: float | None) -> str:

@@ -56,7 +56,9 @@ def _measure(machine: Machine, values: torch.Tensor, distribution: str) -> Row:
     floor = (values.nbytes + offsets.nbytes + out.nbytes) / machine.bandwidth
     row = Row(f"row sum, {distribution}", machine.time(lambda: sr.sum(rows, out=out)), floor)
     if machine.peers:
-        row.peers = machine.time_peers((_gpu_peers if machine.is_gpu else _cpu_peers)(values, offsets))
+        row.peers = machine.time_peers(
+            (_gpu_peers if machine.is_gpu else _cpu_peers)(values, offsets)
+        )
     if machine.is_gpu:
         return row.with_share(0.85)
     if machine.peers:

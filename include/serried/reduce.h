@@ -19,7 +19,8 @@ struct ReduceOptions {
 };
 
 /// The dtype and shape that `out` must have.
-TensorSpec reduce_result(std::string_view reducer, const Ragged& x, const ReduceOptions& options = {});
+TensorSpec reduce_result(std::string_view reducer, const Ragged& x,
+                         const ReduceOptions& options = {});
 
 /// `reducer` is "sum", "prod", "min" or "max". On a GPU this queues the work and returns.
 void reduce(std::string_view reducer, const Ragged& x, const Tensor& out,

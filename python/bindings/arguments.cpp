@@ -7,7 +7,8 @@ Ragged read_rows(Call& call, nb::handle x) {
   static const nb::handle offsets = intern("_offsets");
   static nb::handle ragged;
   if (!ragged) ragged = import_from("serried._ragged", "Ragged");
-  if (!nb::isinstance(x, ragged)) fail<TypeError>("x has type ", type_of(x), ", but must be a Ragged");
+  if (!nb::isinstance(x, ragged))
+    fail<TypeError>("x has type ", type_of(x), ", but must be a Ragged");
   return {call.input(x.attr(values), "values"), call.input(x.attr(offsets), "offsets")};
 }
 

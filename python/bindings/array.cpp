@@ -21,15 +21,24 @@ std::optional<DType> dtype_from_dlpack(DLDataType type) {
     return std::nullopt;
   };
   switch (type.code) {
-    case kDLFloat: return among({DType::float32, DType::float16, DType::float64});
-    case kDLBfloat: return among({DType::bfloat16});
-    case kDLInt: return among({DType::int64, DType::int32, DType::int16, DType::int8});
-    case kDLUInt: return among({DType::uint8, DType::uint16, DType::uint32, DType::uint64});
-    case kDLBool: return among({DType::boolean});
-    case kDLFloat8_e4m3fn: return among({DType::float8_e4m3fn});
-    case kDLFloat8_e5m2: return among({DType::float8_e5m2});
-    case kDLComplex: return among({DType::complex64, DType::complex128});
-    default: return std::nullopt;
+    case kDLFloat:
+      return among({DType::float32, DType::float16, DType::float64});
+    case kDLBfloat:
+      return among({DType::bfloat16});
+    case kDLInt:
+      return among({DType::int64, DType::int32, DType::int16, DType::int8});
+    case kDLUInt:
+      return among({DType::uint8, DType::uint16, DType::uint32, DType::uint64});
+    case kDLBool:
+      return among({DType::boolean});
+    case kDLFloat8_e4m3fn:
+      return among({DType::float8_e4m3fn});
+    case kDLFloat8_e5m2:
+      return among({DType::float8_e5m2});
+    case kDLComplex:
+      return among({DType::complex64, DType::complex128});
+    default:
+      return std::nullopt;
   }
 }
 
@@ -39,17 +48,18 @@ std::optional<DType> dtype_from_format(std::string_view format, Py_ssize_t bytes
   const auto among = [&](std::string_view letters) {
     return format.size() == 1 && letters.find(format[0]) != std::string_view::npos;
   };
-  const DLDataTypeCode code = among("efd")                     ? kDLFloat
-                              : among("bhilq")                 ? kDLInt
-                              : among("BHILQ")                 ? kDLUInt
-                              : among("?")                     ? kDLBool
+  const DLDataTypeCode code = among("efd")                       ? kDLFloat
+                              : among("bhilq")                   ? kDLInt
+                              : among("BHILQ")                   ? kDLUInt
+                              : among("?")                       ? kDLBool
                               : format == "Zf" || format == "Zd" ? kDLComplex
-                                                               : kDLOpaqueHandle;
+                                                                 : kDLOpaqueHandle;
   return dtype_from_dlpack({static_cast<uint8_t>(code), static_cast<uint8_t>(8 * bytes), 1});
 }
 
 [[noreturn]] void refuse_dtype(nb::handle object, Label label) {
-  fail<TypeError>(label, " has dtype ", str_of(object.attr("dtype")), ", which serried does not support");
+  fail<TypeError>(label, " has dtype ", str_of(object.attr("dtype")),
+                  ", which serried does not support");
 }
 
 void check_rank(int rank, Label label) {
@@ -63,7 +73,8 @@ void read_dlpack(const DLTensor& from, nb::handle object, Label label, Tensor& t
   const DLDeviceType place = from.device.device_type;
   const bool gpu = place == kDLCUDA || place == kDLCUDAManaged;
   if (!gpu && place != kDLCPU && place != kDLCUDAHost) {
-    fail<ValueError>(label, " is on ", str_of(object.attr("device")), ", but must be on a CPU or a CUDA GPU");
+    fail<ValueError>(label, " is on ", str_of(object.attr("device")),
+                     ", but must be on a CPU or a CUDA GPU");
   }
   tensor.data = static_cast<char*>(from.data) + from.byte_offset;
   tensor.dtype = *dtype;
@@ -78,7 +89,8 @@ void read_dlpack(const DLTensor& from, nb::handle object, Label label, Tensor& t
 
 void import_by_capsule(nb::handle object, Label label, Array& array) {
   array.export_owner = array.library->adapter.attr("to_dlpack")(object);
-  const auto* managed = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(array.export_owner.ptr(), "dltensor"));
+  const auto* managed =
+      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(array.export_owner.ptr(), "dltensor"));
   if (managed == nullptr) throw nb::python_error();
   read_dlpack(managed->dl_tensor, object, label, array.tensor);
   // CuPy divides a negative stride as if it were unsigned. Multiplying back wraps to the true one.
@@ -101,7 +113,8 @@ void import_torch(nb::handle object, Label label, Array& array) {
   static const nb::handle is_conj = intern("is_conj");
   if (const DLPackExchangeAPI* exchange = array.library->exchange) {
     DLTensor view;
-    if (exchange->dltensor_from_py_object_no_sync(object.ptr(), &view) != 0) throw nb::python_error();
+    if (exchange->dltensor_from_py_object_no_sync(object.ptr(), &view) != 0)
+      throw nb::python_error();
     read_dlpack(view, object, label, array.tensor);
   } else {
     import_by_capsule(object, label, array);
@@ -110,7 +123,8 @@ void import_torch(nb::handle object, Label label, Array& array) {
   if (is_true(PyObject_CallMethodNoArgs(object.ptr(), is_neg.ptr()))) {
     fail<ValueError>(label, " is a lazily negated view; call resolve_neg() on it first");
   }
-  if (array.tensor.dtype >= DType::complex64 && is_true(PyObject_CallMethodNoArgs(object.ptr(), is_conj.ptr()))) {
+  if (array.tensor.dtype >= DType::complex64 &&
+      is_true(PyObject_CallMethodNoArgs(object.ptr(), is_conj.ptr()))) {
     fail<ValueError>(label, " is a lazily conjugated view; call resolve_conj() on it first");
   }
   array.requires_grad = is_true(PyObject_GetAttr(object.ptr(), requires_grad.ptr()));
@@ -142,7 +156,8 @@ void import_numpy(nb::handle object, Label label, Array& array) {
   for (int axis = 0; axis < buffer.ndim; ++axis) {
     if (buffer.shape[axis] > 1 && buffer.strides[axis] % buffer.itemsize != 0) {
       fail<ValueError>(label, " is not aligned: its stride of ", buffer.strides[axis],
-                       " bytes is no multiple of its ", buffer.itemsize, "-byte elements; pass a copy");
+                       " bytes is no multiple of its ", buffer.itemsize,
+                       "-byte elements; pass a copy");
     }
     tensor.strides[axis] = buffer.strides[axis] / buffer.itemsize;
   }
@@ -156,9 +171,12 @@ void import_array(nb::handle object, Label label, Array& array) {
   array.read_only = array.requires_grad = false;
   try {
     switch (array.library->kind) {
-      case Library::Kind::numpy: return import_numpy(object, label, array);
-      case Library::Kind::torch: return import_torch(object, label, array);
-      default: return import_by_capsule(object, label, array);
+      case Library::Kind::numpy:
+        return import_numpy(object, label, array);
+      case Library::Kind::torch:
+        return import_torch(object, label, array);
+      default:
+        return import_by_capsule(object, label, array);
     }
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
@@ -168,14 +186,18 @@ void import_array(nb::handle object, Label label, Array& array) {
 
 void refuse_gradient(Label label) {
   if (nb::cast<bool>(nb::module_::import_("torch").attr("is_grad_enabled")())) {
-    fail<RuntimeError>(label, " requires grad, but serried records no gradients; detach it, or use torch.no_grad()");
+    fail<RuntimeError>(
+        label,
+        " requires grad, but serried records no gradients; detach it, or use torch.no_grad()");
   }
 }
 
 DType parse_dtype(nb::handle object, Label label) {
-  const std::string name = str_of(nb::module_::import_("serried._libraries").attr("dtype_name")(object));
+  const std::string name =
+      str_of(nb::module_::import_("serried._libraries").attr("dtype_name")(object));
   const std::optional<DType> dtype = dtype_named(name);
-  if (!dtype) fail<TypeError>(label, " is ", repr_of(object), ", which is no dtype that serried supports");
+  if (!dtype)
+    fail<TypeError>(label, " is ", repr_of(object), ", which is no dtype that serried supports");
   return *dtype;
 }
 

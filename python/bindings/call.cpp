@@ -1,18 +1,25 @@
 #include "bindings/call.h"
 
+#include <map>
+#include <tuple>
+
 #include "cuda/transfer.h"
 
 namespace serried::python {
 namespace {
 
 nb::object new_array(const Library& library, const TensorSpec& spec, Device device) {
-  static const nb::handle empty = intern("empty");
+  static auto& allocators = *new std::map<std::tuple<Library::Kind, DType, int>, nb::handle>;
+  const int index = device.is_cuda() ? device.index : -1;
+  nb::handle& allocator = allocators[{library.kind, spec.dtype, index}];
+  if (!allocator)
+    allocator = library.adapter.attr("allocator")(info(spec.dtype).name, index).release();
   nb::object shape = nb::steal(PyTuple_New(spec.shape.size()));
   for (int axis = 0; axis < spec.shape.size(); ++axis) {
     PyTuple_SET_ITEM(shape.ptr(), axis, PyLong_FromLong(spec.shape[axis]));
   }
   try {
-    return library.adapter.attr(empty)(shape, info(spec.dtype).name, device.is_cuda() ? device.index : -1);
+    return allocator(shape);
   } catch (const nb::python_error& error) {
     if (error.matches(library.adapter.attr("out_of_memory"))) fail<MemoryError>(reason(error));
     throw;
@@ -39,9 +46,12 @@ class LibraryScratch final : public ScratchAllocator {
     DLTensor wanted{nullptr, {kDLCUDA, device_.index}, 1, {kDLUInt, 8, 1}, &size, nullptr, 0};
     DLManagedTensorVersioned* tensor = nullptr;
     std::string error;
-    const auto set_error = [](void* into, const char* /*kind*/, const char* text) { *static_cast<std::string*>(into) = text; };
+    const auto set_error = [](void* into, const char* /*kind*/, const char* text) {
+      *static_cast<std::string*>(into) = text;
+    };
     if (library_.exchange->managed_tensor_allocator(&wanted, &tensor, &error, set_error) != 0) {
-      fail<MemoryError>("no room for ", bytes, " bytes of scratch: ", error.substr(0, error.find('\n')));
+      fail<MemoryError>("no room for ", bytes,
+                        " bytes of scratch: ", error.substr(0, error.find('\n')));
     }
     exchanged_.push_back(tensor);
     return tensor->dl_tensor.data;
@@ -58,9 +68,11 @@ class LibraryScratch final : public ScratchAllocator {
 };
 
 void* current_stream(const Library& library, int device) {
-  if (library.exchange == nullptr) return PyLong_AsVoidPtr(library.adapter.attr("stream")(device).ptr());
+  if (library.exchange == nullptr)
+    return PyLong_AsVoidPtr(library.adapter.attr("stream")(device).ptr());
   void* stream = nullptr;
-  if (library.exchange->current_work_stream(kDLCUDA, device, &stream) != 0) throw nb::python_error();
+  if (library.exchange->current_work_stream(kDLCUDA, device, &stream) != 0)
+    throw nb::python_error();
   return stream;
 }
 
@@ -90,7 +102,8 @@ Tensor Call::input(nb::handle object, Label label) { return import_checked(objec
 Tensor Call::output(nb::handle object, Label label) {
   const Array array = import_checked(object, label);
   if (array.read_only) fail<ValueError>(label, " is read-only");
-  if (array.library->kind == Library::Kind::torch) written_tensors_.emplace_back(array.library, object);
+  if (array.library->kind == Library::Kind::torch)
+    written_tensors_.emplace_back(array.library, object);
   return array.tensor;
 }
 
@@ -101,7 +114,8 @@ std::pair<nb::object, Tensor> Call::allocate(const TensorSpec& spec) {
 }
 
 bool Call::narrows_results() const {
-  return library_->kind == Library::Kind::jax && !nb::cast<bool>(library_->adapter.attr("has_x64")());
+  return library_->kind == Library::Kind::jax &&
+         !nb::cast<bool>(library_->adapter.attr("has_x64")());
 }
 
 void Call::run(const std::function<void(const Context&)>& body) {
@@ -111,7 +125,8 @@ void Call::run(const std::function<void(const Context&)>& body) {
   if (has_stream) {
     context.stream = current_stream(*library_, device_.index);
     // PyTorch sets a captured graph's memory aside. CuPy would lend it out again.
-    if (library_->kind == Library::Kind::torch || !cuda::is_capturing(context)) context.scratch = &scratch;
+    if (library_->kind == Library::Kind::torch || !cuda::is_capturing(context))
+      context.scratch = &scratch;
   }
   {
     const nb::gil_scoped_release released;
@@ -119,7 +134,8 @@ void Call::run(const std::function<void(const Context&)>& body) {
     if (device_.is_cuda() && !has_stream) cuda::wait_for_stream(context);
   }
   static const nb::handle mark_written = intern("mark_written");
-  for (const auto& [library, tensor] : written_tensors_) library->adapter.attr(mark_written)(tensor);
+  for (const auto& [library, tensor] : written_tensors_)
+    library->adapter.attr(mark_written)(tensor);
 }
 
 }  // namespace serried::python

@@ -6,6 +6,7 @@
 #include "bindings/library.h"
 #include "cpu/loops.h"
 #include "cpu/tuning.h"
+#include "cuda/cuts.h"
 #include "cuda/indices.h"
 #include "cuda/launch.h"
 #include "cuda/scratch.h"
@@ -31,10 +32,13 @@ nb::dict tuning() {
 
 void bind_debug(nb::module_& module) {
   module.def("launch_count", cuda::launch_count, "Kernels launched by this process so far.");
-  module.def("last_scratch_bytes", cuda::last_scratch_bytes, "Scratch taken by this thread's last GPU call.");
+  module.def("last_scratch_bytes", cuda::last_scratch_bytes,
+             "Scratch taken by this thread's last GPU call.");
   module.def("tuning", tuning, "The sizes at which the back ends change their way of working.");
-  module.def("vector_units", cpu::vector_units, "The CPU's usable vector units, the one in use first.");
-  module.def("use_vector_unit", cpu::use_vector_unit, "Keeps to one vector unit, or to the best for ''.");
+  module.def("vector_units", cpu::vector_units,
+             "The CPU's usable vector units, the one in use first.");
+  module.def("use_vector_unit", cpu::use_vector_unit,
+             "Keeps to one vector unit, or to the best for ''.");
 
   nb::class_<cuda::Program>(module, "Program", "GPU kernels that are compiled together.")
       .def_ro("kernels", &cuda::Program::kernels)
@@ -44,7 +48,9 @@ void bind_debug(nb::module_& module) {
             return cuda::compile(program, architecture).cubin.size();
           },
           nb::call_guard<nb::gil_scoped_release>(),
-          "Compiles for sm_`architecture` through the disk cache, and gives the code's size. Needs no GPU.");
+          "Compiles for sm_`architecture` through the disk cache, and gives the code's size. Needs "
+          "no GPU.");
+  module.def("cut_program", cuda::cut_program, "The kernel that finds tiles.");
   module.def("index_program", cuda::index_program, "The kernels for offsets, lengths and row ids.");
 }
 

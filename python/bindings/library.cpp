@@ -8,7 +8,8 @@ namespace {
 const DLPackExchangeAPI* exchange_api(nb::handle type) {
   const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return nullptr;
-  const auto* api = static_cast<const DLPackExchangeAPI*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+  const auto* api = static_cast<const DLPackExchangeAPI*>(
+      PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
   return api->header.version.major == DLPACK_MAJOR_VERSION ? api : nullptr;
 }
 
@@ -19,7 +20,8 @@ const Library* library_of_type(nb::handle type) {
   nb::object adapter = import_from("serried._libraries", "library_of_type")(type);
   if (adapter.is_none()) return nullptr;
   const auto kind = static_cast<Library::Kind>(nb::cast<int>(adapter.attr("kind")));
-  const Library library{kind, adapter.release(), kind == Library::Kind::torch ? exchange_api(type) : nullptr};
+  const Library library{kind, adapter.release(),
+                        kind == Library::Kind::torch ? exchange_api(type) : nullptr};
   return &known.try_emplace(type.inc_ref().ptr(), library).first->second;
 }
 
@@ -32,7 +34,8 @@ const Library* find_library(nb::handle object) { return library_of_type(object.t
 const Library& library_of(nb::handle object, Label label) {
   const Library* library = find_library(object);
   if (library == nullptr) {
-    fail<TypeError>(label, " has type ", type_of(object), ", but must be a NumPy, PyTorch, CuPy or JAX array");
+    fail<TypeError>(label, " has type ", type_of(object),
+                    ", but must be a NumPy, PyTorch, CuPy or JAX array");
   }
   return *library;
 }

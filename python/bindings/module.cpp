@@ -35,8 +35,10 @@ NB_MODULE(_core, module) {  // NOLINT
   cuda::set_nvrtc_loader(python::load_nvrtc_from_wheels);
 
   module.attr("__version__") = version();
-  module.def("set_num_threads", set_num_threads, nb::arg("n"), "Sets how many CPU threads a call may use.");
-  module.def("get_num_threads", get_num_threads, "How many CPU threads a call may use: by default, one per available core.");
+  module.def("set_num_threads", set_num_threads, nb::arg("n"),
+             "Sets how many CPU threads a call may use.");
+  module.def("get_num_threads", get_num_threads,
+             "How many CPU threads a call may use: by default, one per available core.");
   module.def("describe_system", describe_system, nb::call_guard<nb::gil_scoped_release>());
 
   python::bind_debug(module);

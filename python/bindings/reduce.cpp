@@ -15,13 +15,16 @@ ReduceOptions read_options(nb::handle dtype, nb::handle empty) {
   return options;
 }
 
-nb::object reduce(std::string_view name, nb::handle x, nb::handle axis, nb::handle dtype, nb::handle empty, nb::handle out) {
+nb::object reduce(std::string_view name, nb::handle x, nb::handle axis, nb::handle dtype,
+                  nb::handle empty, nb::handle out) {
   return as_operator(name, [&] {
     Call call;
     const Ragged rows = read_rows(call, x);
-    if (!axis.is_none()) fail<ValueError>("axis is ", repr_of(axis), ", but only a dense tensor has axes to choose");
+    if (!axis.is_none())
+      fail<ValueError>("axis is ", repr_of(axis), ", but only a dense tensor has axes to choose");
     const ops::Reduction reduction(name, rows, read_options(dtype, empty));
-    const auto result = out.is_none() ? call.allocate(reduction.result()) : std::pair(nb::borrow(out), call.output(out, "out"));
+    const auto result = out.is_none() ? call.allocate(reduction.result())
+                                      : std::pair(nb::borrow(out), call.output(out, "out"));
     call.run([&](const Context& context) { reduction.run(result.second, context); });
     return result.first;
   });

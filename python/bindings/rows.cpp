@@ -41,7 +41,8 @@ nb::object prepare_ragged(nb::handle values, nb::handle offsets, bool check) {
     if (!on_host) check_device(rows.offsets.device, "offsets", call.device());
     if (check) {
       call.run([&](const Context& context) {
-        if (on_host || !cuda::is_capturing(context)) ops::validate_offsets(rows, on_host ? Context{} : context);
+        if (on_host || !cuda::is_capturing(context))
+          ops::validate_offsets(rows, on_host ? Context{} : context);
       });
     }
     const bool in_place = array.is(offsets) && rows.offsets.device == call.device();

@@ -3,7 +3,7 @@
 import functools
 import operator
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any, ClassVar, TypeAlias
 
@@ -31,12 +31,11 @@ class Library:
     def __init__(self, module: ModuleType) -> None:
         self.module = module
 
-    def empty(self, shape: Shape, dtype: str, device: int) -> Array:
-        """A new contiguous array."""
+    def allocator(self, dtype: str, device: int) -> Callable[[Shape], Array]:
+        """Makes new contiguous arrays. The bindings keep it."""
         raise NotImplementedError
 
 
-@functools.cache
 def _numpy_dtype(name: str) -> np.dtype[Any]:
     if name.startswith(("bfloat", "float8")):
         import ml_dtypes  # noqa: PLC0415 - optional, and slow to import
@@ -49,8 +48,8 @@ class NumPy(Library):
     kind = 0
     name = "NumPy"
 
-    def empty(self, shape: Shape, dtype: str, device: int) -> Array:
-        return np.empty(shape, _numpy_dtype(dtype))
+    def allocator(self, dtype: str, device: int) -> Callable[[Shape], Array]:
+        return functools.partial(np.empty, dtype=_numpy_dtype(dtype))
 
 
 class PyTorch(Library):
@@ -62,13 +61,11 @@ class PyTorch(Library):
         self.out_of_memory = module.OutOfMemoryError
         # Tells autograd of a write that it did not see.
         self.mark_written = module.autograd.graph.increment_version
-        self._device = functools.cache(
-            lambda index: module.device("cpu") if index == HOST else module.device("cuda", index)
-        )
 
-    def empty(self, shape: Shape, dtype: str, device: int) -> Array:
+    def allocator(self, dtype: str, device: int) -> Callable[[Shape], Array]:
         torch = self.module
-        return torch.empty(shape, dtype=getattr(torch, dtype), device=self._device(device))
+        place = torch.device("cpu") if device == HOST else torch.device("cuda", device)
+        return functools.partial(torch.empty, dtype=getattr(torch, dtype), device=place)
 
     def to_dlpack(self, array: Array) -> object:
         """For versions before 2.10, which lack DLPack's C exchange API."""

@@ -18,7 +18,9 @@ class Ragged:
 
     __slots__ = ("_offsets", "_values")
 
-    def __init__(self, values: Array, offsets: Array | Iterable[int], *, check: bool = True) -> None:
+    def __init__(
+        self, values: Array, offsets: Array | Iterable[int], *, check: bool = True
+    ) -> None:
         self._offsets = _core.prepare_ragged(values, offsets, bool(check))
         self._values = values
 

@@ -37,5 +37,9 @@ def _reduction(name: str, summary: str) -> Reduction:
 
 sum = _reduction("sum", "The sum of each row; 0 if it is empty.")
 prod = _reduction("prod", "The product of each row; 1 if it is empty.")
-min = _reduction("min", "The least value of each row; +inf, or the integer's limit, if it is empty.")
-max = _reduction("max", "The greatest value of each row; -inf, or the integer's limit, if it is empty.")
+min = _reduction(
+    "min", "The least value of each row; +inf, or the integer's limit, if it is empty."
+)
+max = _reduction(
+    "max", "The greatest value of each row; -inf, or the integer's limit, if it is empty."
+)

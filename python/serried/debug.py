@@ -2,6 +2,7 @@
 
 from serried._core import (
     Program,
+    cut_program,
     index_program,
     last_scratch_bytes,
     launch_count,
@@ -13,6 +14,7 @@ from serried._core import (
 
 __all__ = [
     "Program",
+    "cut_program",
     "index_program",
     "last_scratch_bytes",
     "launch_count",

@@ -5,13 +5,16 @@
 namespace serried {
 
 void check_view(const Tensor& tensor, Label label) {
-  if (tensor.strides.size() != tensor.rank() || std::ranges::any_of(tensor.shape, [](std::int64_t dim) { return dim < 0; })) {
+  if (tensor.strides.size() != tensor.rank() ||
+      std::ranges::any_of(tensor.shape, [](std::int64_t dim) { return dim < 0; })) {
     fail<ValueError>(label, " has shape ", tensor.shape, " and strides ", tensor.strides,
                      ", which describe no tensor");
   }
   if (tensor.size() == 0) return;
-  if (tensor.data == nullptr) fail<ValueError>(label, " has shape ", tensor.shape, " but no memory");
-  const int alignment = std::min(info(tensor.dtype).bytes, tensor.dtype == DType::complex64 ? 4 : 8);
+  if (tensor.data == nullptr)
+    fail<ValueError>(label, " has shape ", tensor.shape, " but no memory");
+  const int alignment =
+      std::min(info(tensor.dtype).bytes, tensor.dtype == DType::complex64 ? 4 : 8);
   if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (alignment - 1)) != 0) {
     fail<ValueError>(label, " is not aligned to the ", alignment, " bytes that ", tensor.dtype,
                      " needs; pass a copy");

@@ -22,7 +22,7 @@ Description describe(const Ragged& x) {
   const Tensor& values = x.values;
   Description rows{};
   Source& source = rows.source;
-  source.rows = {x.offsets.shape[0] - 1, values.shape[0], index_array(x.offsets)};
+  source.rows = {x.offsets.shape[0] - 1, values.shape[0], index_array(x.offsets), {}, 0};
   source.longest = values.shape[0];
   source.dtype = values.dtype;
   source.data = values.data;
@@ -41,7 +41,7 @@ Description describe(const Ragged& x) {
 Source bind_outputs(const Description& rows, std::span<const Dims> output_strides,
                     std::span<Target> targets) {
   Source source = rows.source;
-  const auto merge = [&](const Dims& chosen, Strides& input, Strides Target::*output) {
+  const auto merge = [&](const Dims& chosen, Strides& input, Strides Target::* output) {
     std::array<MergeOperand, kMaxReducers + 1> operands{{{&rows.kept_strides, &input}}};
     for (std::size_t i = 0; i < targets.size(); ++i) {
       operands[i + 1] = {&output_strides[i], &(targets[i].*output)};
@@ -51,7 +51,8 @@ Source bind_outputs(const Description& rows, std::span<const Dims> output_stride
   source.row_axes = merge(rows.row_axes, source.row_strides, &Target::row_strides);
   source.feature_axes = merge(rows.feature_axes, source.feature_strides, &Target::feature_strides);
   source.features = 1;
-  for (const int64_t axis : rows.feature_axes) source.features *= rows.kept_shape[static_cast<int>(axis)];
+  for (const int64_t axis : rows.feature_axes)
+    source.features *= rows.kept_shape[static_cast<int>(axis)];
   return source;
 }
 

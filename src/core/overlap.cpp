@@ -37,7 +37,8 @@ ByteRange byte_range(const Tensor& tensor) {
   const auto first = reinterpret_cast<std::intptr_t>(tensor.data);
   ByteRange range{first, first + info(tensor.dtype).bytes};
   for (int axis = 0; axis < tensor.rank(); ++axis) {
-    const std::int64_t reach = (tensor.shape[axis] - 1) * tensor.strides[axis] * info(tensor.dtype).bytes;
+    const std::int64_t reach =
+        (tensor.shape[axis] - 1) * tensor.strides[axis] * info(tensor.dtype).bytes;
     (reach < 0 ? range.begin : range.end) += reach;
   }
   return range;

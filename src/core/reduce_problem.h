@@ -21,11 +21,15 @@ struct ReduceProblem {
   /// Whether target `i` is plain, as store_result() defines it.
   [[nodiscard]] bool is_plain(std::size_t i) const {
     const Target& target = targets[i];
-    if (target.replaces_empty || source.row_axes.count > 1 || source.feature_axes.count > 1) return false;
+    if (target.replaces_empty || source.row_axes.count > 1 || source.feature_axes.count > 1)
+      return false;
     bool usual = false;
     visit_reducer(reducers[i], [&]<class Reducer>(Reducer) {
       usual = target.dtype == kDTypeOf<ResultOf<Reducer>> ||
-              (target.dtype == source.dtype && visit_arithmetic(source.dtype, []<class Element>(Element) { return kMayNarrowTo<Element, Reducer>; }));
+              (target.dtype == source.dtype &&
+               visit_arithmetic(source.dtype, []<class Element>(Element) {
+                 return kMayNarrowTo<Element, Reducer>;
+               }));
     });
     return usual;
   }

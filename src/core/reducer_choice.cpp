@@ -35,15 +35,14 @@ std::span<const ReducerTraits> reducer_traits() { return kTraits; }
 ReducerChoice choose_reducer(std::string_view name, DType input, std::optional<DType> result) {
   const auto* traits = std::ranges::find(kTraits, name, &ReducerTraits::name);
   if (traits == kTraits.end()) fail<ValueError>("there is no reducer named '", name, "'");
-  return {static_cast<uint8_t>(traits - kTraits.begin()), work_type(traits->arithmetic, input, result)};
+  return {static_cast<uint8_t>(traits - kTraits.begin()),
+          work_type(traits->arithmetic, input, result)};
 }
 
 DType default_result_dtype(ReducerChoice choice, DType input) {
   if (kTraits[choice.index].selects) return input;
   DType own{};
-  visit_reducer(choice, [&](auto reducer) {
-    own = kDTypeOf<ResultOf<decltype(reducer)>>;
-  });
+  visit_reducer(choice, [&](auto reducer) { own = kDTypeOf<ResultOf<decltype(reducer)>>; });
   if (is_floating(own) && is_floating(input)) return input;
   return own == DType::uint64 && input == DType::boolean ? DType::int64 : own;
 }

@@ -23,7 +23,8 @@ struct ReducerTraits {
 /// In the order of AllReducers.
 std::span<const ReducerTraits> reducer_traits();
 
-/// Picks the working type for values of dtype `input` and, if the caller chose one, a `result` dtype.
+/// Picks the working type for values of dtype `input` and, if the caller chose one, a `result`
+/// dtype.
 ReducerChoice choose_reducer(std::string_view name, DType input, std::optional<DType> result);
 
 /// The result's dtype when the caller chooses none.

@@ -25,10 +25,14 @@ void transpose_places(const Value* values, const int* begins, Value (&places)[4]
   for (int row = 0; row < kLanes; row += 4) {
     Quad in[4];
     for (int i = 0; i < 4; ++i) std::memcpy(&in[i], values + begins[row + i], sizeof(Quad));
-    const Quad mixed[4] = {__builtin_shufflevector(in[0], in[1], 0, 4, 1, 5), __builtin_shufflevector(in[0], in[1], 2, 6, 3, 7),
-                           __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5), __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7)};
-    const Quad out[4] = {__builtin_shufflevector(mixed[0], mixed[2], 0, 1, 4, 5), __builtin_shufflevector(mixed[0], mixed[2], 2, 3, 6, 7),
-                         __builtin_shufflevector(mixed[1], mixed[3], 0, 1, 4, 5), __builtin_shufflevector(mixed[1], mixed[3], 2, 3, 6, 7)};
+    const Quad mixed[4] = {__builtin_shufflevector(in[0], in[1], 0, 4, 1, 5),
+                           __builtin_shufflevector(in[0], in[1], 2, 6, 3, 7),
+                           __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5),
+                           __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7)};
+    const Quad out[4] = {__builtin_shufflevector(mixed[0], mixed[2], 0, 1, 4, 5),
+                         __builtin_shufflevector(mixed[0], mixed[2], 2, 3, 6, 7),
+                         __builtin_shufflevector(mixed[1], mixed[3], 0, 1, 4, 5),
+                         __builtin_shufflevector(mixed[1], mixed[3], 2, 3, 6, 7)};
     for (int i = 0; i < 4; ++i) std::memcpy(&places[i][row], &out[i], sizeof(Quad));
   }
 }
@@ -40,14 +44,16 @@ struct Loops {
   using State = typename Reducer::State;
   using Value = typename Reducer::Value;
 
-  static State step_if(bool exists, const Reducer& reducer, State state, Value value, int64_t index) {
+  static State step_if(bool exists, const Reducer& reducer, State state, Value value,
+                       int64_t index) {
     const State stepped = reducer.step(state, value, index);
     return select(exists, stepped, state);
   }
 
   template <int kHalf>
   static State halve(const Reducer& reducer, State* lanes) {
-    for (int lane = 0; lane < kHalf; ++lane) lanes[lane] = reducer.combine(lanes[lane], lanes[lane + kHalf]);
+    for (int lane = 0; lane < kHalf; ++lane)
+      lanes[lane] = reducer.combine(lanes[lane], lanes[lane + kHalf]);
     if constexpr (kHalf == 1) {
       return lanes[0];
     } else {
@@ -68,13 +74,15 @@ struct Loops {
       }
     }
     for (int lane = 0; lane < kLanes; ++lane) {
-      lanes[lane] = step_if(lane < length - done, reducer, lanes[lane], values[done + lane], index + done + lane);
+      lanes[lane] = step_if(lane < length - done, reducer, lanes[lane], values[done + lane],
+                            index + done + lane);
     }
     return halve<kLanes / 2>(reducer, lanes);
   }
 
   /// Each of kLanes rows from left to right, side by side. Rows past kLanes values are left out.
-  static void fold_short_rows(const Reducer& reducer, const Value* values, const int* begins, const int* lengths, State* __restrict results) {
+  static void fold_short_rows(const Reducer& reducer, const Value* values, const int* begins,
+                              const int* lengths, State* __restrict results) {
     State states[kLanes];
     int longest = 0;
     for (int row = 0; row < kLanes; ++row) {
@@ -86,14 +94,16 @@ struct Loops {
       transpose_places(values + done, begins, places);
       for (int row = 0; row < kLanes; ++row) {
         State state = states[row];
-        for (int i = 0; i < 4; ++i) state = step_if(done + i < lengths[row], reducer, state, places[i][row], done + i);
+        for (int i = 0; i < 4; ++i)
+          state = step_if(done + i < lengths[row], reducer, state, places[i][row], done + i);
         states[row] = state;
       }
     }
     std::memcpy(results, states, sizeof states);
   }
 
-  [[gnu::flatten, gnu::noinline]] static void fold_chunk(double parameter, const void* chunk, int length, int64_t index, void* result) {
+  [[gnu::flatten, gnu::noinline]] static void fold_chunk(double parameter, const void* chunk,
+                                                         int length, int64_t index, void* result) {
     const auto reducer = make_reducer<Reducer>(parameter);
     const auto* values = static_cast<const Value*>(chunk);
     State state = reducer.identity();
@@ -105,7 +115,8 @@ struct Loops {
     *static_cast<State*>(result) = state;
   }
 
-  [[gnu::flatten]] static void fold_rows(double parameter, const void* tile, const RowBatch& rows, void* results) {
+  [[gnu::flatten]] static void fold_rows(double parameter, const void* tile, const RowBatch& rows,
+                                         void* results) {
     const auto reducer = make_reducer<Reducer>(parameter);
     const auto* values = static_cast<const Value*>(tile);
     for (int first = 0; first < rows.count; first += kLanes) {
@@ -131,8 +142,8 @@ struct Loops {
     for (int i = 0; i < width; ++i) static_cast<State*>(states)[i] = Reducer::identity();
   }
 
-  [[gnu::flatten]] static void step(double parameter, void* __restrict states, const void* __restrict values,
-                                    int64_t index, int width) {
+  [[gnu::flatten]] static void step(double parameter, void* __restrict states,
+                                    const void* __restrict values, int64_t index, int width) {
     const auto reducer = make_reducer<Reducer>(parameter);
     auto* state = static_cast<State*>(states);
     for (int i = 0; i < width; ++i) {
@@ -140,7 +151,8 @@ struct Loops {
     }
   }
 
-  [[gnu::flatten]] static void combine(void* __restrict states, const void* __restrict later_states, int width) {
+  [[gnu::flatten]] static void combine(void* __restrict states, const void* __restrict later_states,
+                                       int width) {
     auto* state = static_cast<State*>(states);
     for (int i = 0; i < width; ++i) {
       state[i] = Reducer::combine(state[i], static_cast<const State*>(later_states)[i]);
@@ -149,7 +161,8 @@ struct Loops {
 };
 
 template <class From, class To>
-[[gnu::flatten]] void gather(const void* __restrict from, int64_t stride, int64_t count, void* __restrict to) {
+[[gnu::flatten]] void gather(const void* __restrict from, int64_t stride, int64_t count,
+                             void* __restrict to) {
   const auto* source = static_cast<const From*>(from);
   auto* converted = static_cast<To*>(to);
   if (stride == 1) {
@@ -212,7 +225,8 @@ std::vector<std::string> vector_units() {
 
 void use_vector_unit(const std::string& name) {
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    if (name.empty() || name == hwy::TargetName(target)) return hwy::GetChosenTarget().Update(target);
+    if (name.empty() || name == hwy::TargetName(target))
+      return hwy::GetChosenTarget().Update(target);
   }
   fail<ValueError>("there is no vector unit named '", name, "'");
 }

@@ -1,5 +1,5 @@
-// The CPU's inner loops. They are compiled once for each vector unit, and their types are erased, so
-// that the code around them is compiled only once.
+// The CPU's inner loops. They are compiled once for each vector unit, and their types are erased,
+// so that the code around them is compiled only once.
 #pragma once
 
 #include <array>

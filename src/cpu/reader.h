@@ -8,7 +8,8 @@
 
 namespace serried::cpu {
 
-/// Each method returns the values where they lie if that will do, and else gathers them in `buffer`.
+/// Each method returns the values where they lie if that will do, and else gathers them in
+/// `buffer`.
 class Reader {
  public:
   Reader(const Source& source, DType work)
@@ -26,7 +27,8 @@ class Reader {
   }
 
   /// One chunk of a row that is not packed. The loops may read up to a multiple of kLanes.
-  const std::byte* chunk(int64_t row, int64_t index, int count, int64_t feature, std::byte* buffer) const {
+  const std::byte* chunk(int64_t row, int64_t index, int count, int64_t feature,
+                         std::byte* buffer) const {
     return along(row, index, count, feature, buffer, count % kLanes == 0);
   }
 
@@ -47,9 +49,11 @@ class Reader {
     return static_cast<const std::byte*>(source_.first_value(row, start, element_bytes_));
   }
 
-  const std::byte* along(int64_t row, int64_t index, int64_t count, int64_t feature, std::byte* buffer, bool may_stay) const {
+  const std::byte* along(int64_t row, int64_t index, int64_t count, int64_t feature,
+                         std::byte* buffer, bool may_stay) const {
     const Walk& walk = source_.walk_of(row);
-    return read(first_value(row, 0) + source_.feature_offset(feature) * element_bytes_, walk.axes, walk.strides, index, count, buffer, may_stay);
+    return read(first_value(row, 0) + source_.feature_offset(feature) * element_bytes_, walk.axes,
+                walk.strides, index, count, buffer, may_stay);
   }
 
   const std::byte* read(const std::byte* base, const Axes& axes, const Strides& strides,
@@ -58,7 +62,9 @@ class Reader {
     for (int64_t done = 0; done < count;) {
       const int64_t at = first + done;
       const int64_t inner = axes.sizes[0].value;
-      const int64_t run = axes.count == 1 ? count : lesser(count - done, (axes.sizes[0].divide(at) + 1) * inner - at);
+      const int64_t run = axes.count == 1
+                              ? count
+                              : lesser(count - done, (axes.sizes[0].divide(at) + 1) * inner - at);
       const std::byte* from = base + axes.offset(at, strides) * element_bytes_;
       if (may_stay && run == count && strides.along[0] == 1 && !converts_) return from;
       gather_(from, strides.along[0], run, buffer + done * work_bytes_);

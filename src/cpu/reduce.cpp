@@ -1,6 +1,5 @@
 #include "cpu/reduce.h"
 
-
 #include <cstring>
 #include <mutex>
 #include <vector>
@@ -40,22 +39,27 @@ struct Panel {
   int width;
 };
 
-/// Fills in the batch, and says whether it has rows of several chunks. They begin at the tile's end.
-[[gnu::noinline]] bool place_rows(const Rows rows, const Tile tile, RowBatch& batch) {
-  bool any_long = false;
-  const int count = batch.count;
-  for (int i = 0; i < count; ++i) {
-    const Extent row = rows.extent(batch.first_row + i);
-    Extent place = tile.place(row);
-    if (row.length > kChunk) [[unlikely]] {
-      place = {tile.values, 0};
-      any_long = true;
-    }
-    batch.begins[i] = static_cast<int>(place.start);
-    batch.lengths[i] = static_cast<int>(place.length);
+/// Fills in rows `first` on of the tile, and says whether some may have several chunks.
+bool place_rows(const Rows& rows, const Tile& tile, int first, RowBatch& batch) {
+  const int count = lesser(tile.rows - first, kRowsPerBatch);
+  const int inner = lesser(count, tile.rows - first - 1);
+  batch.first_row = tile.first_row + first;
+  batch.count = count;
+  int longest = 0;
+  const auto add = [&](int i, Place place) {
+    batch.begins[i] = place.begin;
+    batch.lengths[i] = place.length > kChunk ? 0 : place.length;
+    longest = greater(longest, place.length);
+  };
+  InnerRows(rows, tile).visit([&](auto place_of) {
+    for (int i = 0; i < inner; ++i) add(i, place_of(first + i));
+  });
+  if (inner < count) {
+    const Extent last = rows.extent(batch.first_row + inner);
+    add(inner, last.length > kChunk ? Place{0, kChunk + 1} : tile.place(last));
   }
-  for (int i = count; i % kLanes != 0; ++i) batch.begins[i] = batch.lengths[i] = 0;
-  return any_long;
+  for (int i = count; i % kLanes != 0; ++i) add(i, {0, 0});
+  return longest > kChunk;
 }
 
 class Reduction {
@@ -63,19 +67,25 @@ class Reduction {
   explicit Reduction(const ReduceProblem& problem)
       : source_(problem.source), packed_(problem.packed), tiling_(kTiling) {
     if (across()) {
-      tiling_ = {kPanelTileValues / static_cast<int>(lesser<int64_t>(source_.features, kPanelFeatures)), 1};
+      tiling_ = {
+          kPanelTileValues / static_cast<int>(lesser<int64_t>(source_.features, kPanelFeatures)),
+          1};
     }
-    const int64_t states = source_.longest > kChunk ? slot_count(source_.rows) * source_.features : 0;
+    const int64_t states =
+        source_.longest > kChunk ? slot_count(source_.rows) * source_.features : 0;
     passes_.reserve(problem.reducers.size());
     for (std::size_t i = 0; i < problem.reducers.size(); ++i) {
       const ErasedReducer reducer(problem, i);
-      passes_.push_back({reducer, Reader(source_, reducer.work()), std::vector<std::byte>(states * reducer.state_bytes())});
+      passes_.push_back({reducer, Reader(source_, reducer.work()),
+                         std::vector<std::byte>(states * reducer.state_bytes())});
     }
   }
 
   void run(int threads) {
     for_each_panel(tiling_.tile_count(source_.rows), threads, [&](int64_t index, Panel panel) {
-      const auto cut = [&](int64_t at) { return find_cut(source_.rows, tiling_, at * tiling_.size, SerialProbe{}); };
+      const auto cut = [&](int64_t at) {
+        return find_cut(source_.rows, tiling_, at * tiling_.size, SerialProbe{});
+      };
       const Tile tile(cut(index), cut(index + 1), tiling_);
       // Reducers take turns while the tile is in cache.
       for (Pass& pass : passes_) {
@@ -88,12 +98,15 @@ class Reduction {
     });
     // Waking threads for a few states would cost more than it saves.
     const bool few = source_.rows.values * source_.features / kChunk < kTiling.size;
-    for_each_panel(ceil_div(std::ssize(long_rows_), kLongRowsPerTask), few ? 1 : threads, [&](int64_t index, Panel panel) {
-      const int64_t end = lesser((index + 1) * kLongRowsPerTask, std::ssize(long_rows_));
-      for (int64_t i = index * kLongRowsPerTask; i < end; ++i) {
-        for (Pass& pass : passes_) finish_long_row(pass, long_rows_[i].first, long_rows_[i].second, panel);
-      }
-    });
+    for_each_panel(ceil_div(std::ssize(long_rows_), kLongRowsPerTask), few ? 1 : threads,
+                   [&](int64_t index, Panel panel) {
+                     const int64_t end =
+                         lesser((index + 1) * kLongRowsPerTask, std::ssize(long_rows_));
+                     for (int64_t i = index * kLongRowsPerTask; i < end; ++i) {
+                       for (Pass& pass : passes_)
+                         finish_long_row(pass, long_rows_[i].first, long_rows_[i].second, panel);
+                     }
+                   });
   }
 
  private:
@@ -104,7 +117,8 @@ class Reduction {
     const int64_t panels = ceil_div(source_.features, int64_t{kPanelFeatures});
     parallel_for(count * panels, threads, [&](int64_t job) {
       const int64_t first = job % panels * kPanelFeatures;
-      task(job / panels, Panel{first, static_cast<int>(lesser<int64_t>(source_.features - first, kPanelFeatures))});
+      task(job / panels, Panel{first, static_cast<int>(lesser<int64_t>(source_.features - first,
+                                                                       kPanelFeatures))});
     });
   }
 
@@ -115,17 +129,16 @@ class Reduction {
     const auto visit_chunks = [&](int64_t row) {
       const Extent extent = source_.rows.extent(row);
       if (extent.length <= kChunk) return;
-      tile.for_each_chunk(extent, [&](int64_t index, int length) { on_chunk(row, extent, index, length); });
+      tile.for_each_chunk(extent,
+                          [&](int64_t index, int length) { on_chunk(row, extent, index, length); });
     };
     if (tile.first_row > 0) visit_chunks(tile.first_row - 1);
     RowBatch batch;  // NOLINT(*-member-init)
     for (int done = 0; done < tile.rows; done += kRowsPerBatch) {
-      batch.first_row = tile.first_row + done;
-      batch.count = lesser(tile.rows - done, kRowsPerBatch);
-      const bool any_long = place_rows(source_.rows, tile, batch);
+      const bool any_long = place_rows(source_.rows, tile, done, batch);
       on_rows(batch);
       for (int i = 0; any_long && i < batch.count; ++i) {
-        if (batch.begins[i] == tile.values) visit_chunks(batch.first_row + i);
+        if (batch.lengths[i] == 0) visit_chunks(batch.first_row + i);
       }
     }
   }
@@ -150,20 +163,24 @@ class Reduction {
     std::byte* buffer = value_buffer.reserve((tile.values + kLanes) * reader.work_bytes());
     std::byte* states = state_buffer.reserve(kRowsPerBatch * pass.reducer.state_bytes());
     // Packed rows are read in one go, and others are laid out in the buffer as if they were packed.
-    const std::byte* values = packed_ ? reader.packed(tile.first_value, tile.values, feature, buffer) : buffer;
+    const std::byte* values =
+        packed_ ? reader.packed(tile.first_value, tile.values, feature, buffer) : buffer;
     for_each_piece(
         tile,
         [&](const RowBatch& rows) {
           for (int i = 0; !packed_ && i < rows.count; ++i) {
-            reader.gather(rows.first_row + i, rows.lengths[i], feature, buffer + rows.begins[i] * reader.work_bytes());
+            reader.gather(rows.first_row + i, rows.lengths[i], feature,
+                          buffer + rows.begins[i] * reader.work_bytes());
           }
           pass.reducer.fold_rows(values, rows, states);
           pass.reducer.store_rows(rows, feature, states);
         },
         [&](int64_t row, Extent extent, int64_t index, int length) {
           const int64_t at = (extent.start + index - tile.first_value) * reader.work_bytes();
-          const std::byte* chunk = packed_ ? values + at : reader.chunk(row, index, length, feature, buffer);
-          pass.reducer.fold_chunk(chunk, length, index, claim_slot(pass, row, extent, index, feature));
+          const std::byte* chunk =
+              packed_ ? values + at : reader.chunk(row, index, length, feature, buffer);
+          pass.reducer.fold_chunk(chunk, length, index,
+                                  claim_slot(pass, row, extent, index, feature));
         });
   }
 
@@ -182,7 +199,8 @@ class Reduction {
         [&](const RowBatch& rows) {
           for (int i = 0; i < rows.count; ++i) {
             fold(rows.first_row + i, tile.first_value + rows.begins[i], 0, rows.lengths[i]);
-            pass.reducer.store_features(rows.first_row + i, rows.lengths[i], panel.first, panel.width, lanes);
+            pass.reducer.store_features(rows.first_row + i, rows.lengths[i], panel.first,
+                                        panel.width, lanes);
           }
         },
         [&](int64_t row, Extent extent, int64_t index, int length) {
@@ -199,7 +217,8 @@ class Reduction {
     for (int64_t count = chunk_count(extent.length); count > 1; count = chunk_count(count)) {
       for (int64_t first = 0; first < count; first += kChunk) {
         const auto length = static_cast<int>(lesser<int64_t>(count - first, kChunk));
-        pass.reducer.fold_states(slot(pass, extent, first, panel.first), pitch, length, panel.width, lanes);
+        pass.reducer.fold_states(slot(pass, extent, first, panel.first), pitch, length, panel.width,
+                                 lanes);
         std::memcpy(slot(pass, extent, first / kChunk, panel.first), lanes, bytes);
       }
     }

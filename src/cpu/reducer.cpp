@@ -8,17 +8,21 @@ struct Stores {
   using State = typename Reducer::State;
   using Result = ResultOf<Reducer>;
 
-  static void rows(const Source& source, const Target& target, const RowBatch& rows, int64_t feature, const std::byte* states) {
+  static void rows(const Source& source, const Target& target, const RowBatch& rows,
+                   int64_t feature, const std::byte* states) {
     const auto reducer = make_reducer<Reducer>(target.parameter);
     for (int i = 0; i < rows.count; ++i) {
-      store_result<Result, kPlain>(reducer, reinterpret_cast<const State*>(states)[i], rows.lengths[i], source, target, rows.first_row + i, feature);
+      store_result<Result, kPlain>(reducer, reinterpret_cast<const State*>(states)[i],
+                                   rows.lengths[i], source, target, rows.first_row + i, feature);
     }
   }
 
-  static void features(const Source& source, const Target& target, int64_t row, int64_t length, int64_t feature, int width, const std::byte* states) {
+  static void features(const Source& source, const Target& target, int64_t row, int64_t length,
+                       int64_t feature, int width, const std::byte* states) {
     const auto reducer = make_reducer<Reducer>(target.parameter);
     for (int i = 0; i < width; ++i) {
-      store_result<Result, kPlain>(reducer, reinterpret_cast<const State*>(states)[i], length, source, target, row, feature + i);
+      store_result<Result, kPlain>(reducer, reinterpret_cast<const State*>(states)[i], length,
+                                   source, target, row, feature + i);
     }
   }
 };
@@ -34,7 +38,7 @@ ErasedReducer::ErasedReducer(const ReduceProblem& problem, std::size_t i)
     state_bytes_ = sizeof reducer.identity();
     const bool plain = problem.is_plain(i) && target_.dtype == kDTypeOf<ResultOf<Reducer>>;
     store_rows_ = plain ? Stores<Reducer, true>::rows : Stores<Reducer, false>::rows;
- store_features_ = plain ? Stores<Reducer, true>::features : Stores<Reducer, false>::features;
+    store_features_ = plain ? Stores<Reducer, true>::features : Stores<Reducer, false>::features;
   });
 }
 

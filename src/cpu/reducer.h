@@ -3,7 +3,6 @@
 
 #include <cstddef>
 
-
 #include "core/reduce_problem.h"
 #include "cpu/loops.h"
 #include "rules/order.h"
@@ -25,8 +24,8 @@ class ErasedReducer {
     loops_.fold_rows(target_.parameter, values, rows, states);
   }
 
-  /// Folds `length` vectors of `width` values into `width` states. `read(i)` gives vector i. `lanes`
-  /// has room for kLanes vectors of states, and the first of them is the result.
+  /// Folds `length` vectors of `width` values into `width` states. `read(i)` gives vector i.
+  /// `lanes` has room for kLanes vectors of states, and the first of them is the result.
   template <class Read>
   void fold_vectors(int length, int64_t index, int width, std::byte* lanes, Read read) const {
     fold_across(length, width, lanes, [&](std::byte* states, int i) {
@@ -35,10 +34,10 @@ class ErasedReducer {
   }
 
   /// Likewise for the results of chunks, which lie `pitch` bytes apart.
-  void fold_states(const std::byte* states, std::size_t pitch, int length, int width, std::byte* lanes) const {
-    fold_across(length, width, lanes, [&](std::byte* into, int i) {
-      loops_.combine(into, states + i * pitch, width);
-    });
+  void fold_states(const std::byte* states, std::size_t pitch, int length, int width,
+                   std::byte* lanes) const {
+    fold_across(length, width, lanes,
+                [&](std::byte* into, int i) { loops_.combine(into, states + i * pitch, width); });
   }
 
   /// Stores one feature of each row.
@@ -47,7 +46,8 @@ class ErasedReducer {
   }
 
   /// Stores `width` features of one row, from `feature` on.
-  void store_features(int64_t row, int64_t length, int64_t feature, int width, const std::byte* states) const {
+  void store_features(int64_t row, int64_t length, int64_t feature, int width,
+                      const std::byte* states) const {
     store_features_(source_, target_, row, length, feature, width, states);
   }
 
@@ -68,8 +68,10 @@ class ErasedReducer {
   DType work_;
   ReducerLoops loops_;
   std::size_t state_bytes_ = 0;
-  void (*store_rows_)(const Source&, const Target&, const RowBatch&, int64_t, const std::byte*) = nullptr;
-  void (*store_features_)(const Source&, const Target&, int64_t, int64_t, int64_t, int, const std::byte*) = nullptr;
+  void (*store_rows_)(const Source&, const Target&, const RowBatch&, int64_t,
+                      const std::byte*) = nullptr;
+  void (*store_features_)(const Source&, const Target&, int64_t, int64_t, int64_t, int,
+                          const std::byte*) = nullptr;
 };
 
 }  // namespace serried::cpu

@@ -47,7 +47,8 @@ struct Job {
 /// Waking a thread takes longer than many tasks do, so look for a while before sleeping.
 template <class Ready>
 void spin_until(Ready ready) {
-  const auto limit = std::chrono::steady_clock::now() + std::chrono::microseconds(kSpinMicroseconds);
+  const auto limit =
+      std::chrono::steady_clock::now() + std::chrono::microseconds(kSpinMicroseconds);
   while (!ready() && std::chrono::steady_clock::now() < limit) std::this_thread::yield();
 }
 
@@ -103,8 +104,8 @@ class Pool {
   std::atomic<int> working_ = 0;
 };
 
-// A forked child has none of the threads, and the locks may be held: it abandons the pool. Pools are
-// never destroyed, as their workers never end.
+// A forked child has none of the threads, and the locks may be held: it abandons the pool. Pools
+// are never destroyed, as their workers never end.
 Pool* pool = [] {
   pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
   return new Pool;
@@ -115,7 +116,9 @@ Pool* pool = [] {
 void parallel_for(std::int64_t count, int threads, const std::function<void(std::int64_t)>& task) {
   if (count <= 0) return;
   Job job{task, count};
-  const int wanted = count == 1 ? 1 : threads > 0 ? std::min(threads, kMaxThreads) : get_num_threads();
+  const int wanted = count == 1    ? 1
+                     : threads > 0 ? std::min(threads, kMaxThreads)
+                                   : get_num_threads();
   const auto helpers = static_cast<int>(std::min<std::int64_t>(wanted, count) - 1);
   if (helpers == 0 || !pool->run(job, helpers)) job.work();
   if (job.error) std::rethrow_exception(job.error);
@@ -125,7 +128,8 @@ void parallel_for(std::int64_t count, int threads, const std::function<void(std:
 
 void set_num_threads(int threads) {
   if (threads < 1 || threads > cpu::kMaxThreads) {
-    fail<ValueError>("set_num_threads: n is ", threads, ", but must be from 1 to ", cpu::kMaxThreads);
+    fail<ValueError>("set_num_threads: n is ", threads, ", but must be from 1 to ",
+                     cpu::kMaxThreads);
   }
   cpu::chosen_threads = threads;
 }

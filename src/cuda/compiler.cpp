@@ -69,7 +69,8 @@ const Nvrtc& nvrtc() {
 }
 
 void check(nvrtcResult result) {
-  if (result != NVRTC_SUCCESS) fail<RuntimeError>("NVRTC failed: ", nvrtc().nvrtcGetErrorString(result));
+  if (result != NVRTC_SUCCESS)
+    fail<RuntimeError>("NVRTC failed: ", nvrtc().nvrtcGetErrorString(result));
 }
 
 std::string nvrtc_version() {
@@ -90,18 +91,22 @@ std::string run_nvrtc(const Program& program, const std::vector<const char*>& op
   }
   nvrtcProgram handle = nullptr;
   check(api.nvrtcCreateProgram(&handle, message("#include \"", program.header, "\"\n").c_str(),
-                               "serried.cu", static_cast<int>(names.size()), texts.data(), names.data()));
-  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&handle, api.nvrtcDestroyProgram);
+                               "serried.cu", static_cast<int>(names.size()), texts.data(),
+                               names.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(
+      &handle, api.nvrtcDestroyProgram);
   for (const std::string& kernel : program.kernels) {
     check(api.nvrtcAddNameExpression(handle, kernel.c_str()));
   }
 
   std::size_t size = 0;
-  if (api.nvrtcCompileProgram(handle, static_cast<int>(options.size()), options.data()) != NVRTC_SUCCESS) {
+  if (api.nvrtcCompileProgram(handle, static_cast<int>(options.size()), options.data()) !=
+      NVRTC_SUCCESS) {
     check(api.nvrtcGetProgramLogSize(handle, &size));
     std::string log(size, '\0');
     check(api.nvrtcGetProgramLog(handle, log.data()));
-    fail<RuntimeError>("NVRTC ", nvrtc_version(), " could not compile ", program.kernels.front(), ":\n", log);
+    fail<RuntimeError>("NVRTC ", nvrtc_version(), " could not compile ", program.kernels.front(),
+                       ":\n", log);
   }
 
   std::string code;
@@ -123,7 +128,8 @@ Binary compile(const Program& program, int architecture) {
   // A fused multiply-add rounds differently, so only the source may ask for one.
   const std::vector<const char*> options{target.c_str(), "--std=c++20", "--fmad=false",
                                          "--device-as-default-execution-space"};
-  std::string key = message("nvrtc ", nvrtc_version(), ' ', jit::embedded_digest(), ' ', program.header);
+  std::string key =
+      message("nvrtc ", nvrtc_version(), ' ', jit::embedded_digest(), ' ', program.header);
   for (const char* option : options) key.append(" ").append(option);
   for (const std::string& kernel : program.kernels) key.append(" ").append(kernel);
 

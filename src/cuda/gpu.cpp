@@ -38,7 +38,8 @@ int architecture_of(CUdevice device) {
 Gpu open_gpu(int index) {
   const RelaxedCapture relaxed;
   const CUdevice device = device_at(index);
-  Gpu gpu{index, architecture_of(device), attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), nullptr, nullptr};
+  Gpu gpu{index, architecture_of(device),
+          attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), nullptr, nullptr};
   if (gpu.architecture < kOldestArchitecture) {
     fail<RuntimeError>(Device::cuda(index), " is sm_", gpu.architecture, ", but serried needs sm_",
                        kOldestArchitecture, " or later");
@@ -96,7 +97,8 @@ Stream::~Stream() {
 CUgraph Stream::capturing_graph() const {
   CUstreamCaptureStatus status{};
   CUgraph graph = nullptr;
-  check(driver().cuStreamGetCaptureInfo_v3(handle_, &status, nullptr, &graph, nullptr, nullptr, nullptr),
+  check(driver().cuStreamGetCaptureInfo_v3(handle_, &status, nullptr, &graph, nullptr, nullptr,
+                                           nullptr),
         "asking about graph capture");
   return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? graph : nullptr;
 }

@@ -22,7 +22,8 @@ std::vector<CUfunction> load_binary(const Binary& binary) {
   check(driver().cuModuleLoadData(&module, binary.cubin.data()), "loading a kernel");
   std::vector<CUfunction> kernels;
   for (const std::string& symbol : binary.symbols) {
-    check(driver().cuModuleGetFunction(&kernels.emplace_back(), module, symbol.c_str()), "loading a kernel");
+    check(driver().cuModuleGetFunction(&kernels.emplace_back(), module, symbol.c_str()),
+          "loading a kernel");
   }
   return kernels;
 }
@@ -46,7 +47,7 @@ const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string ke
 }
 
 void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
-            std::initializer_list<const void*> arguments, Start start) {
+            std::initializer_list<const void*> arguments) {
   if (blocks == 0) return;
   if (blocks > kHighest<int32_t>) {
     fail<ValueError>("the input is too large: it needs ", blocks, " thread blocks");
@@ -60,7 +61,7 @@ void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
   config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
   config.hStream = stream.handle();
   config.attrs = &early;
-  config.numAttrs = start == Start::during_previous && stream.gpu().architecture >= 90 ? 1 : 0;
+  config.numAttrs = stream.gpu().architecture >= 90 ? 1 : 0;
   check(driver().cuLaunchKernelEx(&config, kernel, const_cast<void**>(arguments.begin()), nullptr),
         "launching a kernel");
   launches.fetch_add(1, std::memory_order_relaxed);

@@ -21,15 +21,10 @@ namespace serried::cuda {
 const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string key,
                                             const std::function<Program()>& make_program);
 
-enum class Start : unsigned char {
-  after_previous,
-  /// The kernel calls await_previous_kernel() before it touches memory.
-  during_previous,
-};
-
-/// Launches blocks of kBlockThreads. `arguments` point to the kernel's arguments.
+/// Launches blocks of kBlockThreads. `arguments` point to the kernel's arguments. The kernel must
+/// call await_previous_kernel().
 void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
-            std::initializer_list<const void*> arguments, Start start = Start::after_previous);
+            std::initializer_list<const void*> arguments);
 
 /// Kernels launched by this process so far.
 std::int64_t launch_count();

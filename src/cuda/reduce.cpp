@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/merge_axes.h"
+#include "cuda/cuts.h"
 #include "cuda/kernels/reduce_arguments.h"
 #include "cuda/launch.h"
 #include "cuda/scratch.h"
@@ -37,7 +38,9 @@ bool loads_as_vectors(const Source& source, int each) {
   const auto aligned = [&](int64_t stride) { return stride % each == 0; };
   return source.feature_axes.count == 1 && source.feature_strides.along[0] == 1 &&
          aligned(source.features) && aligned(source.walk.strides.along[0]) &&
-         (source.rows.count == 1 || std::ranges::all_of(std::span(source.row_strides.along, source.row_axes.count), aligned)) &&
+         (source.rows.count == 1 ||
+          std::ranges::all_of(std::span(source.row_strides.along, source.row_axes.count),
+                              aligned)) &&
          address(source.data) % (int64_t{each} * info(source.dtype).bytes) == 0;
 }
 
@@ -46,15 +49,23 @@ TileShape choose_shape(const ReduceProblem& problem) {
   const bool walked = source.walk.axes.count > 1;
   if (source.features == 1) {
     const bool adjacent = !walked && source.walk.strides.along[0] == 1;
-    return {adjacent && problem.packed, adjacent ? Access::adjacent : walked ? Access::walked : Access::strided, 1, 1};
+    return {adjacent && problem.packed,
+            adjacent ? Access::adjacent
+            : walked ? Access::walked
+                     : Access::strided,
+            1, 1};
   }
   const auto features = static_cast<std::size_t>(source.features);
   const std::size_t fitting = std::min<std::size_t>(
       kVectorBytes / info(source.dtype).bytes, kPanelStateBytes / state_bytes(problem.reducers));
   const std::size_t each = std::bit_floor(std::clamp<std::size_t>(fitting, 1, features));
-  const std::size_t across = std::min<std::size_t>(std::bit_ceil(ceil_div(features, each)), kMaxPanelThreads);
+  const std::size_t across =
+      std::min<std::size_t>(std::bit_ceil(ceil_div(features, each)), kMaxPanelThreads);
   const bool vectors = loads_as_vectors(source, static_cast<int>(each));
-  return {false, walked ? Access::walked : vectors ? Access::vectors : Access::strided,
+  return {false,
+          walked    ? Access::walked
+          : vectors ? Access::vectors
+                    : Access::strided,
           static_cast<uint8_t>(across), static_cast<uint8_t>(each)};
 }
 
@@ -74,8 +85,11 @@ void divide_work(ReduceArguments& arguments, TileShape shape) {
   // A path shorter than a tile leaves room for more panels.
   const int64_t panels = ceil_div(source.features, int64_t{shape.panel_width()});
   const int64_t room = size / arguments.tiling.path_length(source.rows);
-  arguments.panel_shift = static_cast<int>(std::bit_width(static_cast<uint64_t>(std::clamp<int64_t>(room, 1, panels)))) - 1;
-  arguments.blocks_per_tile = static_cast<uint32_t>(ceil_div(panels, int64_t{1} << arguments.panel_shift));
+  arguments.panel_shift = static_cast<int>(std::bit_width(
+                              static_cast<uint64_t>(std::clamp<int64_t>(room, 1, panels)))) -
+                          1;
+  arguments.blocks_per_tile =
+      static_cast<uint32_t>(ceil_div(panels, int64_t{1} << arguments.panel_shift));
 }
 
 bool all_plain(const ReduceProblem& problem) {
@@ -86,25 +100,30 @@ bool all_plain(const ReduceProblem& problem) {
 }
 
 Program make_program(const ReduceProblem& problem, TileShape shape) {
-  const std::string element = visit_arithmetic(problem.source.dtype, [](auto stored) { return type_name<decltype(stored)>(); });
+  const std::string element = visit_arithmetic(
+      problem.source.dtype, [](auto stored) { return type_name<decltype(stored)>(); });
   const std::string loader =
-      shape.staged ? message("serried::cuda::StagedLoader<", element, ">")
-                   : message("serried::cuda::DirectLoader<", element, ", serried::cuda::Access{",
-                             static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ">");
+      shape.staged
+          ? message("serried::cuda::StagedLoader<", element, ">")
+          : message("serried::cuda::DirectLoader<", element, ", serried::cuda::Access{",
+                    static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ">");
   std::string pass = "serried::cuda::Pass<";
   for (const ReducerChoice choice : problem.reducers) {
     visit_reducer(choice, [&](auto reducer) { pass += type_name<decltype(reducer)>() + ","; });
   }
   pass.back() = '>';
   return {"cuda/kernels/reduce.cuh",
-          {message("serried::cuda::reduce_tiles<", loader, ", ", pass, all_plain(problem) ? ", true>" : ", false>"),
+          {message("serried::cuda::reduce_tiles<", loader, ", ", pass,
+                   all_plain(problem) ? ", true>" : ", false>"),
            message("serried::cuda::reduce_finish<", pass, ">")}};
 }
 
 std::string program_key(const ReduceProblem& problem, TileShape shape) {
-  std::string key{'r', static_cast<char>(problem.source.dtype), static_cast<char>(all_plain(problem))};
+  std::string key{'r', static_cast<char>(problem.source.dtype),
+                  static_cast<char>(all_plain(problem))};
   key.append(reinterpret_cast<const char*>(&shape), sizeof shape);
-  return key.append(reinterpret_cast<const char*>(problem.reducers.data()), problem.reducers.size_bytes());
+  return key.append(reinterpret_cast<const char*>(problem.reducers.data()),
+                    problem.reducers.size_bytes());
 }
 
 }  // namespace
@@ -117,16 +136,20 @@ void reduce(const ReduceProblem& problem, const Context& context) {
   const Source& source = problem.source;
   const Stream stream(context);
   const TileShape shape = choose_shape(problem);
-  const auto& kernels = load_kernels(stream, program_key(problem, shape), [&] { return make_program(problem, shape); });
+  const auto& kernels = load_kernels(stream, program_key(problem, shape),
+                                     [&] { return make_program(problem, shape); });
 
   ReduceArguments arguments{};
   arguments.source = source;
   divide_work(arguments, shape);
   const int64_t tiles = arguments.tiling.tile_count(source.rows);
 
+  const int64_t blocks = tiles * arguments.blocks_per_tile;
+
   Handover& handover = arguments.handover;
   const Scratch scratch(stream, [&](Carver& carver) {
-    if (source.longest <= kChunk) return;
+    arguments.cuts = carve_cuts(carver, stream, source.rows, arguments.tiling, blocks);
+    if (source.longest <= kChunk || (tiles == 1 && source.features == 1)) return;
     handover.slots = slot_count(source.rows);
     handover.window_size = std::min(arguments.tiling.size, kChunk);
     handover.windows = tiles * (arguments.tiling.size / handover.window_size);
@@ -138,9 +161,10 @@ void reduce(const ReduceProblem& problem, const Context& context) {
   });
 
   const std::initializer_list<const void*> pointers{&arguments, problem.targets.data()};
-  launch(stream, kernels[0], tiles * arguments.blocks_per_tile, pointers);
+  find_cuts(stream, source.rows, arguments.tiling, arguments.cuts);
+  launch(stream, kernels[0], blocks, pointers);
   launch(stream, kernels[1], ceil_div(handover.windows * source.features, int64_t{kBlockThreads}),
-         pointers, Start::during_previous);
+         pointers);
 }
 
 }  // namespace serried::cuda

@@ -29,7 +29,8 @@ class Carver {
 
 class Scratch {
  public:
-  /// Runs `carve(Carver&)` twice, to size the memory and then to divide it, so the two cannot differ.
+  /// Runs `carve(Carver&)` twice, to size the memory and then to divide it, so the two cannot
+  /// differ.
   template <class Carve>
   Scratch(const Stream& stream, Carve carve) : stream_(stream) {
     Carver sizing(nullptr);

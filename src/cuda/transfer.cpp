@@ -13,7 +13,8 @@ void upload(const Context& context, void* to, const void* from, std::size_t byte
   const Stream stream(context);
   const std::shared_ptr<void> staging = pinned_block(bytes);
   std::memcpy(staging.get(), from, bytes);
-  check(driver().cuMemcpyHtoDAsync(address(to), staging.get(), bytes, stream.handle()), "uploading");
+  check(driver().cuMemcpyHtoDAsync(address(to), staging.get(), bytes, stream.handle()),
+        "uploading");
   keep_until_done(stream, staging);
 }
 

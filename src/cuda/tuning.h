@@ -15,7 +15,7 @@ constexpr int kMediumRow = 256;
 constexpr int kMediumTeam = 8;
 
 /// Loads that a thread issues before it uses the first.
-constexpr int kSerialLoads = 8;
+constexpr int kSharedSerialLoads = 4;
 constexpr int kSharedLoads = 8;
 constexpr int kGlobalLoads = 16;
 constexpr int kPanelLoads = 8;
@@ -26,6 +26,12 @@ constexpr int kMaxTileSize = 16384;
 constexpr Tiling staged_tiling(int element_bytes) {
   return {lesser(kStagedTileBytes / element_bytes, kMaxTileSize), greater(4 / element_bytes, 1)};
 }
+
+/// A block finds its own tile only if that is quick: among few rows, or while the GPU is not full.
+/// Otherwise a kernel finds all tiles first, with a team of threads for each.
+constexpr int kFewRows = 1024;
+constexpr int kFewTilesPerMultiprocessor = 8;
+constexpr int kCutTeam = 8;
 
 /// A tile that is read straight from global memory.
 constexpr int kDirectTileBytes = 65536;

@@ -43,7 +43,7 @@ std::string prepare_cache_folder() {
   if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
   if (error) return error.message();
   // Entries are run as code, so nobody else may be able to write them.
-  struct stat status {};
+  struct stat status{};
   if (stat(folder.c_str(), &status) != 0 || status.st_uid != geteuid() ||
       (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
     return "other users can write to it";
@@ -53,7 +53,8 @@ std::string prepare_cache_folder() {
 
 std::optional<std::string> load(std::string_view key) {
   if (!prepare_cache_folder().empty()) return std::nullopt;
-  const std::string entry = message(std::ifstream(cache_folder() / digest(key), std::ios::binary).rdbuf());
+  const std::string entry =
+      message(std::ifstream(cache_folder() / digest(key), std::ios::binary).rdbuf());
   std::string code = entry.substr(entry.find('\0') + 1);
   if (!entry.starts_with(header(key, code))) return std::nullopt;
   return code;

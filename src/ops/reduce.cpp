@@ -8,7 +8,8 @@
 namespace serried {
 namespace ops {
 
-Reduction::Reduction(std::string_view reducer, const Ragged& x, const ReduceOptions& options) : x_(x) {
+Reduction::Reduction(std::string_view reducer, const Ragged& x, const ReduceOptions& options)
+    : x_(x) {
   check_structure(x);
   rows_ = describe(x);
   const DType input = x.values.dtype;

@@ -14,7 +14,8 @@ std::string describe_system() {
                              " threads, vector unit ", cpu::vector_units().front(), '\n');
   try {
     const int driver = cuda::driver_version();
-    text += message("cuda: driver ", driver / 1000, '.', driver % 1000 / 10, '\n', cuda::describe_gpus());
+    text += message("cuda: driver ", driver / 1000, '.', driver % 1000 / 10, '\n',
+                    cuda::describe_gpus());
   } catch (const RuntimeError& error) {
     text += message("cuda: unavailable, ", error.what(), '\n');
   }
@@ -24,7 +25,8 @@ std::string describe_system() {
     text += message("nvrtc: unavailable, ", error.what(), '\n');
   }
   const std::string problem = jit::prepare_cache_folder();
-  return text + message("cache: ", jit::cache_folder().string(), problem.empty() ? "" : " is unused, ", problem, '\n');
+  return text + message("cache: ", jit::cache_folder().string(),
+                        problem.empty() ? "" : " is unused, ", problem, '\n');
 }
 
 }  // namespace serried

@@ -35,10 +35,9 @@ struct Axes {
   Divisor sizes[kMaxAxes];
 
   [[nodiscard]] int64_t offset(int64_t index, const Strides& strides) const {
-    
     int64_t offset = 0;
     int axis = 0;
-SERRIED_NO_UNROLL
+    SERRIED_NO_UNROLL
     for (; axis + 1 < count; ++axis) {
       const int64_t outer = sizes[axis].divide(index);
       offset += (index - outer * sizes[axis].value) * strides.along[axis];

@@ -66,7 +66,8 @@ To convert(From x, Rounding rounding = Rounding::nearest) {
 constexpr int arithmetic_bytes(DType dtype) {
   constexpr uint64_t kNibbles = [] {
     uint64_t nibbles = 0;
-    for (int i = 0; is_arithmetic(DType(i)); ++i) nibbles |= static_cast<uint64_t>(info(DType(i)).bytes) << (4 * i);
+    for (int i = 0; is_arithmetic(DType(i)); ++i)
+      nibbles |= static_cast<uint64_t>(info(DType(i)).bytes) << (4 * i);
     return nibbles;
   }();
   return static_cast<int>(kNibbles >> (4 * static_cast<int>(dtype))) & 15;
@@ -76,16 +77,24 @@ constexpr int arithmetic_bytes(DType dtype) {
 template <class From>
 uint64_t convert_to_bits(From x, DType dtype) {
   switch (dtype) {
-    case DType::boolean: return convert<Bool>(x).byte;
-    case DType::float16: return convert<Float16>(x).bits;
-    case DType::bfloat16: return convert<BFloat16>(x).bits;
-    case DType::float32: return bit_cast<uint32_t>(convert<float>(x));
-    case DType::float64: return bit_cast<uint64_t>(convert<double>(x));
-    default: break;
+    case DType::boolean:
+      return convert<Bool>(x).byte;
+    case DType::float16:
+      return convert<Float16>(x).bits;
+    case DType::bfloat16:
+      return convert<BFloat16>(x).bits;
+    case DType::float32:
+      return bit_cast<uint32_t>(convert<float>(x));
+    case DType::float64:
+      return bit_cast<uint64_t>(convert<double>(x));
+    default:
+      break;
   }
   const int spare_bits = 64 - 8 * arithmetic_bytes(dtype);
-  if (!is_signed_integer(dtype)) return lesser(convert<uint64_t>(x), kHighest<uint64_t> >> spare_bits);
-  return clamped(convert<int64_t>(x), kLowest<int64_t> >> spare_bits, kHighest<int64_t> >> spare_bits);
+  if (!is_signed_integer(dtype))
+    return lesser(convert<uint64_t>(x), kHighest<uint64_t> >> spare_bits);
+  return clamped(convert<int64_t>(x), kLowest<int64_t> >> spare_bits,
+                 kHighest<int64_t> >> spare_bits);
 }
 
 inline void store_bits(void* data, int64_t offset, uint64_t bits, DType dtype) {

@@ -15,7 +15,6 @@ struct Target {
   uint64_t empty_bits;  ///< An empty row's result, in `dtype`, if `replaces_empty`.
   DType dtype;
   bool replaces_empty;
-  
 };
 
 template <class Reducer>
@@ -29,11 +28,13 @@ Reducer make_reducer(double parameter) {
 
 /// Any dtype, strides and options. Out of line, which keeps the kernels small and quick to compile.
 template <class Result>
-__attribute__((noinline)) void store_anywhere(const Source& source, const Target& target, int64_t row,
-                                              int64_t feature, Result result, bool empty) {
+__attribute__((noinline)) void store_anywhere(const Source& source, const Target& target,
+                                              int64_t row, int64_t feature, Result result,
+                                              bool empty) {
   const int64_t offset = source.row_axes.offset(source.result_row(row), target.row_strides) +
                          source.feature_axes.offset(feature, target.feature_strides);
-  const uint64_t bits = empty && target.replaces_empty ? target.empty_bits : convert_to_bits(result, target.dtype);
+  const uint64_t bits =
+      empty && target.replaces_empty ? target.empty_bits : convert_to_bits(result, target.dtype);
   store_bits(target.data, offset, bits, target.dtype);
 }
 
@@ -42,8 +43,9 @@ using ResultOf = decltype(Reducer{}.finish(Reducer{}.identity(), 0));
 
 /// Whether a reducer's result has the input's dtype by default, although it works in a wider one.
 template <class Element, class Reducer>
-constexpr bool kMayNarrowTo = !kSame<Element, ResultOf<Reducer>> &&
-                              (Reducer::kSelects || (kIsFloat<ResultOf<Reducer>> && kIsSmallFloat<Element>));
+constexpr bool kMayNarrowTo =
+    !kSame<Element, ResultOf<Reducer>> &&
+    (Reducer::kSelects || (kIsFloat<ResultOf<Reducer>> && kIsSmallFloat<Element>));
 
 /// A plain target replaces nothing, has one stride for rows and one for features, and has the dtype
 /// of the reducer's own result or, if that may narrow to it, of the input, `Element`.
@@ -54,7 +56,8 @@ void store_result(const Reducer& reducer, const typename Reducer::State& state, 
   auto result = reducer.finish(state, count);
   using Result = decltype(result);
   if constexpr (kPlain) {
-    const int64_t offset = row * target.row_strides.along[0] + feature * target.feature_strides.along[0];
+    const int64_t offset =
+        row * target.row_strides.along[0] + feature * target.feature_strides.along[0];
     if (!kMayNarrowTo<Element, Reducer> || target.dtype == kDTypeOf<Result>) {
       static_cast<Result*>(target.data)[offset] = result;
     } else {

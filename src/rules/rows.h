@@ -12,11 +12,19 @@ struct IndexArray {
   int64_t byte_stride;
   bool wide;
 
-  [[nodiscard]] void* address(int64_t i) const { return static_cast<char*>(data) + i * byte_stride; }
+  [[nodiscard]] void* address(int64_t i) const {
+    return static_cast<char*>(data) + i * byte_stride;
+  }
 
   int64_t operator[](int64_t i) const {
     const void* entry = address(i);
     return wide ? *static_cast<const int64_t*>(entry) : *static_cast<const int32_t*>(entry);
+  }
+
+  /// Every supported machine is little-endian.
+  [[nodiscard]] uint32_t low_word(int64_t i) const {
+    using Word [[gnu::may_alias]] = uint32_t;
+    return *static_cast<const Word*>(address(i));
   }
 
   /// Saturates, so that a number too large for int32 does not wrap into a plausible one.
@@ -35,22 +43,33 @@ struct Extent {
   int64_t length;
 };
 
-/// Rows laid along a line of `values` places. Offsets are clamped as they are read, so an Extent
-/// is always on that line.
+/// Rows laid along a line of `values` places: at `offsets` if there are any, else `capacity` apart.
+/// Offsets and lengths are clamped as they are read, so an Extent is always on that line.
 struct Rows {
   int64_t count;
   int64_t values;
   IndexArray offsets;
+  IndexArray lengths;  ///< If there are none, rows fill their capacity.
+  int64_t capacity;
 
   /// `row` may equal `count`, for the end of the last row.
   [[nodiscard]] int64_t start(int64_t row) const {
-    // As unsigned, a negative offset is too large, so one comparison bounds both ends.
-    return static_cast<int64_t>(lesser<uint64_t>(offsets[row], values));
+    return offsets.data != nullptr ? at_most(offsets[row], values) : row * capacity;
   }
 
   [[nodiscard]] Extent extent(int64_t row) const {
-    const int64_t first = start(row);
-    return {first, greater(start(row + 1) - first, 0L)};
+    if (offsets.data != nullptr) {
+      const int64_t first = offsets[row];
+      const int64_t end = offsets[row + 1];
+      return {at_most(first, values), greater(at_most(end, values) - at_most(first, values), 0L)};
+    }
+    return {row * capacity, lengths.data != nullptr ? at_most(lengths[row], capacity) : capacity};
+  }
+
+ private:
+  /// As unsigned, a negative number is too large, so one comparison bounds both ends.
+  static int64_t at_most(uint64_t number, uint64_t limit) {
+    return static_cast<int64_t>(lesser(number, limit));
   }
 };
 

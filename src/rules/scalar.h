@@ -106,7 +106,8 @@ T select(bool condition, const T& a, const T& b) {
   const Word mask = Word{0} - static_cast<Word>(condition);
   auto words = bit_cast<Words>(a);
   const auto others = bit_cast<Words>(b);
-  for (unsigned i = 0; i < sizeof(T) / sizeof(Word); ++i) words.at[i] = (words.at[i] & mask) | (others.at[i] & ~mask);
+  for (unsigned i = 0; i < sizeof(T) / sizeof(Word); ++i)
+    words.at[i] = (words.at[i] & mask) | (others.at[i] & ~mask);
   return bit_cast<T>(words);
 }
 
@@ -132,19 +133,32 @@ inline double nearest_integer(double x) { return SERRIED_LIBC(rint)(x); }
 template <class Visit>
 constexpr auto visit_arithmetic(DType dtype, Visit visit) {
   switch (dtype) {
-    case DType::boolean: return visit(Bool{});
-    case DType::int8: return visit(int8_t{});
-    case DType::int16: return visit(int16_t{});
-    case DType::int32: return visit(int32_t{});
-    case DType::int64: return visit(int64_t{});
-    case DType::uint8: return visit(uint8_t{});
-    case DType::uint16: return visit(uint16_t{});
-    case DType::uint32: return visit(uint32_t{});
-    case DType::uint64: return visit(uint64_t{});
-    case DType::float16: return visit(Float16{});
-    case DType::bfloat16: return visit(BFloat16{});
-    case DType::float32: return visit(float{});
-    default: return visit(double{});
+    case DType::boolean:
+      return visit(Bool{});
+    case DType::int8:
+      return visit(int8_t{});
+    case DType::int16:
+      return visit(int16_t{});
+    case DType::int32:
+      return visit(int32_t{});
+    case DType::int64:
+      return visit(int64_t{});
+    case DType::uint8:
+      return visit(uint8_t{});
+    case DType::uint16:
+      return visit(uint16_t{});
+    case DType::uint32:
+      return visit(uint32_t{});
+    case DType::uint64:
+      return visit(uint64_t{});
+    case DType::float16:
+      return visit(Float16{});
+    case DType::bfloat16:
+      return visit(BFloat16{});
+    case DType::float32:
+      return visit(float{});
+    default:
+      return visit(double{});
   }
 }
 

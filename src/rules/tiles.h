@@ -47,7 +47,8 @@ int64_t partition_point(int64_t count, Probe probe, Predicate before) {
   int64_t high = count;
   SERRIED_NO_UNROLL
   while (low < high) {
-    const auto step = static_cast<int64_t>(static_cast<uint64_t>(high - low) / (Probe::kWays + 1)) + 1;
+    const auto step =
+        static_cast<int64_t>(static_cast<uint64_t>(high - low) / (Probe::kWays + 1)) + 1;
     const int passed = probe.count([&](int way) {
       const int64_t index = low + (way + 1) * step - 1;
       return index < high && before(index);
@@ -73,6 +74,12 @@ Cut find_cut(const Rows& rows, Tiling tiling, int64_t position, Probe probe) {
   return {row, value};
 }
 
+/// Where a row lies among a tile's values.
+struct Place {
+  int begin;
+  int length;
+};
+
 /// What lies between two cuts. Whatever the offsets held, every row and value in it exists, and
 /// `values + row_weight * rows` is at most `size + row_weight + kChunk`.
 struct Tile {
@@ -82,16 +89,17 @@ struct Tile {
   int values;
 
   Tile(Cut from, Cut to, Tiling tiling) : first_row(from.row), first_value(from.value) {
-    rows = static_cast<int>(clamped(to.row - from.row, 0L, int64_t{tiling.size / tiling.row_weight}));
+    rows =
+        static_cast<int>(clamped(to.row - from.row, 0L, int64_t{tiling.size / tiling.row_weight}));
     const int room = tiling.size + kChunk - (rows - 1) * tiling.row_weight;
     values = static_cast<int>(clamped(to.value - from.value, 0L, int64_t{room}));
   }
 
-  /// Where a row of at most one chunk lies in this tile. Only bad offsets put it outside, and then
-  /// it counts as empty.
-  [[nodiscard]] Extent place(Extent row) const {
-    const int64_t begin = row.start - first_value;
-    return begin >= 0 && begin + row.length <= values ? Extent{begin, row.length} : Extent{0, 0};
+  /// The part of any row that lies in this tile.
+  [[nodiscard]] Place place(Extent row) const {
+    const int64_t begin = clamped(row.start - first_value, 0L, int64_t{values});
+    const int64_t end = clamped(row.start + row.length - first_value, begin, int64_t{values});
+    return {static_cast<int>(begin), static_cast<int>(end - begin)};
   }
 
   /// Calls `visit(index in the row, length)` for each chunk of `row` that this tile owns.
@@ -103,6 +111,48 @@ struct Tile {
       visit(index, static_cast<int>(lesser(end - index, int64_t{kChunk})));
     }
   }
+};
+
+/// Tile::place() for all of a tile's rows but its last. They lie wholly inside it, so the low 32
+/// bits of their offsets say all, which takes a third of the instructions.
+class InnerRows {
+ public:
+  InnerRows(const Rows& rows, const Tile& tile)
+      : packed_(rows.offsets.data != nullptr),
+        words_(packed_ ? rows.offsets : rows.lengths),
+        origin_(static_cast<uint32_t>(packed_ ? tile.first_value
+                                              : tile.first_value - tile.first_row * rows.capacity)),
+        capacity_(static_cast<uint32_t>(rows.capacity)),
+        values_(tile.values) {
+    if (words_.data != nullptr) words_.data = words_.address(tile.first_row);
+  }
+
+  /// Calls `use` with a function from a row's number in the tile to its Place. That keeps the
+  /// choice of layout out of the caller's loop.
+  template <class Use>
+  void visit(Use use) const {
+    if (packed_) {
+      use([this](int i) {
+        const auto begin = static_cast<int>(lesser(word(i) - origin_, values_));
+        const auto end = static_cast<int>(lesser(word(i + 1) - origin_, values_));
+        return Place{begin, greater(end - begin, 0)};
+      });
+    } else {
+      use([this](int i) {
+        const uint32_t length = words_.data != nullptr ? lesser(word(i), capacity_) : capacity_;
+        return Place{static_cast<int>(i * capacity_ - origin_), static_cast<int>(length)};
+      });
+    }
+  }
+
+ private:
+  [[nodiscard]] uint32_t word(int i) const { return words_.low_word(i); }
+
+  bool packed_;
+  IndexArray words_;
+  uint32_t origin_;
+  uint32_t capacity_;
+  uint32_t values_;
 };
 
 // A row of several chunks needs a slot for each chunk's result. Such rows start more than kChunk

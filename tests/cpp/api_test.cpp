@@ -57,7 +57,9 @@ TEST(Api, UncheckedOffsetsWriteOnlyToOut) {
       for (int& offset : offsets) offset = static_cast<int>(random() % 120'000) - 10'000;
       const std::int64_t count = std::ssize(offsets) - 1;
       std::vector<std::int64_t> out(count * features + 2, -1);
-      reduce("sum", Ragged{Tensor::contiguous(values.data(), DType::int16, {100'000, features}), view(offsets, DType::int32)},
+      reduce("sum",
+             Ragged{Tensor::contiguous(values.data(), DType::int16, {100'000, features}),
+                    view(offsets, DType::int32)},
              Tensor::contiguous(&out[1], DType::int64, {count, features}));
       EXPECT_EQ(out.front(), -1);
       EXPECT_EQ(out.back(), -1);

@@ -20,9 +20,11 @@ struct Format {
   /// One past the largest code gives the number that would have come next.
   [[nodiscard]] long double value(unsigned code) const {
     const int exponent = static_cast<int>(code >> mantissa_bits);
-    const unsigned significand = (code & ((1U << mantissa_bits) - 1)) + (exponent > 0 ? 1U << mantissa_bits : 0);
+    const unsigned significand =
+        (code & ((1U << mantissa_bits) - 1)) + (exponent > 0 ? 1U << mantissa_bits : 0);
     const int bias = (1 << (exponent_bits - 1)) - 1;
-    return std::ldexp(static_cast<long double>(significand), std::max(exponent, 1) - bias - mantissa_bits);
+    return std::ldexp(static_cast<long double>(significand),
+                      std::max(exponent, 1) - bias - mantissa_bits);
   }
 };
 
@@ -48,9 +50,11 @@ void check_format(Format format) {
 
     const long double tie = (format.value(code) + format.value(code + 1)) / 2;
     const auto single = static_cast<float>(tie);
-    check_midpoint<Small>(format, code, std::nextafter(single, 0.0F), single, std::nextafter(single, INFINITY));
+    check_midpoint<Small>(format, code, std::nextafter(single, 0.0F), single,
+                          std::nextafter(single, INFINITY));
     const auto wide = static_cast<double>(tie);
-    check_midpoint<Small>(format, code, std::nextafter(wide, 0.0), wide, std::nextafter(wide, HUGE_VAL));
+    check_midpoint<Small>(format, code, std::nextafter(wide, 0.0), wide,
+                          std::nextafter(wide, HUGE_VAL));
     if (format.value(code + 1) - format.value(code) >= 2 && tie < 0x1p64L) {
       const auto whole = static_cast<uint64_t>(tie);
       check_midpoint<Small>(format, code, whole - 1, whole, whole + 1);
@@ -93,7 +97,8 @@ template <class... To>
 void check_integers() {
   for (int power = 0; power <= 65; ++power) {
     for (const long double step : {-1.5L, -1.0L, -0.5L, -0.25L, 0.0L, 0.5L, 0.75L, 1.0L}) {
-      for (const long double x : {std::ldexp(1.0L, power) + step, -std::ldexp(1.0L, power) + step}) {
+      for (const long double x :
+           {std::ldexp(1.0L, power) + step, -std::ldexp(1.0L, power) + step}) {
         (check_saturation<To>(static_cast<float>(x)), ...);
         (check_saturation<To>(static_cast<double>(x)), ...);
         if (x >= -0x1p63L && x < 0x1p63L) (check_saturation<To>(static_cast<int64_t>(x)), ...);

@@ -64,7 +64,8 @@ void check_sums(DType dtype, ScratchAllocator* scratch) {
   const DeviceVector sums(std::vector<double>(4, -1));
   const Ragged rows{values.view(dtype), offsets.view(DType::int32)};
   validate(rows, kGpu);
-  reduce("sum", rows, sums.view(DType::float64), {.dtype = DType::float64}, {kGpu.device, nullptr, scratch});
+  reduce("sum", rows, sums.view(DType::float64), {.dtype = DType::float64},
+         {kGpu.device, nullptr, scratch});
   EXPECT_EQ(sums.on_host(), (std::vector<double>{7, 0, 2'998'968, 1025}));
 }
 
@@ -86,7 +87,9 @@ TEST(Gpu, StaysInsideTheScratchItAskedFor) {
 TEST(NoGpu, ACallSaysWhyItCannotRun) {
   if (has_gpu()) GTEST_SKIP() << "needs a machine without a GPU";
   const std::vector<int> memory(4);
-  const auto vector = [&](int first, int size) { return Tensor::contiguous(&memory[first], DType::int32, {size}, kGpu.device); };
+  const auto vector = [&](int first, int size) {
+    return Tensor::contiguous(&memory[first], DType::int32, {size}, kGpu.device);
+  };
   try {
     reduce("max", Ragged{vector(0, 1), vector(1, 2)}, vector(3, 1), {}, kGpu);
     ADD_FAILURE();

@@ -19,7 +19,8 @@ std::multiset<std::int64_t> elements(const Tensor& matrix) {
   std::multiset<std::int64_t> found;
   for (int i = 0; i < matrix.shape[0]; ++i) {
     for (int j = 0; j < matrix.shape[1]; ++j) {
-      found.insert(static_cast<int*>(matrix.data) - memory.data() + i * matrix.strides[0] + j * matrix.strides[1]);
+      found.insert(static_cast<int*>(matrix.data) - memory.data() + i * matrix.strides[0] +
+                   j * matrix.strides[1]);
     }
   }
   return found;
@@ -27,9 +28,12 @@ std::multiset<std::int64_t> elements(const Tensor& matrix) {
 
 TEST(Overlap, NeverMissesSharedElements) {
   std::mt19937 random(3);
-  const auto between = [&](int low, int high) { return std::uniform_int_distribution(low, high)(random); };
+  const auto between = [&](int low, int high) {
+    return std::uniform_int_distribution(low, high)(random);
+  };
   const auto any_view = [&] {
-    return view(between(490, 510), {between(0, 4), between(1, 4)}, {between(-12, 12), between(-3, 3)});
+    return view(between(490, 510), {between(0, 4), between(1, 4)},
+                {between(-12, 12), between(-3, 3)});
   };
   for (int trial = 0; trial < 50'000; ++trial) {
     const Tensor a = any_view();

@@ -60,9 +60,18 @@ Work as_scheduled(const Rows& rows, Tiling tiling) {
     for (int64_t row = std::max(tile.first_row - 1, 0L); row < tile.first_row + tile.rows; ++row) {
       const Extent extent = rows.extent(row);
       if (extent.length == 0 && row >= tile.first_row) {
-        work.emplace_back(index, row, tile.first_value + tile.place(extent).start, 0);
+        work.emplace_back(index, row, tile.first_value + tile.place(extent).begin, 0);
       }
-      tile.for_each_chunk(extent, [&](int64_t at, int length) { work.emplace_back(index, row, extent.start + at, length); });
+      if (row >= tile.first_row && row + 1 < tile.first_row + tile.rows) {
+        InnerRows(rows, tile).visit([&](auto place_of) {
+          const Place place = place_of(static_cast<int>(row - tile.first_row));
+          EXPECT_EQ(std::pair(tile.first_value + place.begin, int64_t{place.length}),
+                    std::pair(extent.start, extent.length));
+        });
+      }
+      tile.for_each_chunk(extent, [&](int64_t at, int length) {
+        work.emplace_back(index, row, extent.start + at, length);
+      });
     }
   }
   return work;
@@ -102,13 +111,17 @@ TEST(Tiles, BadOffsetsGiveTilesThatExistAndFit) {
   constexpr Tiling kTiling{2048, 2};
   for (int trial = 0; trial < 500; ++trial) {
     std::vector<int64_t> offsets(2 + random() % 5000);
-    for (int64_t& offset : offsets) offset = static_cast<int64_t>(trial % 2 == 0 ? random() : random() % kValues);
+    for (int64_t& offset : offsets)
+      offset = static_cast<int64_t>(trial % 2 == 0 ? random() : random() % kValues);
     const Rows rows = rows_of(offsets, kValues);
     for (int64_t index = 0; index < kTiling.tile_count(rows); ++index) {
       const Tile tile = tile_at<WideProbe>(rows, kTiling, index);
-      ASSERT_TRUE(tile.first_row >= 0 && tile.rows >= 0 && tile.first_row + tile.rows <= rows.count);
-      ASSERT_TRUE(tile.first_value >= 0 && tile.values >= 0 && tile.first_value + tile.values <= kValues);
-      ASSERT_LE(tile.values + tile.rows * kTiling.row_weight, kTiling.size + kTiling.row_weight + kChunk);
+      ASSERT_TRUE(tile.first_row >= 0 && tile.rows >= 0 &&
+                  tile.first_row + tile.rows <= rows.count);
+      ASSERT_TRUE(tile.first_value >= 0 && tile.values >= 0 &&
+                  tile.first_value + tile.values <= kValues);
+      ASSERT_LE(tile.values + tile.rows * kTiling.row_weight,
+                kTiling.size + kTiling.row_weight + kChunk);
     }
   }
 }

@@ -13,7 +13,9 @@ def fold(values, combine, identity):
             start = combine(start, value)
         return start
     if len(values) > 1024:
-        chunks = [fold(values[i : i + 1024], combine, identity) for i in range(0, len(values), 1024)]
+        chunks = [
+            fold(values[i : i + 1024], combine, identity) for i in range(0, len(values), 1024)
+        ]
         return fold(np.array(chunks), combine, identity)
     lanes = np.array([start] * 32)
     for i in range(0, len(values), 32):

@@ -37,7 +37,12 @@ def test_bad_offsets(backend, offsets, text, form):
 @pytest.mark.parametrize(
     ("values", "offsets", "kind", "text"),
     [
-        (np.ones(8), np.ones(2), TypeError, "offsets has dtype float64, but must be int32 or int64"),
+        (
+            np.ones(8),
+            np.ones(2),
+            TypeError,
+            "offsets has dtype float64, but must be int32 or int64",
+        ),
         (np.ones(8), np.ones((1, 2), int), ValueError, "offsets has shape (1, 2)"),
         (np.ones(8), np.ones(0, int), ValueError, "offsets is empty"),
         (np.ones(()), np.zeros(1, int), ValueError, "values has shape ()"),
@@ -110,7 +115,9 @@ def test_bad_options(options, kind, text):
 
 @pytest.mark.parametrize("dtype", [torch.complex64, torch.float8_e5m2])
 def test_dtypes_that_cannot_be_reduced(dtype):
-    with raises(TypeError, f"has dtype {str(dtype).removeprefix('torch.')}, which cannot be reduced"):
+    with raises(
+        TypeError, f"has dtype {str(dtype).removeprefix('torch.')}, which cannot be reduced"
+    ):
         sr.sum(sr.Ragged(torch.zeros(8, dtype=dtype), [0, 8]))
 
 

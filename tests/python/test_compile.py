@@ -14,6 +14,7 @@ from oracle import REDUCERS
 def covering_programs():
     """Every reducer, dtype and loader at least once."""
     yield sr.debug.index_program()
+    yield sr.debug.cut_program()
     for i in range(max(len(DTYPES), len(REDUCERS))):
         values = np.ones(4, DTYPES[i % len(DTYPES)])
         yield sr.debug.reduce_program(REDUCERS[i % len(REDUCERS)], sr.Ragged(values, [0, 4]))

@@ -30,7 +30,9 @@ def test_cpu_work_loads_no_framework_and_no_cuda():
 
 def test_the_report_says_why_there_is_no_gpu(tmp_path):
     report = run_python(
-        "import runpy; runpy.run_module('serried')", CUDA_VISIBLE_DEVICES="", SERRIED_CACHE_DIR=tmp_path
+        "import runpy; runpy.run_module('serried')",
+        CUDA_VISIBLE_DEVICES="",
+        SERRIED_CACHE_DIR=tmp_path,
     )
     assert f"serried {sr.__version__}" in report
     assert f"vector unit {sr.debug.vector_units()[0]}" in report

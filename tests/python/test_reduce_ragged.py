@@ -101,7 +101,8 @@ def test_dtype_widens_the_accumulator_and_converts(backend, name, values, dtype,
 
 
 @pytest.mark.parametrize(
-    ("dtype", "empty"), [("float16", -1.5), ("float32", np.nan), ("int8", -7), ("uint64", 2**64 - 1)]
+    ("dtype", "empty"),
+    [("float16", -1.5), ("float32", np.nan), ("int8", -7), ("uint64", 2**64 - 1)],
 )
 def test_empty_replaces_only_empty_rows(backend, dtype, empty):
     result = backend.reduce("max", np.array([3, 0], dtype), [0, 0, 1, 2, 2], empty=empty)

@@ -67,6 +67,14 @@ def test_launches_and_scratch_do_not_follow_the_rows(size, launches, count):
     assert sr.debug.last_scratch_bytes() <= 0.02 * (rows.values.nbytes + offsets.nbytes)
 
 
+def test_one_tile_takes_one_launch_and_many_are_found_ahead():
+    for size, launches in ((5000, 1), (16_000_000, 3)):
+        rows = sr.Ragged(torch.ones(size, device="cuda"), [0] * 2000 + [1, 3001, size])
+        before = sr.debug.launch_count()
+        assert sr.sum(rows).tolist() == [0] * 1999 + [1, 3000, size - 3001]
+        assert sr.debug.launch_count() - before == launches
+
+
 @pytest.mark.large
 @pytest.mark.parametrize(
     "first_call",

@@ -22,18 +22,19 @@ void load_then_use(Read read, int from, Exists exists, Use use) {
   }
 }
 
-/// Up to kLanes items from left to right, by one thread, which first idles for `delay` places.
-template <int kLoads, class Fold, class Read>
+/// Left to right, by one thread. A delayed thread first idles for `delay` places.
+template <int kLoads, bool kDelayed = false, class Fold, class Read>
 typename Fold::State fold_serial(const Fold& fold, Read read, int length, int64_t first_index,
                                  int delay = 0) {
   typename Fold::State state = fold.identity();
-  // A mask becomes a batch of predicates in one instruction.
-  uint64_t waiting = ((uint64_t{1} << length) - 1) << delay;
 #pragma unroll 1
-  for (int from = -delay; from < length; from += kLoads, waiting >>= kLoads) {
-    load_then_use<kLoads, 1>(
-        read, from, [mask = static_cast<uint32_t>(waiting)](int n) { return (mask & (1U << n)) != 0; },
-        [&](int, const auto& item, int i) { state = fold.step(state, item, first_index + i); });
+  for (int from = -delay; from < length; from += kLoads) {
+    const auto exists = [from, left = length - from](int n) {
+      return (n == 0 || n < left) && (!kDelayed || from >= -n);
+    };
+    load_then_use<kLoads, 1>(read, from, exists, [&](int, const auto& item, int i) {
+      state = fold.step(state, item, first_index + i);
+    });
   }
   return state;
 }
@@ -49,11 +50,20 @@ typename Fold::State fold_lanes(const Fold& fold, Read read, int length, int64_t
 #pragma unroll
   for (auto& lane : lanes) lane = fold.identity();
 
+  const auto step = [&](int n, const auto& item, int i) {
+    lanes[n % kOwn] = fold.step(lanes[n % kOwn], item, first_index + i);
+  };
+  int from = member;
+  if constexpr (sizeof(decltype(read(0))) <= 8) {  // larger items leave time for the checks
 #pragma unroll 1
-  for (int from = member; from < length; from += kLoads * kTeam) {
-    load_then_use<kLoads, kTeam>(read, from, [left = length - from](int n) { return n * kTeam < left; }, [&](int n, const auto& item, int i) {
-      lanes[n % kOwn] = fold.step(lanes[n % kOwn], item, first_index + i);
-    });
+    for (; from - member + kLoads * kTeam <= length; from += kLoads * kTeam) {
+      load_then_use<kLoads, kTeam>(read, from, [](int) { return true; }, step);
+    }
+  }
+#pragma unroll 1
+  for (; from < length; from += kLoads * kTeam) {
+    load_then_use<kLoads, kTeam>(
+        read, from, [left = length - from](int n) { return n == 0 || n * kTeam < left; }, step);
   }
 
 #pragma unroll

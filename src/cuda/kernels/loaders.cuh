@@ -2,6 +2,7 @@
 // piece of one row, for the kFeatures features that the thread holds.
 #pragma once
 
+#include "cuda/kernels/block_copy.cuh"
 #include "cuda/kernels/tile_plan.cuh"
 
 namespace serried::cuda {
@@ -21,6 +22,7 @@ class StagedLoader {
   static constexpr int kFeatures = 1;
   static constexpr int kTileSize = staged_tiling(sizeof(Element)).size;
   static constexpr int kLoads = kSharedLoads;
+  static constexpr int kSerialLoads = kSharedSerialLoads;
 
   StagedLoader(const Source& source, const Tile& tile) : first_value_(tile.first_value) {
     const Element* from = static_cast<const Element*>(source.data) + tile.first_value;
@@ -28,31 +30,22 @@ class StagedLoader {
     values_ = reinterpret_cast<Element*>(room() + skew);
     spans_ = reinterpret_cast<RowSpan*>(room() + kRoomBytes) - tile.rows;
 
-    // Each warp copies whole cache lines, less the vectors that stick out of the tile.
-    const int end = skew + tile.values * kElementBytes;
-    const char* lines = reinterpret_cast<const char*>(from) - skew;
-    const auto shared = static_cast<uint32_t>(__cvta_generic_to_shared(room()));
-#pragma unroll 1
-    for (int at = thread_index() * kVectorBytes; at + kVectorBytes <= end;
-         at += kBlockThreads * kVectorBytes) {
-      if (at >= skew) {
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared + at), "l"(lines + at));
-      }
-    }
-
-    // The last warp fetches the odd elements at both ends.
+    // Whole aligned vectors are copied in the background.
     constexpr int kPerVector = kVectorBytes / kElementBytes;
     const int head = lesser((-skew & (kVectorBytes - 1)) / kElementBytes, tile.values);
-    const int tail = head + (tile.values - head) / kPerVector * kPerVector;
-    const int odd = kBlockThreads - 1 - thread_index();
+    const int tail = head + ((tile.values - head) & -kPerVector);
+    BlockCopy::start(values_ + head, from + head, (tail - head) * kElementBytes);
+
+    // A warp with little else to do fetches the odd elements at both ends.
+    const int odd = (thread_index() + 2 * kWarp) % kBlockThreads;
     const int at = odd < head ? odd : tail + odd - head;
     if (at < tile.values) values_[at] = from[at];
   }
 
   [[nodiscard]] RowSpan* spans() const { return spans_; }
 
-  /// Needs a barrier after it.
-  static void await() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+  /// A barrier, after which the values are there.
+  static void await() { BlockCopy::await(); }
 
   [[nodiscard]] auto reader(int64_t /*row*/, int64_t row_start, int64_t index,
                             int64_t /*feature*/) const {
@@ -60,18 +53,19 @@ class StagedLoader {
     return [first](int i) { return Vector<Element, 1>{first[i]}; };
   }
 
-  /// Equal rows of a multiple of 64 bytes would all start in the same banks, so their threads set
-  /// off at different times. The whole warp must call.
-  static int delay(int length) {
-    const bool collide = __all_sync(kWholeWarp, length * kElementBytes % 64 == 0);
-    return collide && length > 0 ? warp_lane() / 2 % 8 : 0;
+  /// Equal rows of a multiple of 64 bytes would all start in the same banks, so their threads
+  /// should set off at different times. The whole warp must call.
+  static bool rows_collide(int length) {
+    return __all_sync(kWholeWarp, length * kElementBytes % 64 == 0);
   }
 
  private:
   static constexpr int kElementBytes = sizeof(Element);
-  static constexpr int kRoomBytes = (kTileSize + kChunk) * kElementBytes + kLineBytes + kVectorBytes;
+  static constexpr int kRoomBytes =
+      (kTileSize + kChunk) * kElementBytes + kLineBytes + kVectorBytes;
 
-  // Values fill the room from the front and spans from the back: more of one means fewer of the other.
+  // Values fill the room from the front and spans from the back: more of one means fewer of the
+  // other.
   static char* room() {
     alignas(kLineBytes) __shared__ char bytes[kRoomBytes];
     return bytes;
@@ -91,7 +85,10 @@ class DirectLoader {
   static constexpr int kWidth = kAcross;
   static constexpr int kFeatures = kEach;
   static constexpr int kTileSize = kMaxTileSize;
-  static constexpr int kLoads = kEach == 1 && kAccess != Access::walked ? kGlobalLoads : kPanelLoads;
+  static constexpr int kLoads =
+      kEach == 1 && kAccess != Access::walked ? kGlobalLoads : kPanelLoads;
+
+  static constexpr int kSerialLoads = kPanelLoads;
 
   DirectLoader(const Source& source, const Tile& /*tile*/) : source_(source) {}
 
@@ -100,13 +97,14 @@ class DirectLoader {
     return spans;
   }
 
-  static void await() {}
-  static int delay(int /*length*/) { return 0; }
+  static void await() { __syncthreads(); }
+  static bool rows_collide(int /*length*/) { return false; }
 
   /// Features past the last one read as the last one.
   [[nodiscard]] auto reader(int64_t row, int64_t row_start, int64_t index, int64_t feature) const {
     using Item = Vector<Element, kEach>;
-    const auto* first = static_cast<const Element*>(source_.first_value(row, row_start, sizeof(Element)));
+    const auto* first =
+        static_cast<const Element*>(source_.first_value(row, row_start, sizeof(Element)));
     __builtin_assume(__isGlobal(first));
     const int64_t stride = source_.walk.strides.along[0];
     if constexpr (kAccess == Access::adjacent) {
@@ -123,7 +121,8 @@ class DirectLoader {
         columns.at[f] = first + source_.feature_offset(lesser(feature + f, source_.features - 1));
       }
       return [columns, stride, index, walk = &source_.walk_of(row)](int i) {
-        const int64_t offset = kAccess == Access::walked ? walk->offset(index + i) : (index + i) * stride;
+        const int64_t offset =
+            kAccess == Access::walked ? walk->offset(index + i) : (index + i) * stride;
         Item item;
 #pragma unroll
         for (int f = 0; f < kEach; ++f) item.at[f] = columns.at[f][offset];

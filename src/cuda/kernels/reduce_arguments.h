@@ -39,6 +39,7 @@ inline bool announces_group(int64_t index, Extent row) {
 struct ReduceArguments {
   Source source;
   Tiling tiling;
+  Cut* cuts;  ///< Null if each block finds its own tile.
   Handover handover;
   /// A block takes one tile and 2^panel_shift neighbouring panels of features.
   int panel_shift;

@@ -43,13 +43,15 @@ struct Finishing {
   void finish_group(int64_t row, int64_t window, int64_t feature) const {
     const Handover& handover = arguments.handover;
     const Extent extent = arguments.source.rows.extent(row);
-    const int64_t into_row = window * handover.window_size - arguments.tiling.position(row, extent.start);
+    const int64_t into_row =
+        window * handover.window_size - arguments.tiling.position(row, extent.start);
     int64_t group = (into_row + 2 * kChunk) / kGroupValues;
     int64_t count = chunk_count(extent.length);
     if (group < 0 || group >= chunk_count(count)) return;  // only with bad offsets
     State* states = states_of(feature, extent);
 
-    // Each round's results follow its inputs. Warps share the first round; one warp does the others.
+    // Each round's results follow its inputs. Warps share the first round; one warp does the
+    // others.
 #pragma unroll 1
     for (bool shared_round = true;;) {
       const State state = fold_by_warp(states, count, group);
@@ -59,7 +61,9 @@ struct Finishing {
         return;
       }
       if (warp_lane() == 0) states[count + group] = state;
-      if (shared_round && count_done(handover.groups_done[handover.counter_of(feature, extent)]) != groups) return;
+      if (shared_round &&
+          count_done(handover.groups_done[handover.counter_of(feature, extent)]) != groups)
+        return;
       __syncwarp();
       if (shared_round || ++group == groups) {
         states += count;
@@ -90,20 +94,24 @@ __global__ void __launch_bounds__(kBlockThreads)
   const int64_t feature = arguments.handover.by_windows.divide(grid_thread_index());
   const int64_t window = grid_thread_index() - feature * arguments.handover.windows;
   await_previous_kernel();
-  const int64_t row = feature < arguments.source.features ? arguments.handover.announced_rows[window] : -1;
+  const int64_t row =
+      feature < arguments.source.features ? arguments.handover.announced_rows[window] : -1;
 
   // A thread finishes a row of a few chunks alone.
   const Extent extent = row >= 0 ? arguments.source.rows.extent(row) : Extent{0, 0};
   const int64_t chunks = chunk_count(extent.length);
   if (row >= 0 && chunks <= kLanes) {
     const auto* states = finishing.states_of(feature, extent);
-    finishing.store(finishing.template fold_by_thread<8>(states, static_cast<int>(chunks)), row, extent, feature);
+    finishing.store(finishing.template fold_by_thread<8>(states, static_cast<int>(chunks)), row,
+                    extent, feature);
   }
 
   // Larger groups take the warp. They span as many windows as it has threads, so it has few.
-  for (unsigned large = __ballot_sync(kWholeWarp, chunks > kLanes); large != 0; large &= large - 1) {
+  for (unsigned large = __ballot_sync(kWholeWarp, chunks > kLanes); large != 0;
+       large &= large - 1) {
     const int owner = __ffs(static_cast<int>(large)) - 1;
-    finishing.finish_group(__shfl_sync(kWholeWarp, row, owner), __shfl_sync(kWholeWarp, window, owner),
+    finishing.finish_group(__shfl_sync(kWholeWarp, row, owner),
+                           __shfl_sync(kWholeWarp, window, owner),
                            __shfl_sync(kWholeWarp, feature, owner));
   }
 }

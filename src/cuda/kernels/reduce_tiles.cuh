@@ -32,8 +32,9 @@ struct TileReduction {
       const int lane = thread_index() / kWidth % kLanes;
       // The last chunk of a row may be short enough to go left to right.
       const bool serial = piece.length <= kLanes;
-      State state = serial ? fold_serial<1>(fold, read, length, piece.index)
-                           : fold_lanes<kLanes, Loader::kLoads>(fold, read, length, piece.index, lane);
+      State state = serial
+                        ? fold_serial<1>(fold, read, length, piece.index)
+                        : fold_lanes<kLanes, Loader::kLoads>(fold, read, length, piece.index, lane);
       state = gather_lanes(state);
       if (!serial) state = halve<kLanes>(fold, state);
       if (real && warp_lane() == 0) {
@@ -49,7 +50,8 @@ struct TileReduction {
       const int i = plan.medium_rows.items[number];
       const int length = real ? loader.spans()[i].length : 0;
       const int member = thread_index() / kWidth % kTeam;
-      State state = fold_lanes<kTeam, Loader::kLoads>(fold, row_reader(i, panel), length, 0, member);
+      State state =
+          fold_lanes<kTeam, Loader::kLoads>(fold, row_reader(i, panel), length, 0, member);
       state = halve<kTeam, kWidth>(fold, state);
       if (real && member == 0) store_row(state, tile.first_row + i, length, own_feature(panel));
     });
@@ -59,14 +61,43 @@ struct TileReduction {
     for_each_job<1>(tile.rows, [&](int i, int64_t panel, bool real) {
       const int length = loader.spans()[i].length;
       real = real && length <= kLanes;
-      const int delay = Loader::delay(real ? length : 0);
+      const bool collide = Loader::rows_collide(real ? length : 0);
       if (!real) return;
-      const State state = fold_serial<kSerialLoads>(fold, row_reader(i, panel), length, 0, delay);
+      const auto read = row_reader(i, panel);
+      const State state = collide ? fold_serial<4, true>(fold, read, length, 0,
+                                                         length > 0 ? warp_lane() / 2 % 8 : 0)
+                                  : fold_serial<Loader::kSerialLoads>(fold, read, length, 0);
       store_row(state, tile.first_row + i, length, own_feature(panel));
     });
   }
 
+  /// A call of a single tile has no second kernel: its chunk results stay in shared memory.
+  [[nodiscard]] bool finishes_long_rows() const {
+    return !kPanels && arguments.handover.states == nullptr && gridDim.x == 1;
+  }
+
+  void finish_long_rows() const {
+    __syncthreads();
+    const int first = thread_index();
+    if (first >= plan.pieces.size()) return;
+    const Piece& piece = plan.pieces.items[first];
+    if (piece.whole_row || piece.index != 0) return;
+    const Extent row = arguments.source.rows.extent(piece.row);
+    const State* states = own_slots() + first_slot(row);
+    State state = fold.identity();
+#pragma unroll 1
+    for (int chunk = 0; chunk < chunk_count(row.length); ++chunk)
+      state = fold.combine(state, states[chunk]);
+    store_row(state, piece.row, static_cast<int>(row.length), 0);
+  }
+
  private:
+  static State* own_slots() {
+    static_assert(Loader::kTileSize <= kLanes * kChunk, "its chunks go left to right");
+    __shared__ State slots[kPanels ? 1 : 2 * Loader::kTileSize / kChunk];
+    return slots;
+  }
+
   /// Deals out jobs to teams of `kTeam * kWidth` threads. Threads that shuffle or meet at barriers
   /// must loop together, so a team with no job left gets job 0 with `real` false.
   template <int kTeam, class Run>
@@ -80,7 +111,8 @@ struct TileReduction {
          first += kBlockThreads / kTeamThreads) {
       const int job = first + thread_index() % kTogether / kTeamThreads;
       const int64_t panel = first_panel + (job & ((1 << shift) - 1));
-      const bool real = job < jobs && (!kPanels || panel * kWidth * kFeatures < arguments.source.features);
+      const bool real =
+          job < jobs && (!kPanels || panel * kWidth * kFeatures < arguments.source.features);
       run(job < jobs ? job >> shift : 0, panel, real);
     }
   }
@@ -118,7 +150,8 @@ struct TileReduction {
 
   void store_row(const State& state, int64_t row, int length, int64_t first_feature) const {
     for_each_feature(state, first_feature, [&](const auto& own, int64_t feature) {
-      fold.pass.template store<typename Loader::Element, kPlain>(own, arguments.source, row, length, feature);
+      fold.pass.template store<typename Loader::Element, kPlain>(own, arguments.source, row, length,
+                                                                 feature);
     });
   }
 
@@ -126,8 +159,12 @@ struct TileReduction {
     if (piece.whole_row) return store_row(state, piece.row, piece.length, first_feature);
     const Handover& handover = arguments.handover;
     const Extent row{piece.row_start, 0};
-    auto* slot = static_cast<typename PassType::State*>(handover.states) + first_slot(row) +
-                 piece.index / kChunk;
+    const int64_t number = first_slot(row) + piece.index / kChunk;
+    if (finishes_long_rows()) {
+      own_slots()[number] = state;
+      return;
+    }
+    auto* slot = static_cast<typename PassType::State*>(handover.states) + number;
     for_each_feature(state, first_feature, [&](const auto& own, int64_t feature) {
       slot[feature * handover.slots] = own;
       if (piece.index == kGroupValues) handover.groups_done[handover.counter_of(feature, row)] = 0;
@@ -141,7 +178,7 @@ __global__ void __launch_bounds__(kBlockThreads)
                  const __grid_constant__ Targets<PassType::kCount> targets) {
   using Reduction = TileReduction<Loader, PassType, kPlain>;
   __shared__ TilePlan<Loader::kTileSize> plan;
-  let_next_kernel_start();
+
   const Rows& rows = arguments.source.rows;
   const Tiling tiling = arguments.tiling;
   const Handover& handover = arguments.handover;
@@ -152,9 +189,10 @@ __global__ void __launch_bounds__(kBlockThreads)
   // Find the tile. Its first block marks its windows as empty.
   const int windows = handover.windows > 0 && first_panel == 0 ? ceil_div(tiling.size, kChunk) : 0;
   int64_t* announced_rows = handover.announced_rows + tile_index * windows;
+  await_previous_kernel();
   if (thread_index() < windows) announced_rows[thread_index()] = -1;
   plan.clear();
-  const Tile tile = locate_tile(rows, tiling, tile_index);
+  const Tile tile = locate_tile(rows, tiling, arguments.cuts, tile_index);
 
   // Plan while the values are on their way.
   const Loader loader(arguments.source, tile);
@@ -167,13 +205,13 @@ __global__ void __launch_bounds__(kBlockThreads)
     }
   });
   loader.await();
-  __syncthreads();
 
   // The largest jobs go first, so that the small ones fill the gaps.
   const Reduction reduction{arguments, {PassType(targets.at)}, tile, loader, plan, first_panel};
   reduction.reduce_pieces();
   reduction.reduce_medium_rows();
   reduction.reduce_short_rows();
+  if (reduction.finishes_long_rows()) reduction.finish_long_rows();
 }
 
 }  // namespace serried::cuda

@@ -7,22 +7,31 @@
 
 namespace serried::cuda {
 
-/// Two warps search for the two ends of the tile. Ends in a barrier.
-inline Tile locate_tile(const Rows& rows, Tiling tiling, int64_t index) {
-  __shared__ Cut cuts[2];
-  const int end = thread_index() / kWarp;
-  if (end < 2) {
-    const Cut cut = find_cut(rows, tiling, (index + end) * tiling.size, WarpProbe{});
-    if (warp_lane() == 0) cuts[end] = cut;
+/// `cuts` come from find_cuts(). Without them, two warps search for the tile's two ends. Ends in a
+/// barrier.
+inline Tile locate_tile(const Rows& rows, Tiling tiling, const Cut* cuts, int64_t index) {
+  __shared__ Cut found[2];
+  if (cuts != nullptr) {
+    const Tile tile(cuts[index], cuts[index + 1], tiling);
+    __syncthreads();
+    return tile;
+  }
+  if (const int end = thread_index() / kWarp; end < 2) {
+    const Cut cut = find_cut(rows, tiling, (index + end) * tiling.size, TeamProbe<kWarp>{});
+    if (warp_lane() == 0) found[end] = cut;
   }
   __syncthreads();
-  return {cuts[0], cuts[1], tiling};
+  return {found[0], found[1], tiling};
 }
 
-/// Where a row lies among the tile's values. Rows past kMediumRow only say that they are.
+/// A Place in four bytes.
 struct alignas(4) RowSpan {
   uint16_t begin;
   uint16_t length;
+
+  static RowSpan of(Place place) {
+    return {static_cast<uint16_t>(place.begin), static_cast<uint16_t>(place.length)};
+  }
 };
 
 /// A long row, or one chunk of it.
@@ -62,44 +71,51 @@ struct TilePlan {
   template <class OnChunk>
   void fill(const Rows& rows, const Tile& tile, RowSpan* spans, OnChunk on_chunk) {
     constexpr int kBatch = 4;  // rows whose offsets a thread loads at once
+    const int inner = tile.rows - 1;
+    const InnerRows inner_rows(rows, tile);
 #pragma unroll 1
-    for (int first = thread_index(); first < tile.rows; first += kBatch * kBlockThreads) {
-      Extent extents[kBatch];
+    for (int first = thread_index(); first < inner; first += kBatch * kBlockThreads) {
+      Place places[kBatch];
+      inner_rows.visit([&](auto place_of) {
+#pragma unroll
+        for (int b = 0; b < kBatch; ++b)
+          places[b] = place_of(lesser(first + b * kBlockThreads, inner - 1));
+      });
+      unsigned larger = 0;
 #pragma unroll
       for (int b = 0; b < kBatch; ++b) {
         const int i = first + b * kBlockThreads;
-        if (i < tile.rows) extents[b] = rows.extent(tile.first_row + i);
-      }
-      unsigned long_rows = 0;
-#pragma unroll
-      for (int b = 0; b < kBatch; ++b) {
-        const int i = first + b * kBlockThreads;
-        if (i >= tile.rows) break;
-        spans[i] = add_row(i, extents[b], tile);
-        if (extents[b].length > kMediumRow) long_rows |= 1U << b;
+        if (i < inner) spans[i] = RowSpan::of(places[b]);
+        if (i < inner && places[b].length > kLanes) larger |= 1U << b;
       }
 #pragma unroll 1
-      for (; long_rows != 0; long_rows &= long_rows - 1) {
-        const int i = first + (__ffs(static_cast<int>(long_rows)) - 1) * kBlockThreads;
-        add_pieces(tile.first_row + i, rows, tile, on_chunk);
+      for (; larger != 0; larger &= larger - 1) {
+        const int i = first + (__ffs(static_cast<int>(larger)) - 1) * kBlockThreads;
+        if (spans[i].length <= kMediumRow) {
+          medium_rows.push(static_cast<uint16_t>(i));
+        } else {
+          add_pieces(tile.first_row + i, {tile.first_value + spans[i].begin, spans[i].length}, tile,
+                     on_chunk);
+        }
       }
     }
-    if (thread_index() == kBlockThreads - kWarp - 1 && tile.first_row > 0) {
-      add_pieces(tile.first_row - 1, rows, tile, on_chunk);
+
+    // The tile's last row, and the row before its first, may reach far outside it.
+    const int edge = kBlockThreads - 1 - thread_index();
+    const int i = edge == 0 ? inner : -1;
+    if (edge < 2 && (edge == 0 ? i >= 0 : tile.first_row > 0)) {
+      const Extent extent = rows.extent(tile.first_row + i);
+      const Place place = tile.place(extent);
+      const bool in_pieces = extent.length > kMediumRow;
+      if (in_pieces) add_pieces(tile.first_row + i, extent, tile, on_chunk);
+      if (i >= 0) spans[i] = RowSpan::of(in_pieces ? Place{0, kChunk} : place);
+      if (i >= 0 && !in_pieces && place.length > kLanes) medium_rows.push(static_cast<uint16_t>(i));
     }
   }
 
  private:
-  RowSpan add_row(int i, Extent row, const Tile& tile) {
-    if (row.length > kMediumRow) return {0, kMediumRow + 1};
-    const Extent place = tile.place(row);
-    if (place.length > kLanes) medium_rows.push(static_cast<uint16_t>(i));
-    return {static_cast<uint16_t>(place.start), static_cast<uint16_t>(place.length)};
-  }
-
   template <class OnChunk>
-  void add_pieces(int64_t row, const Rows& rows, const Tile& tile, OnChunk on_chunk) {
-    const Extent extent = rows.extent(row);
+  void add_pieces(int64_t row, Extent extent, const Tile& tile, OnChunk on_chunk) {
     tile.for_each_chunk(extent, [&](int64_t index, int length) {
       const Piece piece{row, extent.start, index, length, extent.length <= kChunk};
       pieces.push(piece);

@@ -8,19 +8,22 @@ namespace serried::cuda {
 constexpr unsigned kWholeWarp = ~0U;
 
 inline int thread_index() {
-  __builtin_assume(threadIdx.x < kBlockThreads);  // makes division and remainder single instructions
+  __builtin_assume(threadIdx.x <
+                   kBlockThreads);  // makes division and remainder single instructions
   return static_cast<int>(threadIdx.x);
 }
 inline int warp_lane() { return thread_index() % kWarp; }
 inline int64_t grid_thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
-/// Searches with a whole warp: five dependent loads for 2^25 rows instead of 25.
-struct WarpProbe {
-  static constexpr int kWays = kWarp;
+/// Searches with `kTeam` neighbouring threads, which cuts the number of dependent loads.
+template <int kTeam>
+struct TeamProbe {
+  static constexpr int kWays = kTeam;
 
   template <class Predicate>
   int count(Predicate holds) const {
-    return __popc(__ballot_sync(kWholeWarp, holds(warp_lane())));
+    const unsigned team = kWholeWarp >> (kWarp - kTeam) << (warp_lane() / kTeam * kTeam);
+    return __popc(__ballot_sync(team, holds(warp_lane() % kTeam)) & team);
   }
 };
 
@@ -36,17 +39,11 @@ T shuffle_down(const T& value, int distance) {
   return bit_cast<T>(words);
 }
 
-// From sm_90 on, a kernel can start while the one before it drains, which hides its launch.
-
-inline void let_next_kernel_start() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
+/// Every kernel calls this before it touches memory. From sm_90 on, a kernel is launched while the
+/// one before it drains, which hides the gap between them; here it waits for that one's results.
 inline void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
 

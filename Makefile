@@ -1,0 +1,73 @@
+# `make demo` and `make test` set up all they need on Debian or Ubuntu, in .venv and build.
+
+PYTHON ?= python3
+VENV := .venv
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+export PYTHONPATH := $(CURDIR)/python
+export EDGES
+
+SYSTEM_PACKAGES := g++ libhwy-dev libgtest-dev python3-dev python3-venv
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+SOURCES = $(shell find include src python/bindings tests examples benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu')
+SANITIZE_GPU := compute-sanitizer --error-exitcode 1 --kernel-name kns=serried
+
+.PHONY: demo test benchmark lint format sanitize sanitize-gpu install-check build clean
+
+demo: build $(if $(shell command -v nvidia-smi),$(VENV)/gpu.installed)
+	python examples/pagerank.py $${EDGES:+"$$EDGES"}
+
+test: build $(VENV)/test.installed
+	ctest --test-dir build/dev --output-on-failure
+	pytest --numprocesses auto --maxprocesses 12
+
+benchmark: build $(VENV)/test.installed
+	python -m benchmarks $(ARGS)
+
+lint: build $(VENV)/test.installed $(VENV)/lint.installed
+	@clang-format --dry-run --Werror $(SOURCES)
+	ruff format --check
+	ruff check
+	mypy
+	@printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P "$$(nproc)" -n 1 clang-tidy --quiet -p build/dev
+	clang-tidy --quiet tests/lint/kernels.cu -- @tests/lint/kernel_flags.txt
+
+format: $(VENV)/lint.installed
+	@clang-format -i $(SOURCES)
+	ruff format
+	ruff check --fix
+
+# The C++ tests under ASan and UBSan, and then under TSan.
+sanitize: $(VENV)/build.installed
+	for preset in asan tsan; do \
+	  cmake --preset $$preset -DCMAKE_PREFIX_PATH=$(wildcard $(CURDIR)/$(VENV)/lib/python*/site-packages) && \
+	  cmake --build build/$$preset && setarch -R build/$$preset/tests/cpp/serried_tests --gtest_brief=1 || exit; \
+	done
+
+# Needs a GPU and the CUDA toolkit. Without PyTorch's cache, each tensor has bounds of its own.
+sanitize-gpu: build $(VENV)/test.installed
+	PYTORCH_NO_CUDA_MEMORY_CACHING=1 $(SANITIZE_GPU) --tool memcheck pytest -m sanitize
+	$(SANITIZE_GPU) --tool racecheck pytest -m sanitize
+
+# `pip install .` into a new environment, and the demo from there.
+install-check: $(VENV)/build.installed
+	python -m venv --clear build/install-check
+	PYTHONPATH= build/install-check/bin/pip install --quiet .
+	PYTHONPATH= build/install-check/bin/python examples/pagerank.py
+
+build: $(VENV)/build.installed
+	cmake --preset dev -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python --log-level=WARNING
+	cmake --build build/dev --parallel "$$(nproc)"
+
+$(VENV)/created:
+	dpkg -s $(SYSTEM_PACKAGES) >/dev/null 2>&1 || \
+	  { $(SUDO) apt-get update && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y $(SYSTEM_PACKAGES); }
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet 'pip>=25.1'
+	touch $@
+
+$(VENV)/%.installed: pyproject.toml $(VENV)/created
+	$(VENV)/bin/python -m pip install --quiet --group $*
+	touch $@
+
+clean:
+	rm -rf build python/serried/*.so

@@ -1,0 +1,66 @@
+// A copy from global to shared memory that runs while the block does something else.
+#pragma once
+
+#include "cuda/kernels/warp.cuh"
+
+namespace serried::cuda {
+
+/// The whole block calls both methods, once. Addresses and size are multiples of kVectorBytes.
+class BlockCopy {
+ public:
+#if __CUDA_ARCH__ >= 900
+  // One instruction hands the copy to the copy engine, which counts arriving bytes on a barrier.
+  static void start(void* to, const void* from, int bytes) {
+    if (thread_index() != 0) return;
+    asm volatile(
+        "mbarrier.init.shared.b64 [%0], 1;\n fence.proxy.async.shared::cta;\n"
+        "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier()),
+        "r"(bytes)
+        : "memory");
+    if (bytes == 0) return;
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+            "r"(shared_address(to)),
+        "l"(from), "r"(bytes), "r"(barrier())
+        : "memory");
+  }
+
+  static void await() {
+    __syncthreads();
+    for (uint32_t done = 0; done == 0;) {
+      asm volatile(
+          "{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p;}"
+          : "=r"(done)
+          : "r"(barrier())
+          : "memory");
+    }
+  }
+
+ private:
+  static uint32_t barrier() {
+    __shared__ uint64_t word;
+    return shared_address(&word);
+  }
+#else
+  static void start(void* to, const void* from, int bytes) {
+#pragma unroll 1
+    for (int at = thread_index() * kVectorBytes; at < bytes; at += kBlockThreads * kVectorBytes) {
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to) + at),
+                   "l"(static_cast<const char*>(from) + at));
+    }
+  }
+
+  static void await() {
+    asm volatile("cp.async.wait_all;" ::: "memory");
+    __syncthreads();
+  }
+
+ private:
+#endif
+
+  static uint32_t shared_address(const void* pointer) {
+    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+  }
+};
+
+}  // namespace serried::cuda

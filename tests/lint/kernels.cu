@@ -1,0 +1,42 @@
+// Lets clang-tidy read the kernels as plain C++, by declaring what NVRTC has built in.
+
+// NOLINTBEGIN
+#define __global__ inline
+#define __shared__ static
+#define __grid_constant__
+#define __launch_bounds__(...)
+
+struct Index {
+  unsigned x;
+};
+extern const Index threadIdx, blockIdx, blockDim, gridDim;
+
+void __syncthreads();
+void __syncwarp();
+void __threadfence();
+bool __all_sync(unsigned, bool);
+unsigned __ballot_sync(unsigned, bool);
+template <class T>
+T __shfl_sync(unsigned, T, int);
+template <class T>
+T __shfl_down_sync(unsigned, T, int);
+template <class T>
+T __shfl_up_sync(unsigned, T, int);
+template <class T, class U>
+T atomicAdd(T*, U);
+template <class T, class U>
+T atomicMin(T*, U);
+int __popc(unsigned);
+int __ffs(int);
+unsigned long __umul64hi(unsigned long, unsigned long);
+unsigned long __cvta_generic_to_shared(const void*);
+[[gnu::const]] bool __isGlobal(const void*);
+
+void* memcpy(void*, const void*, unsigned long);
+float fabsf(float), rintf(float), sqrtf(float), expf(float), logf(float), powf(float, float);
+double fabs(double), rint(double), sqrt(double), exp(double), log(double), pow(double, double);
+// NOLINTEND
+
+#include "cuda/kernels/find_cuts.cuh"
+#include "cuda/kernels/indices.cuh"
+#include "cuda/kernels/reduce.cuh"
