@@ -45,8 +45,8 @@ sanitize: $(VENV)/build.installed
 
 # Needs a GPU and the CUDA toolkit. Without PyTorch's cache, each tensor has bounds of its own.
 sanitize-gpu: build $(VENV)/test.installed
-	PYTORCH_NO_CUDA_MEMORY_CACHING=1 $(SANITIZE_GPU) --tool memcheck pytest -m sanitize
-	$(SANITIZE_GPU) --tool racecheck pytest -m sanitize
+	PYTORCH_NO_CUDA_MEMORY_CACHING=1 $(SANITIZE_GPU) --tool memcheck pytest -m 'gpu and sanitize'
+	$(SANITIZE_GPU) --tool racecheck pytest -m 'gpu and sanitize'
 
 # `pip install .` into a new environment, and the demo from there.
 install-check: $(VENV)/build.installed

@@ -7,11 +7,18 @@ from pathlib import Path
 import torch
 
 import serried as sr
-from benchmarks import overhead, row_sum
+from benchmarks import overhead, reductions, row_sum
 from benchmarks.machine import Machine
 from benchmarks.report import HEADER
 
-SUITES = {"row_sum": row_sum.run, "overhead": overhead.run}
+SUITES = {
+    "row_sum": row_sum.run,
+    "dense": reductions.dense,
+    "reducers": reductions.reducers,
+    "features": reductions.features,
+    "lists": reductions.lists,
+    "overhead": overhead.run,
+}
 
 
 def main() -> None:

@@ -42,6 +42,20 @@ class Machine:
         copy = torch.empty_like(source)
         return 2 * source.nbytes / self.time(lambda: copy.copy_(source))
 
+    def floor(self, *moved: torch.Tensor) -> float:
+        """The time to move these once."""
+        return sum(tensor.nbytes for tensor in moved) / self.bandwidth
+
+    def captured(self, call: Call) -> Call:
+        """On a GPU, the replay of a graph of the call, which is a slow caller's best case."""
+        if not self.is_gpu:
+            return call
+        call()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            call()
+        return graph.replay
+
     def random(self, *shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         return torch.randn(shape, dtype=dtype, device=self.device)
 

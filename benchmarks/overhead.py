@@ -29,14 +29,31 @@ def _small_calls(machine: Machine, size: int) -> Iterator[Row]:
     out, matrix = sr.sum(rows), values.view(10, -1)
     torch.testing.assert_close(out, matrix.sum(1), atol=1e-3, rtol=1e-3)
     for case, ours, theirs in (
-        ("out=", lambda: sr.sum(rows, out=out), lambda: torch.sum(matrix, 1, out=out)),
-        ("new result", lambda: sr.sum(rows), lambda: torch.sum(matrix, 1)),
+        (
+            "dense values, out=",
+            lambda: sr.sum(matrix, 1, out=out),
+            lambda: torch.sum(matrix, 1, out=out),
+        ),
+        (
+            "ragged values, out=",
+            lambda: sr.sum(rows, out=out),
+            lambda: torch.sum(matrix, 1, out=out),
+        ),
+        ("ragged values, new result", lambda: sr.sum(rows), lambda: torch.sum(matrix, 1)),
     ):
-        row = Row(f"call on {size} ragged values, {case}", machine.time(ours))
+        row = Row(f"call on {size} {case}", machine.time(ours))
         row.peers = {"torch.sum": machine.time(theirs)}
         if machine.is_gpu:
             row.target, row.limit = "torch.sum", row.peers["torch.sum"]
         yield row
+
+
+def _plain_list(machine: Machine) -> Row:
+    tensors = [machine.random(8) for _ in range(10_000)]
+    out = sr.sum(tensors)
+    torch.testing.assert_close(out, torch.stack(tensors).sum(1))
+    each = machine.time(lambda: sr.sum(tensors, out=out)) / len(tensors)
+    return Row("a plain list of 10,000, per tensor", each, target="0.3 µs", limit=0.3)
 
 
 def _first_use(cache: str) -> float:
@@ -48,6 +65,7 @@ def _first_use(cache: str) -> float:
 def run(machine: Machine) -> Iterator[Row]:
     for size in (1000, 100_000):
         yield from _small_calls(machine, size)
+    yield _plain_list(machine)
     if machine.is_gpu:
         with tempfile.TemporaryDirectory() as cache:
             yield Row("first use of a kernel", _first_use(cache), target="1 s", limit=1e6)

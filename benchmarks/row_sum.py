@@ -53,7 +53,7 @@ def _measure(machine: Machine, values: torch.Tensor, distribution: str) -> Row:
     rows = sr.Ragged(values, offsets)
     out = sr.sum(rows)
     check_row_sums(out, values, offsets)
-    floor = (values.nbytes + offsets.nbytes + out.nbytes) / machine.bandwidth
+    floor = machine.floor(values, offsets, out)
     row = Row(f"row sum, {distribution}", machine.time(lambda: sr.sum(rows, out=out)), floor)
     if machine.peers:
         row.peers = machine.time_peers(

@@ -5,6 +5,7 @@
 
 namespace serried::python {
 
+void bind_batch(nanobind::module_& module);
 void bind_debug(nanobind::module_& module);
 void bind_reduce(nanobind::module_& module);
 void bind_rows(nanobind::module_& module);

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "cuda/transfer.h"
+#include "ops/rows.h"
 
 namespace serried::python {
 namespace {
@@ -78,14 +79,19 @@ void* current_stream(const Library& library, int device) {
 
 }  // namespace
 
+void check_same_library(const Library& library, Label label, const Library& expected) {
+  if (library.kind != expected.kind) {
+    fail<TypeError>(label, " is a ", library.name(), " array among ", expected.name(),
+                    " arrays; on a GPU, convert it with from_dlpack first");
+  }
+}
+
 void Call::join(const Library& library, Device device, Label label) {
   if (library_ == nullptr) {
     library_ = &library;
     device_ = device;
-  } else if (device.is_cuda() && device == device_ && library.kind != library_->kind) {
-    // Each library has its own current stream, and a call runs on one.
-    fail<TypeError>(label, " is a ", library.name(), " array among ", library_->name(),
-                    " arrays; on a GPU, convert it with from_dlpack first");
+  } else if (device.is_cuda() && device == device_) {
+    check_same_library(library, label, *library_);
   }
 }
 
@@ -93,7 +99,7 @@ Array Call::import_checked(nb::handle object, Label label) {
   Array array = import_array(object, label);
   if (array.requires_grad) refuse_gradient(label);
   join(*array.library, array.tensor.device, label);
-  if (array.export_owner) export_owners_.push_back(array.export_owner);
+  if (array.export_owner) hold(array.export_owner);
   return array;
 }
 
@@ -108,19 +114,30 @@ Tensor Call::output(nb::handle object, Label label) {
 }
 
 std::pair<nb::object, Tensor> Call::allocate(const TensorSpec& spec) {
-  nb::object object = new_array(*library_, spec, device_);
+  nb::object object = new_array(library(), spec, device_);
   const Tensor tensor = input(object, "the result");
   return {std::move(object), tensor};
 }
 
+std::pair<nb::object, Tensor> Call::allocate_indices(std::int64_t size) {
+  return allocate({narrows_results() ? DType::int32 : DType::int64, {size}});
+}
+
+std::pair<nb::object, Tensor> Call::place_indices(const Tensor& host) {
+  auto placed = host.dtype == DType::int64 ? allocate_indices(host.shape[0])
+                                           : allocate({host.dtype, host.shape});
+  run([&](const Context& context) { ops::copy_host_indices(host, placed.second, context); });
+  return placed;
+}
+
 bool Call::narrows_results() const {
-  return library_->kind == Library::Kind::jax &&
-         !nb::cast<bool>(library_->adapter.attr("has_x64")());
+  return library().kind == Library::Kind::jax &&
+         !nb::cast<bool>(library().adapter.attr("has_x64")());
 }
 
 void Call::run(const std::function<void(const Context&)>& body) {
   Context context{device_};
-  LibraryScratch scratch(*library_, device_);
+  LibraryScratch scratch(library(), device_);
   const bool has_stream = device_.is_cuda() && library_->kind != Library::Kind::jax;
   if (has_stream) {
     context.stream = current_stream(*library_, device_.index);

@@ -4,6 +4,7 @@
 
 #include "bindings/bindings.h"
 #include "bindings/library.h"
+#include "core/describe.h"
 #include "cpu/loops.h"
 #include "cpu/tuning.h"
 #include "cuda/cuts.h"
@@ -22,6 +23,7 @@ nb::dict tuning() {
   constants["medium_row"] = cuda::kMediumRow;
   constants["staged_tile_float32"] = cuda::staged_tiling(sizeof(float)).size;
   constants["largest_tile"] = cuda::kMaxTileSize;
+  constants["largest_packed_capacity"] = kLargestPackedCapacity;
   constants["cpu_tile"] = cpu::kTiling.size;
   constants["cpu_least_panel_features"] = cpu::kLeastPanelFeatures;
   constants["cpu_panel_features"] = cpu::kPanelFeatures;

@@ -1,5 +1,6 @@
 #include "bindings/library.h"
 
+#include <optional>
 #include <unordered_map>
 
 namespace serried::python {
@@ -15,14 +16,20 @@ const DLPackExchangeAPI* exchange_api(nb::handle type) {
 
 /// The GIL guards the table. A type in it is kept alive, so that its address is never reused.
 const Library* library_of_type(nb::handle type) {
-  static auto& known = *new std::unordered_map<PyObject*, Library>;
-  if (const auto found = known.find(type.ptr()); found != known.end()) return &found->second;
-  nb::object adapter = import_from("serried._libraries", "library_of_type")(type);
-  if (adapter.is_none()) return nullptr;
-  const auto kind = static_cast<Library::Kind>(nb::cast<int>(adapter.attr("kind")));
-  const Library library{kind, adapter.release(),
-                        kind == Library::Kind::torch ? exchange_api(type) : nullptr};
-  return &known.try_emplace(type.inc_ref().ptr(), library).first->second;
+  static auto& known = *new std::unordered_map<PyObject*, std::optional<Library>>;
+  auto found = known.find(type.ptr());
+  if (found == known.end()) {
+    nb::object adapter = import_from("serried._libraries", "library_of_type")(type);
+    std::optional<Library> library;
+    if (!adapter.is_none()) {
+      const auto kind = static_cast<Library::Kind>(nb::cast<int>(adapter.attr("kind")));
+      library = {kind, adapter.release(),
+                 kind == Library::Kind::torch ? exchange_api(type) : nullptr};
+    }
+    found = known.try_emplace(type.inc_ref().ptr(), library).first;
+  }
+  const std::optional<Library>& library = found->second;
+  return library ? &*library : nullptr;
 }
 
 }  // namespace

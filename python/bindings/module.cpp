@@ -31,6 +31,7 @@ void load_nvrtc_from_wheels() {
 NB_MODULE(_core, module) {  // NOLINT
   using namespace serried;
   namespace nb = nanobind;
+  nb::set_leak_warnings(false);  // a Batch that is alive at exit is no leak
   nb::register_exception_translator(python::translate_error);
   cuda::set_nvrtc_loader(python::load_nvrtc_from_wheels);
 
@@ -41,6 +42,7 @@ NB_MODULE(_core, module) {  // NOLINT
              "How many CPU threads a call may use: by default, one per available core.");
   module.def("describe_system", describe_system, nb::call_guard<nb::gil_scoped_release>());
 
+  python::bind_batch(module);
   python::bind_debug(module);
   python::bind_reduce(module);
   python::bind_rows(module);

@@ -1,6 +1,7 @@
 #include "ops/reduce.h"
 
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
@@ -8,39 +9,63 @@
 namespace serried::python {
 namespace {
 
-ReduceOptions read_options(nb::handle dtype, nb::handle empty) {
-  ReduceOptions options;
-  if (!dtype.is_none()) options.dtype = parse_dtype(dtype, "dtype");
-  if (!empty.is_none()) options.empty = read_scalar(empty, "empty");
-  return options;
+/// `options` is (axis, keepdims, dtype, skip_nan, empty, correction, ord).
+ReduceOptions read_options(const nb::tuple& options) {
+  ReduceOptions read;
+  if (!options[0].is_none()) read.axes = read_axes(options[0]);
+  read.keepdims = read_flag(options[1], "keepdims");
+  if (!options[2].is_none()) read.dtype = parse_dtype(options[2], "dtype");
+  read.skip_nan = read_flag(options[3], "skip_nan");
+  if (!options[4].is_none()) read.empty = read_scalar(options[4], "empty");
+  read.correction = read_real(options[5], "correction");
+  read.ord = read_real(options[6], "ord");
+  return read;
 }
 
-nb::object reduce(std::string_view name, nb::handle x, nb::handle axis, nb::handle dtype,
-                  nb::handle empty, nb::handle out) {
-  return as_operator(name, [&] {
-    Call call;
-    const Ragged rows = read_rows(call, x);
-    if (!axis.is_none())
-      fail<ValueError>("axis is ", repr_of(axis), ", but only a dense tensor has axes to choose");
-    const ops::Reduction reduction(name, rows, read_options(dtype, empty));
-    const auto result = out.is_none() ? call.allocate(reduction.result())
-                                      : std::pair(nb::borrow(out), call.output(out, "out"));
-    call.run([&](const Context& context) { reduction.run(result.second, context); });
-    return result.first;
-  });
-}
-
-cuda::Program reduce_program(std::string_view name, nb::handle x) {
+/// `results` holds the caller's outputs, and None for those to allocate.
+void run(std::span<const std::string_view> reducers, nb::handle x, const nb::tuple& options,
+         std::span<nb::object> results) {
   Call call;
-  return ops::Reduction(name, read_rows(call, x), {}).gpu_program();
+  const Input input = read_input(call, x);
+  const ReduceOptions read = read_options(options);
+  std::vector<Tensor> out(results.size());
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    const Label label("out", out.size() == 1 ? -1 : static_cast<std::int64_t>(i));
+    if (!results[i].is_none()) out[i] = call.output(results[i], label);
+  }
+  const ops::Reduction reduction(reducers, input, read, call.narrows_results());
+  for (std::size_t i = 0; i < std::min(out.size(), reducers.size()); ++i) {
+    if (results[i].is_none()) std::tie(results[i], out[i]) = call.allocate(reduction.result(i));
+  }
+  call.run([&](const Context& context) { reduction.run(out, context); });
+}
+
+nb::object reduce(std::string_view name, nb::handle x, const nb::tuple& options, nb::object out) {
+  as_operator(name, [&] { run({&name, 1}, x, options, {&out, 1}); });
+  return out;
+}
+
+std::vector<nb::object> stats(const std::vector<std::string_view>& names, nb::handle x,
+                              const nb::tuple& options, const nb::tuple& out) {
+  std::vector<nb::object> results;
+  for (const nb::handle given : out) results.push_back(nb::borrow(given));
+  as_operator("stats", [&] { run(names, x, options, results); });
+  return results;
+}
+
+std::vector<cuda::Program> reduce_programs(const std::vector<std::string_view>& names, nb::handle x,
+                                           const nb::tuple& options) {
+  Call call;
+  return ops::Reduction(names, read_input(call, x), read_options(options)).gpu_programs();
 }
 
 }  // namespace
 
 void bind_reduce(nb::module_& module) {
   const auto any = nb::arg().none();
-  module.def("reduce", reduce, nb::arg(), any, any, any, any, any);
-  module.def("reduce_program", reduce_program);
+  module.def("reduce", reduce, nb::arg(), any, nb::arg(), any);
+  module.def("stats", stats, nb::arg(), any, nb::arg(), nb::arg());
+  module.def("reduce_programs", reduce_programs);
 }
 
 }  // namespace serried::python

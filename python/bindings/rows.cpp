@@ -1,53 +1,156 @@
-// What the layout classes need: checking and placing their indices.
+// What Ragged and Padded need: checking, placing and converting their indices.
 #include "ops/rows.h"
 
 #include "bindings/bindings.h"
 #include "bindings/call.h"
 #include "core/checks.h"
-#include "core/describe.h"
+#include "core/layouts.h"
 #include "cuda/transfer.h"
 
 namespace serried::python {
 namespace {
 
-/// A list of integers as a NumPy array. An array stays as it is.
-nb::object as_array(nb::handle indices, const char* name) {
-  if (find_library(indices) != nullptr) return nb::borrow(indices);
-  try {
-    return nb::module_::import_("serried._libraries").attr("index_array")(indices);
-  } catch (const nb::python_error& error) {
-    fail<TypeError>(name, " must be an array or a list of integers: ", reason(error));
+/// A constructor's values, and the indices that divide them into rows.
+class Construction {
+ public:
+  Construction(nb::handle values, const char* values_name, nb::handle indices, const char* name)
+      : values_(import_array(values, values_name)), object_(nb::borrow(indices)) {
+    // Whether the values require grad is the operators' concern.
+    call.join(*values_.library, values_.tensor.device, values_name);
+    const bool is_array = find_library(indices) != nullptr;
+    if (!is_array) object_ = from_integers(indices, name);
+    indices_ = call.input(object_, name);
+    check_index_vector(indices_, name);
+    if (indices_.device.is_cuda()) check_device(indices_.device, name, call.device());
+    in_place_ = is_array && indices_.device == call.device();
   }
+
+  [[nodiscard]] const Tensor& values() const { return values_.tensor; }
+  [[nodiscard]] const Tensor& indices() const { return indices_; }
+
+  /// Runs `check(context)` where the indices are, unless that would wait inside a graph capture.
+  template <class Check>
+  void validate(Check check) {
+    if (!indices_.device.is_cuda()) return check(Context{});
+    call.run([&](const Context& context) {
+      if (!cuda::is_capturing(context)) check(context);
+    });
+  }
+
+  /// Brings the indices to the values' device, if they are not there.
+  nb::object place() {
+    if (!in_place_) std::tie(object_, indices_) = call.place_indices(indices_);
+    in_place_ = true;
+    return object_;
+  }
+
+  Call call;
+
+ private:
+  static nb::object from_integers(nb::handle indices, const char* name) {
+    try {
+      return nb::module_::import_("serried._libraries").attr("index_array")(indices);
+    } catch (const nb::python_error& error) {
+      fail<TypeError>(name, " must be an array or a list of integers: ", reason(error));
+    }
+  }
+
+  Array values_;
+  nb::object object_;
+  Tensor indices_;
+  bool in_place_ = false;
+};
+
+/// N, the length of a Ragged's values.
+std::int64_t length_of(const Tensor& values) {
+  check_packed_values(values);
+  return values.shape[0];
 }
 
-/// A copy of a host vector, in the call's library and on its device.
-nb::object place(Call& call, const Tensor& host) {
-  const bool wide = host.dtype == DType::int64 && !call.narrows_results();
-  const auto placed = call.allocate({wide ? DType::int64 : DType::int32, host.shape});
-  call.run([&](const Context& context) { ops::copy_host_indices(host, placed.second, context); });
-  return placed.first;
-}
-
-/// Returns the offsets, on the values' device.
 nb::object prepare_ragged(nb::handle values, nb::handle offsets, bool check) {
   return as_operator("Ragged", [&] {
-    Call call;
-    const Array imported = import_array(values, "values");  // gradients are the operators' concern
-    call.join(*imported.library, imported.tensor.device, "values");
-    nb::object array = as_array(offsets, "offsets");
-    const Ragged rows{imported.tensor, call.input(array, "offsets")};
-    check_structure(rows);
-    const bool on_host = !rows.offsets.device.is_cuda();
-    if (!on_host) check_device(rows.offsets.device, "offsets", call.device());
+    Construction rows(values, "values", offsets, "offsets");
+    check_structure(Ragged{rows.values(), rows.indices()});
     if (check) {
-      call.run([&](const Context& context) {
-        if (on_host || !cuda::is_capturing(context))
-          ops::validate_offsets(rows, on_host ? Context{} : context);
+      rows.validate([&](const Context& context) {
+        ops::validate_offsets(rows.indices(), rows.values().shape[0], context);
       });
     }
-    const bool in_place = array.is(offsets) && rows.offsets.device == call.device();
-    return in_place ? array : place(call, rows.offsets);
+    return rows.place();
   });
+}
+
+nb::object prepare_padded(nb::handle data, nb::handle lengths, bool check) {
+  return as_operator("Padded", [&] {
+    Construction rows(data, "data", lengths, "lengths");
+    check_structure(Padded{rows.values(), rows.indices()});
+    if (check) {
+      rows.validate([&](const Context& context) {
+        ops::validate_lengths(rows.indices(), rows.values().shape[1], context);
+      });
+    }
+    return rows.place();
+  });
+}
+
+nb::object offsets_from_lengths(nb::handle values, nb::handle lengths, bool check) {
+  return as_operator("Ragged.from_lengths", [&] {
+    Construction rows(values, "values", lengths, "lengths");
+    const std::int64_t size = length_of(rows.values());
+    const std::int64_t count = rows.indices().shape[0];
+    const auto validate = [&](const Tensor& offsets) {
+      if (!check) return;
+      rows.validate([&](const Context& context) {
+        ops::validate_packed_lengths(rows.indices(), offsets, size, context);
+      });
+    };
+    if (rows.call.device() != rows.indices().device) {
+      // Lengths that come from the host are summed and checked there, which needs no wait.
+      std::vector<std::int64_t> sums(count + 1);
+      const Tensor offsets = Tensor::contiguous(sums.data(), DType::int64, {count + 1});
+      ops::offsets_from_lengths(rows.indices(), offsets, {});
+      validate(offsets);
+      return rows.call.place_indices(offsets).first;
+    }
+    const auto offsets = rows.call.allocate_indices(count + 1);
+    rows.call.run([&](const Context& context) {
+      ops::offsets_from_lengths(rows.indices(), offsets.second, context);
+    });
+    validate(offsets.second);
+    return offsets.first;
+  });
+}
+
+nb::object offsets_from_row_ids(nb::handle values, nb::handle ids, std::int64_t count, bool check) {
+  return as_operator("Ragged.from_row_ids", [&] {
+    Construction rows(values, "values", ids, "sorted_ids");
+    if (count < 0 || count == kHighest<int64_t>)
+      fail<ValueError>("rows is ", count, ", which is no number of rows");
+    if (rows.indices().shape[0] != length_of(rows.values())) {
+      fail<ValueError>("sorted_ids has ", rows.indices().shape[0],
+                       " entries, but values has length ", rows.values().shape[0]);
+    }
+    if (check)
+      rows.validate(
+          [&](const Context& context) { ops::validate_row_ids(rows.indices(), count, context); });
+    rows.place();
+    const auto offsets = rows.call.allocate_indices(count + 1);
+    rows.call.run([&](const Context& context) {
+      ops::offsets_from_row_ids(rows.indices(), offsets.second, context);
+    });
+    return offsets.first;
+  });
+}
+
+/// A new vector from a Ragged: one entry for each value, or for each row.
+template <void (*kFill)(const Ragged&, const Tensor&, const Context&), bool kPerValue>
+nb::object derive(nb::handle values, nb::handle offsets) {
+  Construction parts(values, "values", offsets, "offsets");
+  const Ragged rows{parts.values(), parts.indices()};
+  const auto result =
+      parts.call.allocate_indices(kPerValue ? length_of(rows.values) : rows.offsets.shape[0] - 1);
+  parts.call.run([&](const Context& context) { kFill(rows, result.second, context); });
+  return result.first;
 }
 
 }  // namespace
@@ -55,6 +158,11 @@ nb::object prepare_ragged(nb::handle values, nb::handle offsets, bool check) {
 void bind_rows(nb::module_& module) {
   const auto any = nb::arg().none();
   module.def("prepare_ragged", prepare_ragged, any, any, nb::arg());
+  module.def("prepare_padded", prepare_padded, any, any, nb::arg());
+  module.def("offsets_from_lengths", offsets_from_lengths, any, any, nb::arg());
+  module.def("offsets_from_row_ids", offsets_from_row_ids, any, any, nb::arg(), nb::arg());
+  module.def("row_lengths", derive<row_lengths, false>);
+  module.def("row_ids", derive<row_ids, true>);
 }
 
 }  // namespace serried::python

@@ -1,18 +1,49 @@
 """One operator over many tensors of different sizes, at memory speed."""
 
 from serried import debug
+from serried._batch import Batch
 from serried._core import __version__, get_num_threads, set_num_threads
+from serried._padded import Padded
 from serried._ragged import Ragged
-from serried._reduce import max, min, prod, sum
+from serried._reduce import (
+    all,
+    any,
+    argmax,
+    argmin,
+    count_nonzero,
+    logsumexp,
+    max,
+    mean,
+    min,
+    norm,
+    prod,
+    stats,
+    std,
+    sum,
+    var,
+)
 
 __all__ = [
+    "Batch",
+    "Padded",
     "Ragged",
     "__version__",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "count_nonzero",
     "debug",
     "get_num_threads",
+    "logsumexp",
     "max",
+    "mean",
     "min",
+    "norm",
     "prod",
     "set_num_threads",
+    "stats",
+    "std",
     "sum",
+    "var",
 ]

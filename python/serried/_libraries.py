@@ -36,7 +36,7 @@ class Library:
         raise NotImplementedError
 
 
-def _numpy_dtype(name: str) -> np.dtype[Any]:
+def numpy_dtype(name: str) -> Any:
     if name.startswith(("bfloat", "float8")):
         import ml_dtypes  # noqa: PLC0415 - optional, and slow to import
 
@@ -49,7 +49,7 @@ class NumPy(Library):
     name = "NumPy"
 
     def allocator(self, dtype: str, device: int) -> Callable[[Shape], Array]:
-        return functools.partial(np.empty, dtype=_numpy_dtype(dtype))
+        return functools.partial(np.empty, dtype=numpy_dtype(dtype))
 
 
 class PyTorch(Library):
@@ -75,9 +75,59 @@ class PyTorch(Library):
         return int(self.module.cuda.current_stream(device).cuda_stream)
 
 
+class CuPy(Library):
+    kind = 2
+    name = "CuPy"
+
+    def allocator(self, dtype: str, device: int) -> Callable[[Shape], Array]:
+        cupy, element = self.module, numpy_dtype(dtype)
+
+        def allocate(shape: Shape) -> Array:
+            with cupy.cuda.Device(device):
+                return cupy.empty(shape, element)
+
+        return allocate
+
+    def to_dlpack(self, array: Array) -> object:
+        return array.__dlpack__(stream=-1)  # no ordering is needed: the call runs on CuPy's stream
+
+    def stream(self, device: int) -> int:
+        return int(self.module.cuda.get_current_stream(device).ptr)
+
+
+class Jax(Library):
+    """JAX has no stream to join, so calls wait for their inputs and for their results."""
+
+    kind = 3
+    name = "JAX"
+
+    def allocator(self, dtype: str, device: int) -> Callable[[Shape], Array]:
+        jax, element = self.module, numpy_dtype(dtype)
+        devices = jax.local_devices(backend="cpu" if device == HOST else "cuda")
+        place = next(d for d in devices if device in (HOST, d.local_hardware_id))
+
+        def allocate(shape: Shape) -> Array:
+            # The result is written in place, so it needs a buffer that nothing else shares.
+            with jax.ensure_compile_time_eval():
+                if shape:
+                    return jax.numpy.zeros(shape, element, device=place)
+                return jax.device_put(np.zeros((), element), place)
+
+        return allocate
+
+    def to_dlpack(self, array: Array) -> object:
+        return array.block_until_ready().__dlpack__()
+
+    def has_x64(self) -> bool:
+        return bool(self.module.config.jax_enable_x64)
+
+
 _ARRAY_TYPES: tuple[tuple[str, str, type[Library]], ...] = (
     ("numpy", "ndarray", NumPy),
+    ("numpy", "generic", NumPy),
     ("torch", "Tensor", PyTorch),
+    ("cupy", "ndarray", CuPy),
+    ("jax", "Array", Jax),
 )
 
 

@@ -1,45 +1,167 @@
 """Reductions: one value for each row and feature."""
 
-from typing import Protocol
+import builtins
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from serried import _core
+from serried._batch import Batch
 from serried._libraries import Array, DTypeLike
+from serried._padded import Padded
 from serried._ragged import Ragged
+
+Input: TypeAlias = Array | Ragged | Padded | Batch | Sequence[Array]
+Axis: TypeAlias = int | Sequence[int] | None
+Function = TypeVar("Function")
+
+_ARGUMENTS = """
+
+    x: a dense array, a Ragged, a Padded, a Batch or a list of arrays.
+    axis: for a dense array, the axis or axes that make a row. None means all.
+    keepdims: leaves an axis of size 1 where one was reduced.
+    dtype: the result's dtype. It widens the accumulator if it is wider.
+    skip_nan: NaNs count as absent.
+    empty: replaces the result of an empty row.
+    out: an array of the result's shape and dtype to write to.
+    """
+
+
+def pack_options(
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: DTypeLike = None,
+    skip_nan: bool = False,
+    empty: float | None = None,
+    correction: float = 0,
+    ord: float = 2,
+) -> tuple[Any, ...]:
+    """In the order that the bindings read them. Single reducers spell it out, which saves a call."""
+    return axis, keepdims, dtype, skip_nan, empty, correction, ord
 
 
 class Reduction(Protocol):
     def __call__(
         self,
-        x: Ragged,
-        axis: None = None,
+        x: Input,
+        axis: Axis = None,
         *,
+        keepdims: bool = False,
         dtype: DTypeLike = None,
+        skip_nan: bool = False,
         empty: float | None = None,
         out: Array = None,
     ) -> Array: ...
 
 
+class Spread(Protocol):
+    def __call__(
+        self,
+        x: Input,
+        axis: Axis = None,
+        *,
+        correction: float = 0,
+        keepdims: bool = False,
+        dtype: DTypeLike = None,
+        skip_nan: bool = False,
+        empty: float | None = None,
+        out: Array = None,
+    ) -> Array: ...
+
+
+def _named(function: Function, name: str, summary: str) -> Function:
+    for attribute, text in ("name", name), ("qualname", name), ("doc", summary + _ARGUMENTS):
+        setattr(function, f"__{attribute}__", text)
+    return function
+
+
 def _reduction(name: str, summary: str) -> Reduction:
     def reduction(
-        x: Ragged,
-        axis: None = None,
+        x: Input,
+        axis: Axis = None,
         *,
+        keepdims: bool = False,
         dtype: DTypeLike = None,
+        skip_nan: bool = False,
         empty: float | None = None,
         out: Array = None,
     ) -> Array:
-        return _core.reduce(name, x, axis, dtype, empty, out)
+        return _core.reduce(name, x, (axis, keepdims, dtype, skip_nan, empty, 0, 2), out)
 
-    reduction.__name__ = reduction.__qualname__ = name
-    reduction.__doc__ = summary
-    return reduction
+    return _named(reduction, name, summary)
+
+
+def _spread(name: str, summary: str) -> Spread:
+    def spread(
+        x: Input,
+        axis: Axis = None,
+        *,
+        correction: float = 0,
+        keepdims: bool = False,
+        dtype: DTypeLike = None,
+        skip_nan: bool = False,
+        empty: float | None = None,
+        out: Array = None,
+    ) -> Array:
+        return _core.reduce(name, x, (axis, keepdims, dtype, skip_nan, empty, correction, 2), out)
+
+    return _named(spread, name, f"{summary}, over n - correction; NaN if that is not positive.")
 
 
 sum = _reduction("sum", "The sum of each row; 0 if it is empty.")
 prod = _reduction("prod", "The product of each row; 1 if it is empty.")
-min = _reduction(
-    "min", "The least value of each row; +inf, or the integer's limit, if it is empty."
-)
-max = _reduction(
-    "max", "The greatest value of each row; -inf, or the integer's limit, if it is empty."
-)
+mean = _reduction("mean", "The mean of each row; NaN if it is empty.")
+min = _reduction("min", "The least value of each row; +inf or the integer's limit if it is empty.")
+max = _reduction("max", "The greatest value of each row; -inf or the integer's limit if empty.")
+argmin = _reduction("argmin", "Where in each row its first least value is; -1 if it is empty.")
+argmax = _reduction("argmax", "Where in each row its first greatest value is; -1 if it is empty.")
+any = _reduction("any", "Whether each row has a value that is not zero.")
+all = _reduction("all", "Whether each row has no zero.")
+count_nonzero = _reduction("count_nonzero", "How many of each row's values are not zero.")
+logsumexp = _reduction("logsumexp", "log(sum(exp(row))) without overflow; -inf if it is empty.")
+var = _spread("var", "The variance of each row")
+std = _spread("std", "The standard deviation of each row")
+
+
+def norm(
+    x: Input,
+    axis: Axis = None,
+    *,
+    ord: float = 2,
+    keepdims: bool = False,
+    dtype: DTypeLike = None,
+    skip_nan: bool = False,
+    empty: float | None = None,
+    out: Array = None,
+) -> Array:
+    return _core.reduce("norm", x, (axis, keepdims, dtype, skip_nan, empty, 0, ord), out)
+
+
+_named(norm, "norm", "Each row's vector norm of order 0, any p > 0, inf or -inf; 0 if it is empty.")
+
+
+def stats(
+    x: Input,
+    names: Iterable[str],
+    axis: Axis = None,
+    *,
+    out: Sequence[Array] | None = None,
+    **options: Any,
+) -> tuple[Array, ...]:
+    """Several reductions in one pass: `mean, peak = stats(x, ("mean", "max"))`.
+
+    Each result is what the reduction of that name gives with the same `options`. `out` has one
+    array, or None, for each name.
+    """
+    chosen = tuple(names)
+    if isinstance(names, str) or not builtins.all(isinstance(name, str) for name in chosen):
+        raise TypeError(f"stats: names is {names!r}, but must be a sequence of reducers' names")
+    if out is not None and not isinstance(out, tuple | list):
+        raise TypeError(f"stats: out has type {type(out).__name__}, but must be a tuple")
+    try:
+        packed = pack_options(axis, **options)
+    except TypeError as error:
+        raise TypeError(str(error).replace("pack_options()", "stats:")) from None
+    return tuple(
+        _core.stats(chosen, x, packed, (None,) * len(chosen) if out is None else tuple(out))
+    )

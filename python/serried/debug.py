@@ -1,16 +1,20 @@
 """A look inside, for tests and benchmarks. Anything here may change in any release."""
 
+from collections.abc import Sequence
+from typing import Any
+
+from serried import _core
 from serried._core import (
     Program,
     cut_program,
     index_program,
     last_scratch_bytes,
     launch_count,
-    reduce_program,
     tuning,
     use_vector_unit,
     vector_units,
 )
+from serried._reduce import Input, pack_options
 
 __all__ = [
     "Program",
@@ -18,8 +22,13 @@ __all__ = [
     "index_program",
     "last_scratch_bytes",
     "launch_count",
-    "reduce_program",
+    "reduce_programs",
     "tuning",
     "use_vector_unit",
     "vector_units",
 ]
+
+
+def reduce_programs(x: Input, names: Sequence[str], **options: Any) -> list[Program]:
+    """The GPU kernels that `stats(x, names, **options)` would run, wherever `x` is."""
+    return _core.reduce_programs(names, x, pack_options(**options))

@@ -8,6 +8,12 @@
 namespace serried {
 namespace {
 
+struct ReducerTraits {
+  std::string_view name;
+  Arithmetic arithmetic;
+  bool selects;
+};
+
 template <template <class> class... Reducers>
 constexpr auto make_traits(ReducerList<Reducers...> /*list*/) {
   return std::array{ReducerTraits{Reducers<float>::kName, Reducers<float>::kArithmetic,
@@ -30,13 +36,25 @@ DType work_type(Arithmetic arithmetic, DType input, std::optional<DType> result)
 
 }  // namespace
 
-std::span<const ReducerTraits> reducer_traits() { return kTraits; }
-
-ReducerChoice choose_reducer(std::string_view name, DType input, std::optional<DType> result) {
+ReducerChoice choose_reducer(std::string_view name, DType input, std::optional<DType> result,
+                             bool skip_nan) {
   const auto* traits = std::ranges::find(kTraits, name, &ReducerTraits::name);
   if (traits == kTraits.end()) fail<ValueError>("there is no reducer named '", name, "'");
   return {static_cast<uint8_t>(traits - kTraits.begin()),
-          work_type(traits->arithmetic, input, result)};
+          work_type(traits->arithmetic, input, result), skip_nan && is_floating(input)};
+}
+
+std::optional<uint64_t> own_limit_bits(ReducerChoice choice, DType input, DType result) {
+  if (!kTraits[choice.index].selects || is_floating(input) || input == result) return std::nullopt;
+  uint64_t bits = 0;
+  visit_reducer(choice, [&]<class Reducer>(Reducer reducer) {
+    if constexpr (Reducer::kSelects && !kIsFloat<typename Reducer::Value>) {
+      bits = visit_arithmetic(input, [&]<class Element>(Element) {
+        return convert_to_bits(convert<Element>(reducer.finish(reducer.identity(), 0)), result);
+      });
+    }
+  });
+  return bits;
 }
 
 DType default_result_dtype(ReducerChoice choice, DType input) {

@@ -2,38 +2,39 @@
 #pragma once
 
 #include <optional>
-#include <span>
+
 #include <string_view>
 
-#include "rules/reducers.h"
+#include "rules/all_reducers.h"
 
 namespace serried {
 
 struct ReducerChoice {
   uint8_t index;  ///< In AllReducers.
   DType work;     ///< float32, float64, int64 or uint64.
+  bool skip_nan;
 };
-
-struct ReducerTraits {
-  std::string_view name;
-  Arithmetic arithmetic;
-  bool selects;
-};
-
-/// In the order of AllReducers.
-std::span<const ReducerTraits> reducer_traits();
 
 /// Picks the working type for values of dtype `input` and, if the caller chose one, a `result`
 /// dtype.
-ReducerChoice choose_reducer(std::string_view name, DType input, std::optional<DType> result);
+ReducerChoice choose_reducer(std::string_view name, DType input, std::optional<DType> result,
+                             bool skip_nan);
 
 /// The result's dtype when the caller chooses none.
 DType default_result_dtype(ReducerChoice choice, DType input);
 
+/// An integer input's min or max of no values is its own dtype's limit, which the working type's is
+/// not. This gives that limit in the `result` dtype, where converting would not.
+std::optional<uint64_t> own_limit_bits(ReducerChoice choice, DType input, DType result);
+
 template <template <class> class Reducer, class Visit>
 void visit_work_type(ReducerChoice choice, Visit visit) {
-  if (choice.work == DType::float32) return visit(Reducer<float>{});
-  if (choice.work == DType::float64) return visit(Reducer<double>{});
+  if (choice.work == DType::float32) {
+    return choice.skip_nan ? visit(SkipNan<Reducer<float>>{}) : visit(Reducer<float>{});
+  }
+  if (choice.work == DType::float64) {
+    return choice.skip_nan ? visit(SkipNan<Reducer<double>>{}) : visit(Reducer<double>{});
+  }
   if constexpr (Reducer<float>::kArithmetic != Arithmetic::real) {
     if (choice.work == DType::int64) return visit(Reducer<int64_t>{});
     return visit(Reducer<uint64_t>{});

@@ -1,12 +1,70 @@
 #include "cpu/indices.h"
 
+#include <numeric>
+#include <vector>
+
+#include "cpu/thread_pool.h"
+#include "cpu/tuning.h"
+
 namespace serried::cpu {
+namespace {
+
+/// Calls `task(first, end)` for spans of kIndicesPerTask that cover 0 to `count`.
+template <class Task>
+void for_each_span(int64_t count, const Context& context, Task task) {
+  parallel_for(ceil_div(count, kIndicesPerTask), context.threads, [&](int64_t span) {
+    task(span * kIndicesPerTask, lesser((span + 1) * kIndicesPerTask, count));
+  });
+}
+
+}  // namespace
 
 int64_t find_bad_index(const IndexCheck& check) {
   for (int64_t i = 0; i < check.count; ++i) {
     if (check.fails_at(i)) return i;
   }
   return -1;
+}
+
+void offsets_from_lengths(const IndexArray& lengths, int64_t count, const IndexArray& offsets,
+                          const Context& context) {
+  std::vector<uint64_t> carries(ceil_div(count, kIndicesPerTask));
+  for_each_span(count, context, [&](int64_t first, int64_t end) {
+    uint64_t sum = 0;
+    for (int64_t i = first; i < end; ++i) sum += lengths[i];
+    carries[first / kIndicesPerTask] = sum;
+  });
+  std::exclusive_scan(carries.begin(), carries.end(), carries.begin(), uint64_t{0});
+  offsets.set(0, 0);
+  for_each_span(count, context, [&](int64_t first, int64_t end) {
+    uint64_t sum = carries[first / kIndicesPerTask];
+    for (int64_t i = first; i < end; ++i)
+      offsets.set(i + 1, static_cast<int64_t>(sum += lengths[i]));
+  });
+}
+
+void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray& offsets,
+                          int64_t rows, const Context& context) {
+  for_each_span(rows + 1, context, [&](int64_t first, int64_t end) {
+    for (int64_t row = first; row < end; ++row)
+      offsets.set(row, offset_from_row_ids(ids, count, row));
+  });
+}
+
+void row_lengths(const Rows& rows, const IndexArray& lengths, const Context& context) {
+  for_each_span(rows.count, context, [&](int64_t first, int64_t end) {
+    for (int64_t row = first; row < end; ++row) lengths.set(row, rows.extent(row).length);
+  });
+}
+
+void row_ids(const Rows& rows, const IndexArray& ids, const Context& context) {
+  for_each_span(rows.values, context, [&](int64_t first, int64_t end) {
+    int64_t passed = offsets_passed(rows, first, 0, rows.count + 1, SerialProbe{});
+    for (int64_t place = first; place < end; ++place) {
+      while (passed <= rows.count && rows.offsets[passed] <= place) ++passed;
+      ids.set(place, row_id(rows, passed));
+    }
+  });
 }
 
 }  // namespace serried::cpu

@@ -10,6 +10,8 @@
 
 // Highway includes this file again for each target. The loops are plain C++, which the compiler
 // vectorises for that target.
+// On x86 that is AVX-512, AVX2 and the baseline; the steps in between would only add build time.
+#define HWY_DISABLED_TARGETS ((HWY_AVX3 - 1) | HWY_SSE4 | HWY_SSSE3)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/loops.cpp"
 #include <hwy/foreach_target.h>

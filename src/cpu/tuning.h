@@ -19,6 +19,9 @@ constexpr int kLeastPanelFeatures = 16;
 constexpr int kPanelFeatures = 512;
 constexpr int kPanelTileValues = 131072;
 
+/// Offsets, lengths or row ids that one task writes.
+constexpr int64_t kIndicesPerTask = 65536;
+
 /// How far ahead of a loop its values are fetched.
 constexpr int kPrefetchBytes = 1024;
 constexpr int kLineBytes = 64;

@@ -42,7 +42,7 @@ struct Driver {
   SERRIED_SYMBOL(cuStreamCreate);
   SERRIED_SYMBOL(cuStreamGetCaptureInfo_v3);
   SERRIED_SYMBOL(cuStreamSynchronize);
-  SERRIED_SYMBOL(cuStreamWaitEvent);
+
   SERRIED_SYMBOL(cuThreadExchangeStreamCaptureMode);
   SERRIED_SYMBOL(cuUserObjectCreate);
 };

@@ -38,8 +38,12 @@ int architecture_of(CUdevice device) {
 Gpu open_gpu(int index) {
   const RelaxedCapture relaxed;
   const CUdevice device = device_at(index);
-  Gpu gpu{index, architecture_of(device),
-          attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), nullptr, nullptr};
+  Gpu gpu{index,
+          architecture_of(device),
+          attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+          nullptr,
+          nullptr,
+          nullptr};
   if (gpu.architecture < kOldestArchitecture) {
     fail<RuntimeError>(Device::cuda(index), " is sm_", gpu.architecture, ", but serried needs sm_",
                        kOldestArchitecture, " or later");
@@ -55,6 +59,10 @@ Gpu open_gpu(int index) {
   cuuint64_t keep_all = ~cuuint64_t{0};
   check(driver().cuMemPoolSetAttribute(gpu.pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all),
         "creating the scratch pool");
+  check(driver().cuCtxPushCurrent(gpu.context), "opening a GPU");
+  const CUresult created = driver().cuStreamCreate(&gpu.side_stream, CU_STREAM_NON_BLOCKING);
+  driver().cuCtxPopCurrent(&gpu.context);
+  check(created, "creating a stream");
   return gpu;
 }
 

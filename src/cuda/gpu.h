@@ -12,8 +12,9 @@ struct Gpu {
   int index;
   int architecture;  ///< 90 for sm_90.
   int multiprocessors;
-  CUcontext context;  ///< The primary context, which the frameworks use too.
-  CUmemoryPool pool;  ///< For scratch when the caller has no allocator.
+  CUcontext context;     ///< The primary context, which the frameworks use too.
+  CUmemoryPool pool;     ///< For scratch when the caller has no allocator.
+  CUstream side_stream;  ///< For uploads that must stay out of a graph.
 };
 
 /// One line for each GPU. Creates no context.

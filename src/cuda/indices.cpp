@@ -8,18 +8,30 @@
 namespace serried::cuda {
 namespace {
 
-enum IndexKernel : unsigned char { kFindBadIndex };
+enum IndexKernel : unsigned char {
+  kFindBadIndex,
+  kRowLengths,
+  kOffsetsFromRowIds,
+  kRowIds,
+  kSumLengths,
+  kScanLengths
+};
 
 template <class... Arguments>
-void launch_per_entry(const Stream& stream, IndexKernel kernel, int64_t entries,
-                      const Arguments&... arguments) {
+void launch_threads(const Stream& stream, IndexKernel kernel, int64_t threads,
+                    const Arguments&... arguments) {
   launch(stream, load_kernels(stream, "indices", index_program)[kernel],
-         ceil_div(entries, int64_t{kBlockThreads}), {static_cast<const void*>(&arguments)...});
+         ceil_div(threads, int64_t{kBlockThreads}), {static_cast<const void*>(&arguments)...});
 }
 
 }  // namespace
 
-Program index_program() { return {"cuda/kernels/indices.cuh", {"serried::cuda::find_bad_index"}}; }
+Program index_program() {
+  return {"cuda/kernels/indices.cuh",
+          {"serried::cuda::find_bad_index", "serried::cuda::row_lengths",
+           "serried::cuda::offsets_from_row_ids", "serried::cuda::row_ids",
+           "serried::cuda::sum_lengths", "serried::cuda::scan_lengths"}};
+}
 
 int64_t find_bad_index(const IndexCheck& check, const Context& context) {
   const Stream stream(context);
@@ -28,10 +40,36 @@ int64_t find_bad_index(const IndexCheck& check, const Context& context) {
   // All ones is the largest position to the kernel, and -1 here.
   cuda::check(driver().cuMemsetD8Async(address(first), 0xff, sizeof *first, stream.handle()),
               "checking indices");
-  launch_per_entry(stream, kFindBadIndex, check.count, check, first);
+  launch_threads(stream, kFindBadIndex, check.count, check, first);
   int64_t position = 0;
   download(context, &position, first, sizeof position);
   return position;
+}
+
+void offsets_from_lengths(const IndexArray& lengths, int64_t count, const IndexArray& offsets,
+                          const Context& context) {
+  const Stream stream(context);
+  const int64_t span = std::max<int64_t>(
+      ceil_div<int64_t>(count, kMostScanSpans * kBlockThreads) * kBlockThreads, kLeastScanSpan);
+  const int64_t spans = std::max<int64_t>(ceil_div(count, span), 1);
+  uint64_t* sums = nullptr;
+  const Scratch scratch(stream, [&](Carver& carver) { sums = carver.take<uint64_t>(spans - 1); });
+  launch_threads(stream, kSumLengths, (spans - 1) * kBlockThreads, lengths, count, span, sums);
+  launch_threads(stream, kScanLengths, spans * kBlockThreads, lengths, count, span, sums, offsets);
+}
+
+void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray& offsets,
+                          int64_t rows, const Context& context) {
+  launch_threads(Stream(context), kOffsetsFromRowIds, rows + 1, ids, count, offsets, rows);
+}
+
+void row_lengths(const Rows& rows, const IndexArray& lengths, const Context& context) {
+  launch_threads(Stream(context), kRowLengths, rows.count, rows, lengths);
+}
+
+void row_ids(const Rows& rows, const IndexArray& ids, const Context& context) {
+  launch_threads(Stream(context), kRowIds, ceil_div<int64_t>(rows.values, kRowIdsPerWarp) * kWarp,
+                 rows, ids);
 }
 
 }  // namespace serried::cuda

@@ -34,20 +34,6 @@ struct InFlight {
   std::map<CUstream, std::deque<Use>> by_stream;
 };
 
-void release_finished() {
-  auto& in_flight = immortal<InFlight>();
-  const RelaxedCapture relaxed;
-  const std::scoped_lock lock(in_flight.mutex);
-  std::erase_if(in_flight.by_stream, [](auto& entry) {
-    auto& uses = const_cast<std::deque<InFlight::Use>&>(entry.second);
-    while (!uses.empty() && driver().cuEventQuery(uses.front().done) == CUDA_SUCCESS) {
-      driver().cuEventDestroy(uses.front().done);
-      uses.pop_front();
-    }
-    return uses.empty();
-  });
-}
-
 template <class Allocate>
 std::shared_ptr<void> take_block(int place, std::size_t bytes, Allocate allocate) {
   release_finished();
@@ -83,6 +69,20 @@ void keep_with_graph(CUgraph graph, std::shared_ptr<const void> resource) {
 }
 
 }  // namespace
+
+void release_finished() {
+  auto& in_flight = immortal<InFlight>();
+  const RelaxedCapture relaxed;
+  const std::scoped_lock lock(in_flight.mutex);
+  std::erase_if(in_flight.by_stream, [](auto& entry) {
+    auto& uses = const_cast<std::deque<InFlight::Use>&>(entry.second);
+    while (!uses.empty() && driver().cuEventQuery(uses.front().done) == CUDA_SUCCESS) {
+      driver().cuEventDestroy(uses.front().done);
+      uses.pop_front();
+    }
+    return uses.empty();
+  });
+}
 
 std::shared_ptr<void> pinned_block(std::size_t bytes) {
   return take_block(kHost, bytes, [](std::size_t size) {

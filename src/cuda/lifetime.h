@@ -14,6 +14,9 @@ namespace serried::cuda {
 std::shared_ptr<void> pinned_block(std::size_t bytes);
 std::shared_ptr<void> device_block(const Stream& stream, std::size_t bytes);
 
+/// Lets go of what keep_until_done() no longer needs to hold.
+void release_finished();
+
 /// Holds `resource` until the work now on the stream is done or, during a capture, as long as the
 /// graph lives.
 void keep_until_done(const Stream& stream, std::shared_ptr<const void> resource);

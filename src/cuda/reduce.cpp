@@ -4,6 +4,7 @@
 
 #include "core/merge_axes.h"
 #include "cuda/cuts.h"
+#include "cuda/device_table.h"
 #include "cuda/kernels/reduce_arguments.h"
 #include "cuda/launch.h"
 #include "cuda/scratch.h"
@@ -46,7 +47,7 @@ bool loads_as_vectors(const Source& source, int each) {
 
 TileShape choose_shape(const ReduceProblem& problem) {
   const Source& source = problem.source;
-  const bool walked = source.walk.axes.count > 1;
+  const bool walked = source.walk.axes.count > 1 || source.row_walks != nullptr;
   if (source.features == 1) {
     const bool adjacent = !walked && source.walk.strides.along[0] == 1;
     return {adjacent && problem.packed,
@@ -84,7 +85,8 @@ void divide_work(ReduceArguments& arguments, TileShape shape) {
 
   // A path shorter than a tile leaves room for more panels.
   const int64_t panels = ceil_div(source.features, int64_t{shape.panel_width()});
-  const int64_t room = size / arguments.tiling.path_length(source.rows);
+  const int64_t room =
+      std::max<int64_t>(4 * size / arguments.tiling.path_length(source.rows), kLeastPanelsPerBlock);
   arguments.panel_shift = static_cast<int>(std::bit_width(
                               static_cast<uint64_t>(std::clamp<int64_t>(room, 1, panels)))) -
                           1;
@@ -140,7 +142,8 @@ void reduce(const ReduceProblem& problem, const Context& context) {
                                      [&] { return make_program(problem, shape); });
 
   ReduceArguments arguments{};
-  arguments.source = source;
+  const DeviceTable table(stream, problem.table);
+  arguments.source = table.relocate(source);
   divide_work(arguments, shape);
   const int64_t tiles = arguments.tiling.tile_count(source.rows);
 
@@ -161,10 +164,11 @@ void reduce(const ReduceProblem& problem, const Context& context) {
   });
 
   const std::initializer_list<const void*> pointers{&arguments, problem.targets.data()};
-  find_cuts(stream, source.rows, arguments.tiling, arguments.cuts);
+  find_cuts(stream, arguments.source.rows, arguments.tiling, arguments.cuts);
   launch(stream, kernels[0], blocks, pointers);
   launch(stream, kernels[1], ceil_div(handover.windows * source.features, int64_t{kBlockThreads}),
          pointers);
+  table.keep();
 }
 
 }  // namespace serried::cuda

@@ -34,7 +34,7 @@ constexpr int kFewTilesPerMultiprocessor = 8;
 constexpr int kCutTeam = 8;
 
 /// A tile that is read straight from global memory.
-constexpr int kDirectTileBytes = 65536;
+constexpr int kDirectTileBytes = 131072;
 constexpr int kDirectTileRows = 1024;
 
 /// How a direct tile finds its values.
@@ -48,5 +48,12 @@ enum class Access : unsigned char {
 /// How many bytes of a reducer's state a thread may hold per lane.
 constexpr int kPanelStateBytes = 32;
 constexpr int kMaxPanelThreads = 8;
+constexpr int kLeastPanelsPerBlock = 1;
+
+constexpr int kRowIdsPerWarp = 1024;
+
+/// The running sum of lengths is cut into spans of at least this many, and at most this many spans.
+constexpr int kLeastScanSpan = 2048;
+constexpr int kMostScanSpans = 1024;
 
 }  // namespace serried::cuda

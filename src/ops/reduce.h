@@ -10,24 +10,38 @@ namespace serried::ops {
 /// Refers to its arguments. Errors from here do not name the operator yet.
 class Reduction {
  public:
-  Reduction(std::string_view reducer, const Ragged& x, const ReduceOptions& options);
+  /// With `narrow_results`, results that would have 64 bits have 32.
+  Reduction(std::span<const std::string_view> reducers, const Input& x,
+            const ReduceOptions& options, bool narrow_results = false);
 
-  [[nodiscard]] TensorSpec result() const { return {dtype_, rows_.kept_shape}; }
+  [[nodiscard]] TensorSpec result(std::size_t i) const {
+    return {statistics_[i].dtype, result_shape_};
+  }
 
-  void run(const Tensor& out, const Context& context) const;
+  void run(std::span<const Tensor> out, const Context& context) const;
 
-  /// The kernels that run() would need on a GPU.
-  [[nodiscard]] cuda::Program gpu_program() const;
+  /// The kernels that run() would need on a GPU for contiguous outputs.
+  [[nodiscard]] std::vector<cuda::Program> gpu_programs() const;
 
  private:
-  template <class Use>
-  auto with_problem(const Tensor& out, Use use) const;
+  struct Statistic {
+    std::string_view reducer;
+    double parameter;
+    DType dtype;
+    std::optional<uint64_t> empty_bits;
+  };
 
-  const Ragged& x_;
+  [[nodiscard]] ReducerChoice choose(std::string_view reducer, DType input) const;
+  [[nodiscard]] DType result_dtype(std::string_view reducer) const;
+  [[nodiscard]] Dims kept_strides(const Tensor& out) const;
+  template <class Use>
+  void for_each_problem(std::span<const Tensor> out, Use use) const;
+
+  const Input& x_;
+  const ReduceOptions& options_;
   Description rows_;
-  ReducerChoice reducer_{};
-  DType dtype_{};
-  std::optional<uint64_t> empty_bits_;
+  Dims result_shape_;
+  std::vector<Statistic> statistics_;
 };
 
 }  // namespace serried::ops

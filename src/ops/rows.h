@@ -1,12 +1,22 @@
-// Validating the layouts. Errors from here do not name an operator yet.
+// Validating and converting what describes rows. Errors from here do not name an operator yet.
 #pragma once
 
+#include "core/message.h"
 #include "serried/rows.h"
 
 namespace serried::ops {
 
-/// Reads the offsets on their own device, which must be the context's.
-void validate_offsets(const Ragged& x, const Context& context);
+// These read the indices, which must be on the context's device, and wait for it.
+void validate_offsets(const Tensor& offsets, int64_t values, const Context& context);
+void validate_lengths(const Tensor& lengths, int64_t capacity, const Context& context);
+void validate_row_ids(const Tensor& sorted_ids, int64_t rows, const Context& context);
+/// Of packed rows: `offsets` is their running sum.
+void validate_packed_lengths(const Tensor& lengths, const Tensor& offsets, int64_t values,
+                             const Context& context);
+
+// As the functions of serried/rows.h.
+void offsets_from_lengths(const Tensor& lengths, const Tensor& offsets, const Context& context);
+void offsets_from_row_ids(const Tensor& sorted_ids, const Tensor& offsets, const Context& context);
 
 /// Copies a strided host vector to a contiguous one on the context's device, without waiting.
 void copy_host_indices(const Tensor& from, const Tensor& to, const Context& context);

@@ -1,5 +1,5 @@
 // The reducers. Each is an identity, a step, a combine and a finish over its working type T:
-// float, double, int64_t or uint64_t. A new one is a struct here and an entry in AllReducers.
+// float, double, int64_t or uint64_t. A new one is a struct, and an entry in all_reducers.h.
 #pragma once
 
 #include "rules/order_key.h"
@@ -86,9 +86,96 @@ struct Max : Extreme<T, true> {
   static constexpr const char* kName = "max";
 };
 
-template <template <class> class... Reducers>
-struct ReducerList {};
+template <class T, bool kLargest>
+struct ArgExtreme : Reducer<T> {
+  struct State {
+    OrderKey<T> key;
+    int64_t index;  ///< -1 while there is none.
+  };
 
-using AllReducers = ReducerList<Sum, Prod, Min, Max>;
+  static State identity() { return {kLargest ? kLowest<OrderKey<T>> : kHighest<OrderKey<T>>, -1}; }
+  static State step(State best, T x, int64_t index) {
+    const auto key = order_key<kLargest>(x + T{0});  // -0.0 becomes +0.0, so that they tie
+    // No float has the identity's key, but an integer may.
+    const bool wins = beats(key, best.key) || (!kIsFloat<T> && best.index < 0);
+    return {wins ? key : best.key, wins ? index : best.index};
+  }
+  static State combine(State a, State b) {
+    const bool earlier = static_cast<uint64_t>(b.index) < static_cast<uint64_t>(a.index);
+    const bool wins = beats(b.key, a.key) || (b.key == a.key && earlier);
+    return {wins ? b.key : a.key, wins ? b.index : a.index};
+  }
+  static int64_t finish(State best, int64_t /*count*/) { return best.index; }
+
+ private:
+  static bool beats(OrderKey<T> a, OrderKey<T> b) { return kLargest ? a > b : a < b; }
+};
+
+template <class T>
+struct ArgMin : ArgExtreme<T, false> {
+  static constexpr const char* kName = "argmin";
+};
+
+template <class T>
+struct ArgMax : ArgExtreme<T, true> {
+  static constexpr const char* kName = "argmax";
+};
+
+template <class T>
+struct CountNonzero : Reducer<T> {
+  static constexpr const char* kName = "count_nonzero";
+  using State = int64_t;
+
+  static State identity() { return 0; }
+  static State step(State count, T x, int64_t /*index*/) { return count + (x != 0 ? 1 : 0); }
+  static State combine(State a, State b) { return a + b; }
+  static int64_t finish(State nonzero, int64_t /*count*/) { return nonzero; }
+};
+
+/// Whether some value is nonzero or, with `kInverted`, whether none is zero.
+template <class T, bool kInverted>
+struct Witness : Reducer<T> {
+  using State = uint32_t;
+
+  static State identity() { return 0; }
+  static State step(State seen, T x, int64_t /*index*/) {
+    return seen | ((x != 0) != kInverted ? 1 : 0);
+  }
+  static State combine(State a, State b) { return a | b; }
+  static Bool finish(State seen, int64_t /*count*/) { return {(seen != 0) != kInverted}; }
+};
+
+template <class T>
+struct Any : Witness<T, false> {
+  static constexpr const char* kName = "any";
+};
+
+template <class T>
+struct All : Witness<T, true> {
+  static constexpr const char* kName = "all";
+};
+
+/// A reducer that passes over NaNs. They keep their places, and so the others keep their lanes.
+template <class Inner>
+struct SkipNan : Inner {
+  struct State {
+    typename Inner::State inner;
+    int64_t count;
+  };
+
+  static State identity() { return {Inner::identity(), 0}; }
+  [[nodiscard]] State step(State state, typename Inner::Value x, int64_t index) const {
+    const bool skip = is_nan(x);
+    return {select(skip, state.inner, Inner::step(state.inner, x, index)),
+            state.count + (skip ? 0 : 1)};
+  }
+  static State combine(State a, State b) {
+    return {Inner::combine(a.inner, b.inner), a.count + b.count};
+  }
+  static int64_t counted(const State& state, int64_t /*length*/) { return state.count; }
+  [[nodiscard]] auto finish(State state, int64_t count) const {
+    return Inner::finish(state.inner, count);
+  }
+};
 
 }  // namespace serried

@@ -88,8 +88,14 @@ struct Source {
   Strides feature_strides;
   Walk walk;
 
+  // Rows that are separate tensors have an entry each in these tables.
+  const void* const* row_data;
+  const Walk* row_walks;       ///< Null if `walk` serves all.
+  const int64_t* result_rows;  ///< Null if row i gives row i of the result.
+
   /// The first value of the first feature of a row.
   [[nodiscard]] const void* first_value(int64_t row, int64_t start, int64_t element_bytes) const {
+    if (row_data != nullptr) return row_data[row];
     const int64_t offset = start * start_stride + row_axes.offset(row, row_strides);
     return static_cast<const char*>(data) + offset * element_bytes;
   }
@@ -98,10 +104,14 @@ struct Source {
     return feature_axes.offset(feature, feature_strides);
   }
 
-  [[nodiscard]] const Walk& walk_of(int64_t /*row*/) const { return walk; }
+  [[nodiscard]] const Walk& walk_of(int64_t row) const {
+    return row_walks != nullptr ? row_walks[row] : walk;
+  }
 
   /// Which row of the result a row of this source gives.
-  [[nodiscard]] int64_t result_row(int64_t row) const { return row; }
+  [[nodiscard]] int64_t result_row(int64_t row) const {
+    return result_rows != nullptr ? result_rows[row] : row;
+  }
 };
 
 }  // namespace serried

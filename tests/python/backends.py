@@ -10,6 +10,7 @@ BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 FLOATS = [np.dtype("float16"), BFLOAT16, np.dtype("float32"), np.dtype("float64")]
 INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
 DTYPES = [np.dtype(bool), *INTEGERS, *FLOATS]
+LAYOUTS = ["ragged", "padded", "batch"]
 
 
 def to_torch(array, device="cpu"):
@@ -46,6 +47,23 @@ class Backend:
 
     def ragged(self, values, offsets, **options):
         return sr.Ragged(self.put(values), self.put(offsets), **options)
+
+    def rows(self, layout, rows):
+        """The same rows, at least one, in any layout. Places outside them hold a poison."""
+        lengths = np.array([len(row) for row in rows])
+        dtype, features = rows[0].dtype, rows[0].shape[1:]
+        poison = np.nan if dtype in FLOATS else 77
+        if layout == "ragged":
+            margin = np.full((3, *features), poison, dtype)
+            return self.ragged(np.concatenate([margin, *rows, margin]), np.cumsum([3, *lengths]))
+        if layout == "padded":
+            data = np.full((len(rows), lengths.max() + 1, *features), poison, dtype)
+            for place, row in zip(data, rows, strict=True):
+                place[: len(row)] = row
+            return sr.Padded(self.put(data), self.put(lengths.astype(np.int32)))
+        if layout == "strided list":
+            return [self.put(np.repeat(row, 2)[::2]) for row in rows]
+        return sr.Batch(self.put(row) for row in rows)
 
     def reduce(self, name, values, offsets, **options):
         return to_numpy(getattr(sr, name)(self.ragged(values, offsets), **options))

@@ -24,7 +24,7 @@ GROUP_LENGTHS = [CHUNK * CHUNK + step for step in (-1, 0, 1, CHUNK * LANES + 1)]
 
 seeds = st.integers(0, 2**32 - 1)
 lengths = st.one_of(st.integers(0, 40), st.integers(0, 3000), st.sampled_from(THRESHOLD_LENGTHS))
-row_lengths = st.lists(lengths, max_size=12)
+row_lengths = st.lists(lengths, min_size=1, max_size=12)
 
 
 def offsets_of(row_lengths, first=0, dtype=np.int64):
@@ -43,3 +43,9 @@ def random_values(shape, dtype, seed=0, *, around_one=False):
     limits = np.iinfo(dtype)
     values = rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
     return values | 1 if around_one else values
+
+
+def random_rows(row_lengths, dtype, seed=0, features=(), **options):
+    offsets = offsets_of(row_lengths)
+    values = random_values((offsets[-1], *features), dtype, seed, **options)
+    return np.split(values, offsets[1:-1])

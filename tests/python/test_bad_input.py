@@ -5,12 +5,16 @@ import re
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import serried as sr
 from backends import to_numpy
 from samples import seeds
+
+
+def by_ids(values, ids):
+    return sr.Ragged.from_row_ids(values, ids, 3)
 
 
 def raises(kind, text):
@@ -121,15 +125,128 @@ def test_dtypes_that_cannot_be_reduced(dtype):
         sr.sum(sr.Ragged(torch.zeros(8, dtype=dtype), [0, 8]))
 
 
+@pytest.mark.parametrize(
+    ("axis", "kind", "text"),
+    [
+        (3, ValueError, "sum: axis is 3, but x has 3 axes"),
+        ((0, -4), ValueError, "sum: axis[1] is -4, but x has 3 axes"),
+        ((2, 0, -1), ValueError, "sum: axis[2] is -1, which repeats axis[0]"),
+        (1.0, TypeError, "sum: axis is 1.0, but must be an integer"),
+        ((0, True), TypeError, "sum: axis[1] is True"),
+    ],
+)
+def test_bad_axes(axis, kind, text):
+    with raises(kind, text):
+        sr.sum(np.ones((2, 3, 4)), axis)
+
+
+@pytest.mark.parametrize("x", [[np.ones(2)], sr.Batch([]), sr.Padded(np.ones((1, 2)), [1])])
+def test_only_dense_inputs_take_an_axis(x):
+    with raises(ValueError, "sum: axis is -1, but only a dense tensor has axes"):
+        sr.sum(x, -1)
+
+
+@pytest.mark.parametrize(
+    ("build", "indices", "text"),
+    [
+        (sr.Padded, [2, 4, 0, 1], "Padded: lengths[1] is 4, but the capacity is 3"),
+        (sr.Padded, [2, 3, 0, -1], "Padded: lengths[3] is -1, but must not be negative"),
+        (sr.Padded, [2, 3], "Padded: lengths has 2 entries, but data has 4 rows"),
+        (sr.Ragged.from_lengths, [2, -1], "from_lengths: lengths[1] is -1"),
+        (sr.Ragged.from_lengths, [2**62] * 4, "lengths[0] is 4611686018427387904, but values"),
+        (
+            sr.Ragged.from_lengths,
+            [2, 0, 3, 0],
+            "lengths[2] brings the total to 5, but values has length 4",
+        ),
+        (
+            by_ids,
+            [0, 2, 1, 2],
+            "sorted_ids[2] is 1, but must not fall below sorted_ids[1], which is 2",
+        ),
+        (by_ids, [0, 1, 2, 3], "Ragged.from_row_ids: sorted_ids[3] is 3, but there are 3 rows"),
+        (by_ids, [0, 1], "sorted_ids has 2 entries, but values has length 4"),
+    ],
+)
+@pytest.mark.parametrize("on_host", [False, True])
+def test_bad_lengths_and_row_ids(backend, build, indices, text, on_host):
+    with raises(ValueError, text):
+        build(backend.put(np.ones((4, 3))), indices if on_host else backend.put(indices))
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "text"),
+    [
+        (lambda x: sr.sum([x, x, 3.0]), TypeError, "sum: x[2] has type float"),
+        (lambda x: sr.Batch([x, None]), TypeError, "Batch: tensors[1] has type NoneType"),
+        (lambda x: sr.sum({"a": x}), TypeError, "sum: x has type dict"),
+        (
+            lambda x: sr.sum([x, x.astype("f4")]),
+            TypeError,
+            "x[1] has dtype float32, but x[0] has float64",
+        ),
+        (lambda x: sr.sum([x, x + 0j]), TypeError, "x[1] has dtype complex128, which cannot"),
+        (lambda x: sr.sum([x + 1, x], out=x[:2]), ValueError, "sum: out overlaps x[1]"),
+        (
+            lambda x: sr.sum(x, keepdims="no"),
+            TypeError,
+            "keepdims is 'no', but must be True or False",
+        ),
+        (lambda x: sr.norm(x, ord=-1), ValueError, "norm: ord is -1"),
+        (lambda x: sr.norm(x, ord="fro"), TypeError, "norm: ord is 'fro'"),
+        (lambda x: sr.var(x, correction=np.nan), ValueError, "var: correction is nan"),
+        (
+            lambda x: sr.stats(x, ["median"]),
+            ValueError,
+            "stats: there is no reducer named 'median'",
+        ),
+        (lambda x: sr.stats(x, "sum"), TypeError, "stats: names is 'sum'"),
+        (lambda x: sr.stats(x, ["sum"] * 17), ValueError, "stats: there are 17 reducers"),
+        (lambda x: sr.stats(x, ["sum"], ddof=1), TypeError, "stats: got an unexpected keyword"),
+        (
+            lambda x: sr.stats(x, ["sum"], out=(None, None)),
+            ValueError,
+            "out has 2 tensors, but there are 1",
+        ),
+        (
+            lambda x: sr.stats(x, ["min", "max"], out=[np.ones(())] * 2),
+            ValueError,
+            "out[1] overlaps out[0]",
+        ),
+        (lambda x: sr.Padded(x, [1] * 4), ValueError, "Padded: data has shape (4,)"),
+        (
+            lambda x: sr.Ragged(x, [0, 1]).with_values(x[1:]),
+            ValueError,
+            "with_values: values has shape (3,)",
+        ),
+        (lambda x: sr.Ragged.from_list([[1], 2]), TypeError, "from_list: nested[1] is 2"),
+        (lambda x: sr.Ragged.from_list([[[1, 2]], [[3]]]), ValueError, "Ragged.from_list: "),
+        (lambda x: sr.Ragged.from_row_ids(x, [0] * 4, -1), ValueError, "from_row_ids: rows is -1"),
+        (
+            lambda x: sr.sum(np.ones((2,) * 9).T),
+            ValueError,
+            "more than 8 axes whose strides cannot be merged",
+        ),
+    ],
+)
+def test_other_bad_arguments(call, kind, text):
+    with raises(kind, text):
+        call(np.ones(4))
+
+
 @pytest.mark.gpu
 def test_mixed_devices():
+    with raises(ValueError, "sum: x[2] is on cpu, but x[0] is on cuda:0"):
+        sr.sum([torch.ones(1).cuda(), torch.ones(1).cuda(), torch.ones(1)])
     with raises(ValueError, "Ragged: offsets is on cuda:0, but the call runs on cpu"):
         sr.Ragged(torch.ones(8), torch.tensor([0, 8]).cuda())
     with raises(ValueError, "sum: out is on cpu, but the call runs on cuda:0"):
         sr.sum(sr.Ragged(torch.ones(8).cuda(), [0, 8]), out=torch.zeros(1))
 
 
+@pytest.mark.sanitize
 @pytest.mark.parametrize("shape", [(200_000,), (200_000, 2), (20_000, 32)], ids=str)
+@settings(max_examples=6)
 @given(st.integers(1, 40_000), st.sampled_from([1, 2, 2**40]), seeds)
 def test_unchecked_offsets_do_no_harm(backend, shape, count, reach, seed):
     """compute-sanitizer sees the reads. Here, nothing may hang or write outside `out`."""
@@ -141,3 +258,31 @@ def test_unchecked_offsets_do_no_harm(backend, shape, count, reach, seed):
     sr.sum(backend.ragged(np.ones(shape, np.float32), offsets, check=False), out=memory[64:-64])
     assert (to_numpy(memory[:64]) == -1).all()
     assert (to_numpy(memory[-64:]) == -1).all()
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("shape", [(300, 20), (300, 3000), (30, 3000, 4)], ids=str)
+def test_unchecked_lengths_and_ids_do_no_harm(backend, shape):
+    junk = backend.put(np.random.default_rng(0).integers(-5000, 5000, shape[0]))
+    data = backend.put(np.ones(shape, np.float32))
+    assert (to_numpy(sr.sum(sr.Padded(data, junk, check=False))) <= shape[1]).all()
+    for rows in (
+        sr.Ragged.from_lengths(data, junk, check=False),
+        sr.Ragged.from_row_ids(data, junk, 9, check=False),
+    ):
+        assert (to_numpy(rows.row_ids()) < len(rows)).all()
+        assert (to_numpy(rows.lengths) <= shape[0]).all()
+
+
+@pytest.mark.gpu
+@pytest.mark.sanitize
+def test_unchecked_offsets_with_tiles_found_ahead():
+    torch.manual_seed(0)
+    offsets = torch.randint(-1000, 10_000_000, (5000,), device="cuda")
+    memory = torch.full((len(offsets) + 127,), -1.0, device="cuda")
+    before = sr.debug.launch_count()
+    sr.sum(
+        sr.Ragged(torch.ones(9_000_000, device="cuda"), offsets, check=False), out=memory[64:-64]
+    )
+    assert sr.debug.launch_count() - before == 3
+    assert torch.cat([memory[:64], memory[-64:]]).eq(-1).all()

@@ -15,11 +15,15 @@ def covering_programs():
     """Every reducer, dtype and loader at least once."""
     yield sr.debug.index_program()
     yield sr.debug.cut_program()
-    for i in range(max(len(DTYPES), len(REDUCERS))):
-        values = np.ones(4, DTYPES[i % len(DTYPES)])
-        yield sr.debug.reduce_program(REDUCERS[i % len(REDUCERS)], sr.Ragged(values, [0, 4]))
-    for values in (np.ones(8)[::2], np.ones((4, 3), "f4"), np.ones((4, 64), "f2")):
-        yield sr.debug.reduce_program("sum", sr.Ragged(values, [0, 4]))
+    for i, name in enumerate(REDUCERS):
+        yield from sr.debug.reduce_programs(np.ones(4, DTYPES[i % len(DTYPES)]), [name])
+    for order in (0, 1, 3, np.inf, -np.inf):
+        yield from sr.debug.reduce_programs([np.ones(4, "f2")], ["norm"], ord=order)
+    for x in (np.ones((8, 1))[::2], np.ones((4, 3), "f4"), np.ones((4, 64), "f2")):
+        yield from sr.debug.reduce_programs(x, ["sum"], axis=0)
+    yield from sr.debug.reduce_programs(
+        np.ones((3, 3)).T, ["mean", "argmin"], skip_nan=True, empty=0
+    )
 
 
 @pytest.fixture

@@ -1,11 +1,8 @@
 """Positions past 2^31."""
 
-import pytest
 import torch
 
 import serried as sr
-
-pytestmark = pytest.mark.large
 
 
 def test_a_row_of_more_than_two_billion_bytes(backend):
@@ -15,3 +12,6 @@ def test_a_row_of_more_than_two_billion_bytes(backend):
     rows = sr.Ragged(values, [0, size, size + 3])
     assert sr.sum(rows).tolist() == [size + 6, 11]
     assert sr.max(rows).tolist() == [7, 9]
+    assert sr.argmax(rows).tolist() == [size - 1, 1]
+    assert sr.argmax([values, values[:1]]).tolist() == [size + 1, 0]
+    assert sr.argmax(values.view(-1, 8), 0).tolist()[6] == size // 8

@@ -1,26 +1,12 @@
-"""Reductions over a Ragged give what NumPy gives, row by row."""
+"""Reductions over a Ragged: awkward rows, special values and options."""
 
 import numpy as np
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
 
 import serried as sr
-from backends import BFLOAT16, DTYPES, to_numpy
-from oracle import REDUCERS, assert_rows_reduce_to
-from reference import assert_same_bits, rows_of
-from samples import THRESHOLD_LENGTHS, offsets_of, random_values, row_lengths, seeds
-
-
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
-@pytest.mark.parametrize("name", REDUCERS)
-@given(row_lengths, st.integers(0, 9), st.sampled_from(["int32", "int64"]), seeds)
-@example(THRESHOLD_LENGTHS, 0, "int64", 0)
-def test_matches_numpy(backend, name, dtype, lengths, margin, offset_dtype, seed):
-    offsets = offsets_of(lengths, margin, offset_dtype)
-    values = random_values(offsets[-1] + margin, dtype, seed, around_one=name == "prod")
-    result = backend.reduce(name, values, offsets)
-    assert_rows_reduce_to(result, name, rows_of(values, offsets), dtype)
+from backends import BFLOAT16, to_numpy
+from reference import assert_same_bits
+from samples import offsets_of, random_values
 
 
 @pytest.mark.parametrize(
@@ -55,15 +41,19 @@ def test_identities_are_not_finite(backend):
     values = np.float32([np.inf, -np.inf])
     assert backend.reduce("min", values, [0, 1, 1]).tolist() == [np.inf, np.inf]
     assert backend.reduce("max", values, [1, 1, 2]).tolist() == [-np.inf, -np.inf]
+    assert backend.reduce("argmax", values, [1, 1, 2]).tolist() == [-1, 0]
+    assert backend.reduce("argmax", np.full(100, -(2**63)), [0, 100]) == 0
+    assert backend.reduce("argmin", np.full(100, 2**64 - 1, np.uint64), [0, 100]) == 0
 
 
 def test_halves_accumulate_in_float32(backend):
+    assert backend.reduce("mean", (np.arange(512) % 2).astype(BFLOAT16), [0, 512]) == 0.5
     assert backend.reduce("sum", np.ones(4096, BFLOAT16), [0, 4096]) == 4096
 
 
 @pytest.mark.parametrize("length", [3, 100, 5000])
 @pytest.mark.parametrize("nan", [np.nan, -np.nan])
-@pytest.mark.parametrize("name", ["sum", "prod", "min", "max"])
+@pytest.mark.parametrize("name", ["sum", "prod", "min", "max", "mean", "var", "norm", "logsumexp"])
 def test_nan_propagates_in_its_own_row(backend, name, nan, length):
     values = np.ones(3 * length, np.float32)
     values[length + length // 2] = nan
@@ -76,6 +66,8 @@ def test_signed_zeros(backend):
     assert_same_bits(backend.reduce("min", values, offsets), np.float32([-0.0, -0.0, -0.0]))
     assert_same_bits(backend.reduce("max", values, offsets), np.float32([0.0, 0.0, -0.0]))
     assert_same_bits(backend.reduce("sum", values, offsets), np.float32([0.0, 0.0, 0.0]))
+    for name in ("argmin", "argmax"):
+        assert backend.reduce(name, values, offsets).tolist() == [0, 0, 0]
 
 
 def test_any_byte_but_zero_is_one_true(backend):
@@ -92,6 +84,8 @@ def test_any_byte_but_zero_is_one_true(backend):
         ("sum", np.int32([-100, 1]), "uint16", 0),
         ("sum", np.int32([-1, 1]), "bool", False),
         ("prod", np.int64([2**40, 2**40]), "float64", 2.0**80),
+        ("min", np.int8([]), "float32", 127),
+        ("argmax", np.int64([2**62, 2**62 + 1]), "float64", 1),
         ("max", np.int64([2**62 + 2**38 + 1]), "float32", 2.0**62 + 2.0**39),
     ],
 )

@@ -6,7 +6,7 @@ import torch
 from hypothesis import example, given
 
 import serried as sr
-from backends import FLOATS
+from backends import FLOATS, LAYOUTS, to_numpy
 from reference import assert_same_bits, ordered
 from samples import GROUP_LENGTHS, THRESHOLD_LENGTHS, offsets_of, random_values, row_lengths, seeds
 
@@ -30,6 +30,7 @@ def test_matches_the_reference_order(backend, name, dtype, lengths, seed):
     assert_same_bits(backend.reduce(name, values, offsets), ordered(name, values, offsets))
 
 
+@pytest.mark.sanitize
 def test_rows_of_several_groups(backend):
     offsets = offsets_of([3, *GROUP_LENGTHS, 2000])
     values = random_values(offsets[-1], "float32")
@@ -63,6 +64,10 @@ def test_any_thread_count_and_vector_unit(threads, unit):
     for dtype in FLOATS:
         values = random_values(offsets[-1], dtype)
         assert_same_bits(sr.sum(sr.Ragged(values, offsets)), ordered("sum", values, offsets))
+    matrix = random_values((2100, 40), "float32")
+    found = sr.stats(matrix, ("var", "norm"), 0) + sr.stats(matrix.T.copy(), ("var", "norm"), 1)
+    sr.debug.use_vector_unit("")
+    assert_same_bits(np.array(found), np.array(sr.stats(matrix, ("var", "norm"), 0) * 2))
 
 
 @pytest.mark.usefixtures("_restore_cpu_settings")
@@ -70,3 +75,33 @@ def test_subnormals_survive_flush_to_zero(backend):
     rows = backend.ragged(np.ones(200_000, np.uint32).view(np.float32), [0, 3, 200_000])
     torch.set_flush_denormal(True)
     assert torch.as_tensor(sr.sum(rows)).view(torch.int32).tolist() == [3, 199_997]
+
+
+@pytest.mark.parametrize("length", [7, 32, 200, 1000, 1030, 40_000])
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "norm", "logsumexp"])
+def test_every_layout_and_device(backend, name, length):
+    matrix = random_values((20, length), "float32") + 100
+    reducer, put = getattr(sr, name), backend.put
+    columns = matrix.T.copy()
+    results = [reducer(backend.rows(layout, list(matrix))) for layout in [*LAYOUTS, "strided list"]]
+    results += [
+        reducer(put(matrix), 1),
+        reducer(put(columns), 0),
+        reducer(backend.ragged(columns, [0, length]))[0],
+        reducer(put(np.repeat(columns, 2, axis=1)[:, ::2]), 0),
+        sr.stats(put(matrix), ("max", name), 1)[1],
+    ]
+    if length % 2 == 0:
+        results.append(reducer(put(matrix.reshape(20, 2, -1).swapaxes(0, 1).copy()), (0, 2)))
+    # What needs exp and log has the same bits on one device only.
+    expected = to_numpy(results[0]) if name == "logsumexp" else reducer(matrix, 1)
+    for result in results:
+        assert_same_bits(to_numpy(result), expected)
+    assert_same_bits(to_numpy(reducer(put(columns[:, :3].copy()), 0)), expected[:3])
+
+
+@pytest.mark.parametrize("features", [3, 16])
+def test_columns_of_several_groups(backend, features):
+    offsets = offsets_of([1, GROUP_LENGTHS[-1], 5000])
+    values = random_values((offsets[-1], features), "float32")
+    assert_same_bits(backend.reduce("sum", values, offsets), ordered("sum", values, offsets))

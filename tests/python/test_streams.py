@@ -75,7 +75,6 @@ def test_one_tile_takes_one_launch_and_many_are_found_ahead():
         assert sr.debug.launch_count() - before == launches
 
 
-@pytest.mark.large
 @pytest.mark.parametrize(
     "first_call",
     [
@@ -102,3 +101,47 @@ def test_the_very_first_call(first_call, tmp_path):
         print(results[0].tolist())
     """
     assert run_python(code, SERRIED_CACHE_DIR=tmp_path) == "[7.0, 4993.0]"
+
+
+@pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.parametrize("wrap", [list, sr.Batch])
+def test_a_replay_outlives_its_batch_and_other_calls(wrap, warm):
+    values = torch.ones(1_500_000, device="cuda")
+    tensors = list(values[: sum(range(0, 3000, 3))].split(list(range(0, 3000, 3))))
+    batch = wrap(tensors)
+    if warm:
+        sr.sum(batch)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = sr.sum(batch)
+    del batch
+    for shift in range(1, 6):  # tables of the same size, which would take over a freed one
+        assert sr.sum(tensors[shift:] + tensors[:shift])[0] == 3 * shift
+    values.fill_(2)
+    graph.replay()
+    assert result.tolist() == list(range(0, 6000, 6))
+
+
+def test_a_batch_is_used_on_a_second_stream_before_its_upload_ends():
+    tensors = [torch.ones(size, device="cuda") for size in range(100)]
+    sr.sum(tensors[::-1])
+    torch.cuda.synchronize()
+    batch = sr.Batch(tensors)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(500_000_000)
+        late = sr.sum(batch)
+    assert sr.sum(batch).tolist() == list(range(100))
+    torch.cuda.synchronize()
+    assert late.tolist() == list(range(100))
+
+
+def test_the_other_layouts_and_constructors_are_captured():
+    data, lengths = torch.ones(3, 2000, device="cuda"), torch.tensor([1, 2, 3], device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        packed = sr.Ragged.from_lengths(data.view(-1), lengths)
+        by_ids = sr.Ragged.from_row_ids(data.view(-1), packed.row_ids(), 3)
+        results = sr.sum(sr.Padded(data, lengths)), sr.sum(packed), by_ids.lengths, sr.sum(data, 1)
+    lengths.fill_(2000)
+    graph.replay()
+    assert [result.tolist() for result in results] == [[2000] * 3] * 4

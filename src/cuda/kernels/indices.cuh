@@ -1,8 +1,8 @@
-// Kernels on offsets, lengths and row ids. One thread takes one entry.
+// Kernels on offsets, lengths and row ids.
 #pragma once
 
 #include "cuda/kernels/warp.cuh"
-#include "rules/index_range.h"
+#include "rules/indices.h"
 
 namespace serried::cuda {
 
@@ -12,6 +12,85 @@ __global__ void find_bad_index(IndexCheck check, unsigned long long* first) {
   const int64_t i = grid_thread_index();
   const unsigned failing = __ballot_sync(kWholeWarp, i < check.count && check.fails_at(i));
   if (warp_lane() + 1 == __ffs(static_cast<int>(failing))) atomicMin(first, i);
+}
+
+__global__ void row_lengths(Rows rows, IndexArray lengths) {
+  await_previous_kernel();
+  const int64_t row = grid_thread_index();
+  if (row < rows.count) lengths.set(row, rows.extent(row).length);
+}
+
+__global__ void offsets_from_row_ids(IndexArray ids, int64_t count, IndexArray offsets,
+                                     int64_t rows) {
+  await_previous_kernel();
+  const int64_t row = grid_thread_index();
+  if (row <= rows) offsets.set(row, offset_from_row_ids(ids, count, row));
+}
+
+/// A warp takes kRowIdsPerWarp values. It finds their rows together, so that each thread has few
+/// left to search.
+__global__ void row_ids(Rows rows, IndexArray ids) {
+  await_previous_kernel();
+  const int64_t first = grid_thread_index() / kWarp * kRowIdsPerWarp;
+  const int64_t end = lesser(first + kRowIdsPerWarp, rows.values);
+  if (first >= end) return;
+  int64_t passed = offsets_passed(rows, first, 0, rows.count + 1, TeamProbe<kWarp>{});
+  const int64_t most = offsets_passed(rows, end - 1, passed, rows.count + 1, TeamProbe<kWarp>{});
+  for (int64_t place = first + warp_lane(); place < end; place += kWarp) {
+    passed = offsets_passed(rows, place, passed, most, SerialProbe{});
+    ids.set(place, row_id(rows, passed));
+  }
+}
+
+struct BlockSums {
+  uint64_t through_own;  ///< Of this thread's number and all before it.
+  uint64_t all;
+};
+
+inline BlockSums scan_block(uint64_t own) {
+  __shared__ uint64_t warp_sums[kBlockThreads / kWarp];
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const uint64_t earlier = __shfl_up_sync(kWholeWarp, own, distance);
+    if (warp_lane() >= distance) own += earlier;
+  }
+  __syncthreads();
+  if (warp_lane() == kWarp - 1) warp_sums[thread_index() / kWarp] = own;
+  __syncthreads();
+  BlockSums sums{own, 0};
+  for (int warp = 0; warp < kBlockThreads / kWarp; ++warp) {
+    if (warp < thread_index() / kWarp) sums.through_own += warp_sums[warp];
+    sums.all += warp_sums[warp];
+  }
+  return sums;
+}
+
+// The running sum of lengths takes two kernels. In both, a block has a span of `span` lengths.
+
+__global__ void sum_lengths(IndexArray lengths, int64_t count, int64_t span, uint64_t* span_sums) {
+  await_previous_kernel();
+  const int64_t first = blockIdx.x * span;
+  uint64_t sum = 0;
+  for (int64_t i = first + thread_index(); i < lesser(first + span, count); i += kBlockThreads)
+    sum += lengths[i];
+  sum = scan_block(sum).all;
+  if (thread_index() == 0) span_sums[blockIdx.x] = sum;
+}
+
+__global__ void scan_lengths(IndexArray lengths, int64_t count, int64_t span,
+                             const uint64_t* span_sums, IndexArray offsets) {
+  await_previous_kernel();
+  uint64_t carry = 0;
+  for (unsigned block = threadIdx.x; block < blockIdx.x; block += kBlockThreads)
+    carry += span_sums[block];
+  carry = scan_block(carry).all;
+  if (grid_thread_index() == 0) offsets.set(0, 0);
+  const int64_t end = lesser((blockIdx.x + 1) * span, count);
+  for (int64_t first = blockIdx.x * span; first < end; first += kBlockThreads) {
+    const int64_t i = first + thread_index();
+    const BlockSums sums = scan_block(i < end ? lengths[i] : 0);
+    if (i < end) offsets.set(i + 1, static_cast<int64_t>(carry + sums.through_own));
+    carry += sums.all;
+  }
 }
 
 }  // namespace serried::cuda

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/kernels/loaders.cuh"
-#include "rules/reducers.h"
+#include "rules/all_reducers.h"
 #include "rules/result.h"
 
 namespace serried::cuda {

@@ -1,0 +1,51 @@
+"""Rows of different lengths, each at the front of its own equal share of an array."""
+
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+from serried import _core
+from serried._libraries import Array
+from serried._rows import Rows, check_same_rows, describe, unit_step
+
+
+class Padded(Rows):
+    """Padded rows: row i is `data[i, :lengths[i]]`, and what lies past it is ignored.
+
+    `data` is `[rows, capacity, *features]`. `lengths` is placed and validated as a Ragged's offsets.
+    """
+
+    __slots__ = ("_data", "_lengths")
+
+    def __init__(self, data: Array, lengths: Array | Iterable[int], *, check: bool = True) -> None:
+        self._lengths = _core.prepare_padded(data, lengths, bool(check))
+        self._data = data
+
+    @property
+    def data(self) -> Array:
+        """The array that the rows lie in."""
+        return self._data
+
+    @property
+    def lengths(self) -> Array:
+        """Each row's length."""
+        return self._lengths
+
+    def with_values(self, values: Array) -> Self:
+        """Other data, of the same rows and capacity but any dtype and features, in the same rows."""
+        rows = type(self)(values, self._lengths, check=False)
+        check_same_rows(values, self._data, 2, "Padded.with_values")
+        return rows
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def _rows(self, start: int, stop: int) -> Iterator[Array]:
+        lengths = self._lengths[start:stop].tolist()
+        return (self._data[row, :length] for row, length in enumerate(lengths, start))
+
+    def _slice(self, chosen: range) -> Self:
+        rows = unit_step(chosen, "Padded")
+        return type(self)(self._data[rows], self._lengths[rows], check=False)
+
+    def _details(self) -> str:
+        return f", capacity={self._data.shape[1]}{describe(self._data)}"

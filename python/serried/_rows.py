@@ -1,0 +1,88 @@
+"""What Ragged, Padded and Batch have in common: they are sequences of rows."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, Self, SupportsIndex, overload
+
+from serried._libraries import Array
+
+_SHOWN = 6
+"""How many rows, and values in a row, a repr shows."""
+
+
+class Rows(ABC):
+    __slots__ = ()
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def _rows(self, start: int, stop: int) -> Iterator[Array]:
+        """Views of those rows. Waits for a GPU once."""
+
+    @abstractmethod
+    def _slice(self, chosen: range) -> Self: ...
+
+    @abstractmethod
+    def _details(self) -> str:
+        """What a repr says after the rows."""
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Array: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> Array | Self:
+        """A view of one row, or a slice of the rows in the same layout."""
+        if isinstance(index, slice):
+            return self._slice(range(len(self))[index])
+        row = operator.index(index)
+        if not -len(self) <= row < len(self):
+            raise IndexError(f"{type(self).__name__}: there is no row {row} among {len(self)}")
+        row %= len(self)
+        return next(self._rows(row, row + 1))
+
+    def __iter__(self) -> Iterator[Array]:
+        return self._rows(0, len(self))
+
+    def tolist(self) -> list[Any]:
+        """The rows as nested Python lists."""
+        return [row.tolist() for row in self]
+
+    def __repr__(self) -> str:
+        rows = self._rows(0, min(len(self), _SHOWN))
+        shown = _abridged(len(self), lambda _: _show(next(rows)))
+        return f"{type(self).__name__}({shown}, rows={len(self)}{self._details()})"
+
+
+def _abridged(count: int, show: Callable[[int], str]) -> str:
+    return (
+        "[" + ", ".join([*map(show, range(min(count, _SHOWN))), *["..."] * (count > _SHOWN)]) + "]"
+    )
+
+
+def _show(array: Array) -> str:
+    if array.ndim > 0:
+        return _abridged(len(array), lambda i: _show(array[i]))
+    value = array.item()
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def describe(array: Array) -> str:
+    """An array's dtype and device, as the end of a repr."""
+    return f", dtype={str(array.dtype).removeprefix('torch.')}, device={getattr(array, 'device', 'cpu')}"
+
+
+def unit_step(chosen: range, layout: str) -> slice:
+    if chosen.step != 1:
+        raise ValueError(f"{layout}: the slice's step is {chosen.step}, but must be 1")
+    return slice(chosen.start, max(chosen.start, chosen.stop))
+
+
+def check_same_rows(new: Array, old: Array, axes: int, operator_name: str) -> None:
+    """The first `axes` axes, which the rows are laid over, must stay as they are."""
+    if tuple(new.shape[:axes]) != tuple(old.shape[:axes]):
+        raise ValueError(
+            f"{operator_name}: values has shape {tuple(new.shape)}, "
+            f"but must start with {tuple(old.shape[:axes])}"
+        )

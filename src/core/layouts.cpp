@@ -1,0 +1,80 @@
+#include "core/layouts.h"
+
+#include "core/batch_table.h"
+#include "core/checks.h"
+
+namespace serried {
+namespace {
+
+/// Calls `visit(tensor, label)` for the tensors of any input but a Batch.
+template <class Visit>
+void for_each_part(const Input& x, Visit visit) {
+  if (const auto* dense = std::get_if<Tensor>(&x)) {
+    visit(*dense, "x");
+  } else if (const auto* ragged = std::get_if<Ragged>(&x)) {
+    visit(ragged->values, "values");
+    visit(ragged->offsets, "offsets");
+  } else if (const auto* padded = std::get_if<Padded>(&x)) {
+    visit(padded->data, "data");
+    visit(padded->lengths, "lengths");
+  }
+}
+
+}  // namespace
+
+IndexArray index_array(const Tensor& vector) {
+  return {vector.data, vector.strides[0] * info(vector.dtype).bytes, vector.dtype == DType::int64};
+}
+
+Rows rows_of(const Ragged& x) {
+  return {x.offsets.shape[0] - 1, x.values.shape[0], index_array(x.offsets), {}, 0};
+}
+
+Rows rows_of(const Padded& x) {
+  const Dims& shape = x.data.shape;
+  return {shape[0], shape[0] * shape[1], {}, index_array(x.lengths), shape[1]};
+}
+
+void check_packed_values(const Tensor& values) {
+  check_view(values, "values");
+  if (values.rank() == 0) fail<ValueError>("values has shape (), but needs an axis for the rows");
+}
+
+void check_structure(const Ragged& x) {
+  check_packed_values(x.values);
+  check_index_vector(x.offsets, "offsets");
+  if (x.offsets.shape[0] == 0) fail<ValueError>("offsets is empty, but needs rows + 1 entries");
+}
+
+void check_structure(const Padded& x) {
+  check_view(x.data, "data");
+  if (x.data.rank() < 2) {
+    fail<ValueError>("data has shape ", x.data.shape,
+                     ", but needs axes for the rows and their capacity");
+  }
+  check_index_vector(x.lengths, "lengths");
+  if (x.lengths.shape[0] != x.data.shape[0]) {
+    fail<ValueError>("lengths has ", x.lengths.shape[0], " entries, but data has ", x.data.shape[0],
+                     " rows");
+  }
+}
+
+void check_device(const Input& x, Device device) {
+  for_each_part(x,
+                [&](const Tensor& part, Label label) { check_device(part.device, label, device); });
+  if (const auto* batch = std::get_if<Batch>(&x); batch != nullptr && batch->size() > 0) {
+    check_device(batch->table().device(), "x", device);
+  }
+}
+
+void check_disjoint(const Tensor& out, Label label, const Input& x) {
+  for_each_part(x, [&](const Tensor& part, Label part_label) {
+    check_disjoint(out, label, part, part_label);
+  });
+  if (const auto* batch = std::get_if<Batch>(&x)) {
+    const int64_t member = batch->table().find_overlap(out);
+    if (member >= 0) fail<ValueError>(label, " overlaps ", Label("x", member));
+  }
+}
+
+}  // namespace serried

@@ -1,0 +1,37 @@
+// Offsets, lengths and row ids: what makes them valid, and how one gives another.
+#pragma once
+
+#include "rules/tiles.h"
+
+namespace serried {
+
+struct IndexCheck {
+  IndexArray indices;
+  int64_t count;
+  int64_t highest;
+  bool ascending;
+
+  [[nodiscard]] bool fails_at(int64_t i) const {
+    const int64_t value = indices[i];
+    return value < 0 || value > highest || (ascending && i > 0 && value < indices[i - 1]);
+  }
+};
+
+/// Entry `row` of the offsets that go with `count` sorted row ids.
+inline int64_t offset_from_row_ids(const IndexArray& ids, int64_t count, int64_t row) {
+  return partition_point(count, SerialProbe{}, [&](int64_t i) { return ids[i] < row; });
+}
+
+/// How many of the offsets from `low` up to `high` are at most `place`, plus `low`.
+template <class Probe>
+int64_t offsets_passed(const Rows& rows, int64_t place, int64_t low, int64_t high, Probe probe) {
+  return low + partition_point(high - low, probe,
+                               [&](int64_t i) { return rows.offsets[low + i] <= place; });
+}
+
+/// The row of a value that lies past `passed` offsets, or -1 if it is outside the rows.
+inline int64_t row_id(const Rows& rows, int64_t passed) {
+  return passed > rows.count ? -1 : passed - 1;
+}
+
+}  // namespace serried

@@ -1,0 +1,115 @@
+"""CuPy and JAX arrays, in and out."""
+
+import os
+
+import numpy as np
+import pytest
+import torch
+
+import serried as sr
+from backends import BFLOAT16, DTYPES, to_numpy
+from reference import assert_same_bits
+from samples import random_values
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+@pytest.fixture
+def cupy():
+    return pytest.importorskip("cupy")
+
+
+@pytest.fixture
+def jax():
+    return pytest.importorskip("jax")
+
+
+@pytest.fixture
+def to_jax(jax, backend):
+    platform = "cuda" if backend.is_gpu else "cpu"
+    if backend.is_gpu and jax.default_backend() == "cpu":
+        pytest.skip("needs JAX with CUDA")
+    return lambda array: jax.device_put(array, jax.devices(platform)[0])
+
+
+def each_layout(put, matrix):
+    flat, lengths = put(matrix.ravel()), [matrix.shape[1]] * len(matrix)
+    yield put(matrix), 1
+    yield sr.Ragged.from_lengths(flat, put(np.int32(lengths))), None
+    yield sr.Ragged(flat, np.cumsum([0, *lengths])), None
+    yield sr.Padded(put(matrix), lengths), None
+    yield [put(row) for row in matrix], None
+
+
+@pytest.mark.gpu
+def test_cupy(cupy):
+    for dtype in (dtype for dtype in DTYPES if dtype != BFLOAT16):
+        matrix = random_values((3, 20_000), dtype)
+        for x, axis in each_layout(cupy.asarray, matrix):
+            result = sr.max(x, axis)
+            assert isinstance(result, cupy.ndarray)
+            assert_same_bits(to_numpy(result), matrix.max(1))
+    assert sr.sum(cupy.ones(3), dtype=cupy.float32).dtype == cupy.float32
+
+
+@pytest.mark.gpu
+def test_cupy_negative_strides(cupy):
+    matrix = random_values((3000, 40), "float32")
+    for axis in (0, 1, None):
+        result = sr.sum(cupy.asarray(matrix)[::-1, ::-1], axis)
+        assert_same_bits(to_numpy(result), sr.sum(matrix[::-1, ::-1].copy(), axis))
+
+
+@pytest.mark.gpu
+def test_cupy_stream_and_capture(cupy):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        values, out = cupy.ones(100_000, "f4"), cupy.zeros((), "f4")
+        stream.begin_capture()
+        sr.sum(values, out=out)
+        graph = stream.end_capture()
+        bystanders = [cupy.zeros(size, "u1") for size in range(256, 8192, 256)]
+        values *= 2
+        graph.launch()
+        assert out.item() == 200_000
+        assert not any(array.get().any() for array in bystanders)
+
+
+@pytest.mark.gpu
+def test_two_libraries_on_a_gpu_are_refused(cupy):
+    with pytest.raises(TypeError, match=r"x\[1\] is a CuPy array among PyTorch arrays"):
+        sr.sum([torch.ones(1).cuda(), cupy.ones(1)])
+
+
+def test_jax(jax, to_jax):
+    for dtype in (BFLOAT16, "float32", "int32", "bool"):
+        matrix = random_values((3, 20_000), dtype)
+        for x, axis in each_layout(to_jax, matrix):
+            result = sr.max(x, axis)
+            assert isinstance(result, jax.Array)
+            assert result.device == to_jax(matrix).device
+            assert_same_bits(to_numpy(result), matrix.max(1))
+
+
+def test_jax_results_are_32_bit_without_x64(jax, to_jax):
+    x = to_jax(np.int32([1, 4, 2]))
+    results = sr.stats(x, ("sum", "argmax", "mean"))
+    assert [str(result.dtype) for result in results] == ["int32", "int32", "float32"]
+    assert [result.item() for result in results] == [7, 1, np.float32(7 / 3)]
+    assert sr.Ragged(x, [0, 1, 3]).row_ids().tolist() == [0, 1, 1]
+    with jax.enable_x64(True):
+        assert sr.sum(x).dtype == np.int64
+
+
+def test_jax_results_share_no_buffer(jax, to_jax):
+    for axis in (None, 0):
+        results = [sr.sum(to_jax(np.full((1, 1), n, "f4")), axis) for n in (1, 2)]
+        zeros = jax.numpy.zeros(results[0].shape, "f4", device=results[0].device)
+        assert [result.item() for result in (*results, zeros)] == [1, 2, 0]
+
+
+def test_jax_arrays_are_eager_inputs_only(jax):
+    x = jax.numpy.ones(3)
+    with pytest.raises(ValueError, match="sum: out is read-only"):
+        sr.sum(x, out=jax.numpy.ones(()))
+    with pytest.raises(TypeError, match="sum: x .*[Tt]race"):
+        jax.jit(sr.sum)(x)
