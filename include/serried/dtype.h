@@ -30,16 +30,14 @@ struct DTypeInfo {
   int bytes;
 };
 
-constexpr DTypeInfo info(DType dtype) {
-  constexpr DTypeInfo kTable[kDTypeCount] = {
-      {"bool", 1},        {"int8", 1},          {"int16", 2},       {"int32", 4},
-      {"int64", 8},       {"uint8", 1},         {"uint16", 2},      {"uint32", 4},
-      {"uint64", 8},      {"float16", 2},       {"bfloat16", 2},    {"float32", 4},
-      {"float64", 8},     {"float8_e4m3fn", 1}, {"float8_e5m2", 1}, {"complex64", 8},
-      {"complex128", 16},
-  };
-  return kTable[static_cast<int>(dtype)];
-}
+inline constexpr DTypeInfo kDTypeInfo[kDTypeCount] = {
+    {"bool", 1},      {"int8", 1},        {"int16", 2},   {"int32", 4},         {"int64", 8},
+    {"uint8", 1},     {"uint16", 2},      {"uint32", 4},  {"uint64", 8},        {"float16", 2},
+    {"bfloat16", 2},  {"float32", 4},     {"float64", 8}, {"float8_e4m3fn", 1}, {"float8_e5m2", 1},
+    {"complex64", 8}, {"complex128", 16},
+};
+
+constexpr DTypeInfo info(DType dtype) { return kDTypeInfo[static_cast<int>(dtype)]; }
 
 constexpr bool is_signed_integer(DType dtype) {
   return dtype >= DType::int8 && dtype <= DType::int64;

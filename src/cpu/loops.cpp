@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/message.h"
+#include "cpu/lanes.h"
 #include "rules/convert.h"
 #include "rules/order.h"
 #include "rules/result.h"
@@ -53,31 +54,36 @@ struct Loops {
   }
 
   template <int kHalf>
-  static State halve(const Reducer& reducer, State* lanes) {
-    for (int lane = 0; lane < kHalf; ++lane)
-      lanes[lane] = reducer.combine(lanes[lane], lanes[lane + kHalf]);
+  static State halve(const Reducer& reducer, Lanes<State>& lanes) {
+    for (int lane = 0; lane < kHalf; ++lane) {
+      lanes.set(lane, reducer.combine(lanes.get(lane), lanes.get(lane + kHalf)));
+    }
     if constexpr (kHalf == 1) {
-      return lanes[0];
+      return lanes.get(0);
     } else {
       return halve<kHalf / 2>(reducer, lanes);
     }
   }
 
   static State fold_lanes(const Reducer& reducer, const Value* values, int length, int64_t index) {
-    State lanes[kLanes];
-    for (State& lane : lanes) lane = reducer.identity();
-    int done = 0;
-    for (; done + kLanes < length; done += kLanes) {
+    const auto prefetch = [&](int done) {
       for (int line = 0; line < kLanes; line += kLineBytes / sizeof(Value)) {
         __builtin_prefetch(values + done + line + kPrefetchBytes / sizeof(Value));
       }
+    };
+    Lanes<State> lanes;
+    for (int lane = 0; lane < kLanes; ++lane) lanes.set(lane, reducer.identity());
+    int done = 0;
+    for (; done + kLanes < length; done += kLanes) {
+      prefetch(done);
       for (int lane = 0; lane < kLanes; ++lane) {
-        lanes[lane] = reducer.step(lanes[lane], values[done + lane], index + done + lane);
+        lanes.set(lane, reducer.step(lanes.get(lane), values[done + lane], index + done + lane));
       }
     }
+    prefetch(done);
     for (int lane = 0; lane < kLanes; ++lane) {
-      lanes[lane] = step_if(lane < length - done, reducer, lanes[lane], values[done + lane],
-                            index + done + lane);
+      lanes.set(lane, step_if(lane < length - done, reducer, lanes.get(lane), values[done + lane],
+                              index + done + lane));
     }
     return halve<kLanes / 2>(reducer, lanes);
   }
@@ -85,23 +91,24 @@ struct Loops {
   /// Each of kLanes rows from left to right, side by side. Rows past kLanes values are left out.
   static void fold_short_rows(const Reducer& reducer, const Value* values, const int* begins,
                               const int* lengths, State* __restrict results) {
-    State states[kLanes];
+    Lanes<State> states;
     int longest = 0;
     for (int row = 0; row < kLanes; ++row) {
-      states[row] = reducer.identity();
+      states.set(row, reducer.identity());
       longest = greater(longest, lengths[row] <= kLanes ? lengths[row] : 0);
     }
     for (int done = 0; done < longest; done += 4) {
       Value places[4][kLanes];
       transpose_places(values + done, begins, places);
       for (int row = 0; row < kLanes; ++row) {
-        State state = states[row];
+        State state = states.get(row);
+#pragma GCC unroll 4
         for (int i = 0; i < 4; ++i)
           state = step_if(done + i < lengths[row], reducer, state, places[i][row], done + i);
-        states[row] = state;
+        states.set(row, state);
       }
     }
-    std::memcpy(results, states, sizeof states);
+    for (int row = 0; row < kLanes; ++row) results[row] = states.get(row);
   }
 
   [[gnu::flatten, gnu::noinline]] static void fold_chunk(double parameter, const void* chunk,
@@ -129,13 +136,18 @@ struct Loops {
       for (int row = 0; row < kLanes; ++row) {
         longer |= static_cast<uint32_t>(lengths[row] > kLanes) << row;
       }
+      // The longer rows go first: they read memory in order, and so fetch the short ones too.
+      State longer_states[kLanes];
+      for (uint32_t left = longer; left != 0; left &= left - 1) {
+        const int row = std::countr_zero(left);
+        fold_chunk(parameter, values + begins[row], lengths[row], 0, &longer_states[row]);
+      }
       for (int row = 0; row < kLanes; row += 2) {
         __builtin_prefetch(values + begins[row] + kPrefetchBytes / sizeof(Value));
       }
       fold_short_rows(reducer, values, begins, lengths, states);
       for (; longer != 0; longer &= longer - 1) {
-        const int row = std::countr_zero(longer);
-        fold_chunk(parameter, values + begins[row], lengths[row], 0, &states[row]);
+        states[std::countr_zero(longer)] = longer_states[std::countr_zero(longer)];
       }
     }
   }

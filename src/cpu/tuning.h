@@ -23,7 +23,7 @@ constexpr int kPanelTileValues = 131072;
 constexpr int64_t kIndicesPerTask = 65536;
 
 /// How far ahead of a loop its values are fetched.
-constexpr int kPrefetchBytes = 1024;
+constexpr int kPrefetchBytes = 2048;
 constexpr int kLineBytes = 64;
 
 /// How long an idle worker looks for a task before it sleeps.

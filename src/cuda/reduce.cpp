@@ -152,13 +152,15 @@ void reduce(const ReduceProblem& problem, const Context& context) {
   Handover& handover = arguments.handover;
   const Scratch scratch(stream, [&](Carver& carver) {
     arguments.cuts = carve_cuts(carver, stream, source.rows, arguments.tiling, blocks);
-    if (source.longest <= kChunk || (tiles == 1 && source.features == 1)) return;
+    if (source.longest <= kChunk) return;
+    const std::size_t each_state = state_bytes(problem.reducers);
+    if (tiles == 1 && source.features == 1 && each_state <= kSingleTileStateBytes) return;
     handover.slots = slot_count(source.rows);
     handover.window_size = std::min(arguments.tiling.size, kChunk);
     handover.windows = tiles * (arguments.tiling.size / handover.window_size);
     handover.by_windows = make_divisor(handover.windows);
     const int64_t states = handover.slots * source.features;
-    handover.states = carver.take<std::byte>(states * state_bytes(problem.reducers));
+    handover.states = carver.take<std::byte>(states * each_state);
     handover.announced_rows = carver.take<int64_t>(handover.windows);
     handover.groups_done = carver.take<uint32_t>(chunk_count(states));
   });

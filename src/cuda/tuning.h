@@ -50,6 +50,16 @@ constexpr int kPanelStateBytes = 32;
 constexpr int kMaxPanelThreads = 8;
 constexpr int kLeastPanelsPerBlock = 1;
 
+/// Blocks that must fit on a multiprocessor, which caps a thread's registers.
+constexpr int least_blocks(int features, int state_bytes) {
+  if (features * state_bytes > 16) return 2;
+  return features == 1 ? 5 : 3;
+}
+
+/// A call of one tile finishes its long rows in shared memory, if its states are no larger than
+/// this.
+constexpr int kSingleTileStateBytes = 128;
+
 constexpr int kRowIdsPerWarp = 1024;
 
 /// The running sum of lengths is cut into spans of at least this many, and at most this many spans.

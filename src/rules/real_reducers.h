@@ -34,18 +34,18 @@ struct Var : Real<Reducer<T>> {
 
   static State identity() { return {0, 0, 0, 0}; }
   static State step(State state, T x, int64_t /*index*/) {
-    const T pivot = state.count == 0 ? x : state.pivot;
+    const T pivot = select(state.count == 0, x, state.pivot);
     const T difference = x - pivot;
     return {state.count + 1, pivot, state.sum + difference,
             state.squares + difference * difference};
   }
   static State combine(State a, State b) {
     // An empty state borrows the other's pivot, and then adds nothing.
-    a.pivot = a.count == 0 ? b.pivot : a.pivot;
-    b.pivot = b.count == 0 ? a.pivot : b.pivot;
+    a.pivot = select(a.count == 0, b.pivot, a.pivot);
+    b.pivot = select(b.count == 0, a.pivot, b.pivot);
     const T count = a.count + b.count;
-    const T pivot =
-        a.pivot + (a.sum + b.sum + b.count * (b.pivot - a.pivot)) * (1 / greater(count, T{1}));
+    const T pivot = a.pivot + (a.sum + b.sum + b.count * (b.pivot - a.pivot)) *
+                                  (1 / select(count == 0, T{1}, count));
     a = moved(a, pivot);
     b = moved(b, pivot);
     return {count, pivot, a.sum + b.sum, a.squares + b.squares};

@@ -2,6 +2,7 @@
 // float, double, int64_t or uint64_t. A new one is a struct, and an entry in all_reducers.h.
 #pragma once
 
+#include "rules/fields.h"
 #include "rules/order_key.h"
 #include "rules/scalar.h"
 
@@ -97,13 +98,12 @@ struct ArgExtreme : Reducer<T> {
   static State step(State best, T x, int64_t index) {
     const auto key = order_key<kLargest>(x + T{0});  // -0.0 becomes +0.0, so that they tie
     // No float has the identity's key, but an integer may.
-    const bool wins = beats(key, best.key) || (!kIsFloat<T> && best.index < 0);
-    return {wins ? key : best.key, wins ? index : best.index};
+    const bool wins = beats(key, best.key) | (!kIsFloat<T> && best.index < 0);
+    return select(wins, State{key, index}, best);
   }
   static State combine(State a, State b) {
     const bool earlier = static_cast<uint64_t>(b.index) < static_cast<uint64_t>(a.index);
-    const bool wins = beats(b.key, a.key) || (b.key == a.key && earlier);
-    return {wins ? b.key : a.key, wins ? b.index : a.index};
+    return select(beats(b.key, a.key) | ((b.key == a.key) & earlier), b, a);
   }
   static int64_t finish(State best, int64_t /*count*/) { return best.index; }
 

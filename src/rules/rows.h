@@ -23,8 +23,9 @@ struct IndexArray {
 
   /// Every supported machine is little-endian.
   [[nodiscard]] uint32_t low_word(int64_t i) const {
-    using Word [[gnu::may_alias]] = uint32_t;
-    return *static_cast<const Word*>(address(i));
+    uint32_t word = 0;
+    SERRIED_LIBC(memcpy)(&word, __builtin_assume_aligned(address(i), sizeof word), sizeof word);
+    return word;
   }
 
   /// Saturates, so that a number too large for int32 does not wrap into a plausible one.

@@ -95,22 +95,6 @@ constexpr T ceil_div(T a, T b) {
   return (a + b - 1) / b;
 }
 
-/// `condition ? a : b` as a mask on the bits. A compiler turns the plain form back into a branch,
-/// and then does not vectorise it.
-template <class T>
-T select(bool condition, const T& a, const T& b) {
-  using Word = Either<alignof(T) == 8, uint64_t, uint32_t>;
-  struct Words {
-    Word at[sizeof(T) / sizeof(Word)];
-  };
-  const Word mask = Word{0} - static_cast<Word>(condition);
-  auto words = bit_cast<Words>(a);
-  const auto others = bit_cast<Words>(b);
-  for (unsigned i = 0; i < sizeof(T) / sizeof(Word); ++i)
-    words.at[i] = (words.at[i] & mask) | (others.at[i] & ~mask);
-  return bit_cast<T>(words);
-}
-
 template <class T>
 bool is_nan(T x) {
   return x != x;  // NOLINT(misc-redundant-expression)

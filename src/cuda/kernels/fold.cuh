@@ -39,6 +39,17 @@ typename Fold::State fold_serial(const Fold& fold, Read read, int length, int64_
   return state;
 }
 
+template <int kCount, class Fold>
+typename Fold::State halve_own(const Fold& fold, typename Fold::State* lanes) {
+  if constexpr (kCount == 1) {
+    return lanes[0];
+  } else {
+#pragma unroll
+    for (int n = 0; n < kCount / 2; ++n) lanes[n] = fold.combine(lanes[n], lanes[n + kCount / 2]);
+    return halve_own<kCount / 2>(fold, lanes);
+  }
+}
+
 /// Thread `member` of `kTeam` runs the lanes `member`, `member + kTeam`, ..., and the levels of the
 /// tree that join them. halve() does the other levels.
 template <int kTeam, int kLeastLoads, class Fold, class Read>
@@ -66,12 +77,7 @@ typename Fold::State fold_lanes(const Fold& fold, Read read, int length, int64_t
         read, from, [left = length - from](int n) { return n == 0 || n * kTeam < left; }, step);
   }
 
-#pragma unroll
-  for (int half = kOwn / 2; half > 0; half /= 2) {
-#pragma unroll
-    for (int n = 0; n < half; ++n) lanes[n] = fold.combine(lanes[n], lanes[n + half]);
-  }
-  return lanes[0];
+  return halve_own<kOwn>(fold, lanes);
 }
 
 /// The halving tree over `kTeam` threads that sit `kSpacing` apart. The first gets the result. The

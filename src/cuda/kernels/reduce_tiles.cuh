@@ -16,6 +16,7 @@ struct TileReduction {
   static constexpr bool kPanels = kWidth * kFeatures > 1;
   using Fold = EachFeature<PassType, kFeatures>;
   using State = typename Fold::State;
+  static constexpr bool kMayFinish = !kPanels && sizeof(State) <= kSingleTileStateBytes;
 
   const ReduceArguments& arguments;
   Fold fold;
@@ -73,7 +74,7 @@ struct TileReduction {
 
   /// A call of a single tile has no second kernel: its chunk results stay in shared memory.
   [[nodiscard]] bool finishes_long_rows() const {
-    return !kPanels && arguments.handover.states == nullptr && gridDim.x == 1;
+    return kMayFinish && arguments.handover.states == nullptr && gridDim.x == 1;
   }
 
   void finish_long_rows() const {
@@ -94,7 +95,7 @@ struct TileReduction {
  private:
   static State* own_slots() {
     static_assert(Loader::kTileSize <= kLanes * kChunk, "its chunks go left to right");
-    __shared__ State slots[kPanels ? 1 : 2 * Loader::kTileSize / kChunk];
+    __shared__ State slots[kMayFinish ? 2 * Loader::kTileSize / kChunk : 1];
     return slots;
   }
 
@@ -131,12 +132,24 @@ struct TileReduction {
     if constexpr (kWidth == 1) {
       return state;
     } else {
-      __shared__ State exchange[kBlockThreads];
-      __syncthreads();
-      exchange[thread_index()] = state;
-      __syncthreads();
+      constexpr int kAtOnce = 8;  // words, so that a state of any size fits
+      __shared__ uint32_t exchange[kAtOnce][kBlockThreads];
       const int warp = thread_index() / kWarp;
-      return exchange[warp / kWidth * kWidth * kWarp + warp_lane() * kWidth + warp % kWidth];
+      const int from = warp / kWidth * kWidth * kWarp + warp_lane() * kWidth + warp % kWidth;
+      constexpr int kWords = sizeof(State) / 4;
+      auto words = bit_cast<Words<State>>(state);
+#pragma unroll
+      for (int first = 0; first < kWords; first += kAtOnce) {
+        __syncthreads();
+#pragma unroll
+        for (int i = first; i < lesser(first + kAtOnce, kWords); ++i)
+          exchange[i - first][thread_index()] = words.at[i];
+        __syncthreads();
+#pragma unroll
+        for (int i = first; i < lesser(first + kAtOnce, kWords); ++i)
+          words.at[i] = exchange[i - first][from];
+      }
+      return bit_cast<State>(words);
     }
   }
 
@@ -173,7 +186,8 @@ struct TileReduction {
 };
 
 template <class Loader, class PassType, bool kPlain>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads,
+                                  least_blocks(Loader::kFeatures, sizeof(typename PassType::State)))
     reduce_tiles(const __grid_constant__ ReduceArguments arguments,
                  const __grid_constant__ Targets<PassType::kCount> targets) {
   using Reduction = TileReduction<Loader, PassType, kPlain>;

@@ -27,13 +27,15 @@ struct TeamProbe {
   }
 };
 
+template <class T>
+struct Words {
+  uint32_t at[sizeof(T) / 4];
+};
+
 /// The value of the thread `distance` further on. The whole warp must call.
 template <class T>
 T shuffle_down(const T& value, int distance) {
-  struct Words {
-    uint32_t at[sizeof(T) / 4];
-  };
-  auto words = bit_cast<Words>(value);
+  auto words = bit_cast<Words<T>>(value);
 #pragma unroll
   for (uint32_t& word : words.at) word = __shfl_down_sync(kWholeWarp, word, distance);
   return bit_cast<T>(words);
