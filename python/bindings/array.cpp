@@ -108,8 +108,6 @@ bool is_true(PyObject* result) {
 }
 
 void import_torch(nb::handle object, Label label, Array& array) {
-  static const nb::handle requires_grad = intern("requires_grad");
-  static const nb::handle is_neg = intern("is_neg");
   static const nb::handle is_conj = intern("is_conj");
   if (const DLPackExchangeAPI* exchange = array.library->exchange) {
     DLTensor view;
@@ -120,14 +118,17 @@ void import_torch(nb::handle object, Label label, Array& array) {
     import_by_capsule(object, label, array);
   }
   // DLPack has no word for these, and would hand over other values than the tensor shows.
-  if (is_true(PyObject_CallMethodNoArgs(object.ptr(), is_neg.ptr()))) {
+  if (is_true(PyObject_CallOneArg(array.library->is_neg.ptr(), object.ptr()))) {
     fail<ValueError>(label, " is a lazily negated view; call resolve_neg() on it first");
   }
   if (array.tensor.dtype >= DType::complex64 &&
       is_true(PyObject_CallMethodNoArgs(object.ptr(), is_conj.ptr()))) {
     fail<ValueError>(label, " is a lazily conjugated view; call resolve_conj() on it first");
   }
-  array.requires_grad = is_true(PyObject_GetAttr(object.ptr(), requires_grad.ptr()));
+  PyObject* getter = array.library->requires_grad.ptr();
+  const descrgetfunc get = Py_TYPE(getter)->tp_descr_get;  // null if a subclass made it a constant
+  array.requires_grad =
+      is_true(get != nullptr ? get(getter, object.ptr(), object.type().ptr()) : Py_NewRef(getter));
 }
 
 void import_numpy(nb::handle object, Label label, Array& array) {

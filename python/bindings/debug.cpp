@@ -20,6 +20,7 @@ nb::dict tuning() {
   nb::dict constants;
   constants["lanes"] = kLanes;
   constants["chunk"] = kChunk;
+  constants["tiny_row"] = cuda::kTinyRow;
   constants["medium_row"] = cuda::kMediumRow;
   constants["staged_tile_float32"] = cuda::staged_tiling(sizeof(float)).size;
   constants["largest_tile"] = cuda::kMaxTileSize;

@@ -23,8 +23,12 @@ const Library* library_of_type(nb::handle type) {
     std::optional<Library> library;
     if (!adapter.is_none()) {
       const auto kind = static_cast<Library::Kind>(nb::cast<int>(adapter.attr("kind")));
-      library = {kind, adapter.release(),
-                 kind == Library::Kind::torch ? exchange_api(type) : nullptr};
+      library = {kind, adapter.release(), nullptr, {}, {}};
+      if (kind == Library::Kind::torch) {
+        library->exchange = exchange_api(type);
+        library->is_neg = nb::getattr(type, "is_neg").release();
+        library->requires_grad = nb::getattr(type, "requires_grad").release();
+      }
     }
     found = known.try_emplace(type.inc_ref().ptr(), library).first;
   }
@@ -36,7 +40,12 @@ const Library* library_of_type(nb::handle type) {
 
 std::string Library::name() const { return str_of(adapter.attr("name")); }
 
-const Library* find_library(nb::handle object) { return library_of_type(object.type()); }
+const Library* find_library(nb::handle object) {
+  static std::pair<PyObject*, const Library*> last;  // a list's members are mostly of one type
+  const nb::handle type = object.type();
+  if (type.ptr() != last.first) last = {type.ptr(), library_of_type(type)};
+  return last.second;
+}
 
 const Library& library_of(nb::handle object, Label label) {
   const Library* library = find_library(object);

@@ -17,6 +17,10 @@ struct Library {
   nb::handle adapter;
   const DLPackExchangeAPI* exchange;  ///< Null unless the array type offers it.
 
+  /// For PyTorch: the array type's own descriptors, which saves looking them up for each tensor.
+  nb::handle is_neg;
+  nb::handle requires_grad;
+
   [[nodiscard]] std::string name() const;
 };
 

@@ -157,7 +157,8 @@ void reduce(const ReduceProblem& problem, const Context& context) {
     if (tiles == 1 && source.features == 1 && each_state <= kSingleTileStateBytes) return;
     handover.slots = slot_count(source.rows);
     handover.window_size = std::min(arguments.tiling.size, kChunk);
-    handover.windows = tiles * (arguments.tiling.size / handover.window_size);
+    handover.windows_per_tile = arguments.tiling.size / handover.window_size;
+    handover.windows = tiles * handover.windows_per_tile;
     handover.by_windows = make_divisor(handover.windows);
     const int64_t states = handover.slots * source.features;
     handover.states = carver.take<std::byte>(states * each_state);

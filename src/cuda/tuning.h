@@ -10,7 +10,10 @@ constexpr int kBlockThreads = 256;
 constexpr int kVectorBytes = 16;
 constexpr int kLineBytes = 128;
 
-/// Rows up to kLanes take one thread, up to this length a small team, and longer ones a full team.
+/// Rows up to kLanes take one thread, up to kMediumRow a small team, and longer ones a full team.
+/// Those past kTinyRow go into warps of their own, so that a few of them do not hold up many
+/// smaller ones.
+constexpr int kTinyRow = 16;
 constexpr int kMediumRow = 256;
 constexpr int kMediumTeam = 8;
 
@@ -19,6 +22,7 @@ constexpr int kSharedSerialLoads = 4;
 constexpr int kSharedLoads = 8;
 constexpr int kGlobalLoads = 16;
 constexpr int kPanelLoads = 8;
+constexpr int kGatheredLoads = 4;
 
 /// A tile that is staged in shared memory. A row's entry in the plan takes 4 bytes of that room.
 constexpr int kStagedTileBytes = 32768;
@@ -29,7 +33,7 @@ constexpr Tiling staged_tiling(int element_bytes) {
 
 /// A block finds its own tile only if that is quick: among few rows, or while the GPU is not full.
 /// Otherwise a kernel finds all tiles first, with a team of threads for each.
-constexpr int kFewRows = 1024;
+constexpr int kFewRows = 32;
 constexpr int kFewTilesPerMultiprocessor = 8;
 constexpr int kCutTeam = 8;
 

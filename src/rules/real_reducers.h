@@ -19,7 +19,8 @@ struct Mean : Real<Sum<T>> {
 };
 
 /// Sums differences from a pivot among the values, so that a large mean does not cancel the
-/// variance. A lane's pivot is its first value. Joining two states moves the pivot to their mean.
+/// variance. A lane's pivot is its first value. Joining two states moves the pivot close to their
+/// mean.
 template <class T>
 struct Var : Real<Reducer<T>> {
   static constexpr const char* kName = "var";
@@ -44,8 +45,8 @@ struct Var : Real<Reducer<T>> {
     a.pivot = select(a.count == 0, b.pivot, a.pivot);
     b.pivot = select(b.count == 0, a.pivot, b.pivot);
     const T count = a.count + b.count;
-    const T pivot = a.pivot + (a.sum + b.sum + b.count * (b.pivot - a.pivot)) *
-                                  (1 / select(count == 0, T{1}, count));
+    const T pivot =
+        a.pivot + (a.sum + b.sum + b.count * (b.pivot - a.pivot)) * rough_reciprocal(count);
     a = moved(a, pivot);
     b = moved(b, pivot);
     return {count, pivot, a.sum + b.sum, a.squares + b.squares};
@@ -60,6 +61,12 @@ struct Var : Real<Reducer<T>> {
   }
 
  private:
+  /// Exact for powers of two and else up to an eighth too large, which is near enough for a pivot.
+  /// It is finite for 0.
+  static T rough_reciprocal(T n) {
+    return bit_cast<T>(2 * bit_cast<OrderKey<T>>(T{1}) - bit_cast<OrderKey<T>>(n));
+  }
+
   static State moved(State state, T pivot) {
     const T shift = state.pivot - pivot;
     const T sum = state.sum + state.count * shift;

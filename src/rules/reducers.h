@@ -90,25 +90,25 @@ struct Max : Extreme<T, true> {
 template <class T, bool kLargest>
 struct ArgExtreme : Reducer<T> {
   struct State {
-    OrderKey<T> key;
+    T value;
     int64_t index;  ///< -1 while there is none.
   };
 
-  static State identity() { return {kLargest ? kLowest<OrderKey<T>> : kHighest<OrderKey<T>>, -1}; }
+  static State identity() {
+    return {Extreme<T, kLargest>::finish(Extreme<T, kLargest>::identity(), 0), -1};
+  }
   static State step(State best, T x, int64_t index) {
-    const auto key = order_key<kLargest>(x + T{0});  // -0.0 becomes +0.0, so that they tie
-    // No float has the identity's key, but an integer may.
-    const bool wins = beats(key, best.key) | (!kIsFloat<T> && best.index < 0);
-    return select(wins, State{key, index}, best);
+    return select(beats(x, best.value) | (best.index < 0), State{x, index}, best);
   }
   static State combine(State a, State b) {
     const bool earlier = static_cast<uint64_t>(b.index) < static_cast<uint64_t>(a.index);
-    return select(beats(b.key, a.key) | ((b.key == a.key) & earlier), b, a);
+    return select(beats(b.value, a.value) | (earlier & !beats(a.value, b.value)), b, a);
   }
   static int64_t finish(State best, int64_t /*count*/) { return best.index; }
 
  private:
-  static bool beats(OrderKey<T> a, OrderKey<T> b) { return kLargest ? a > b : a < b; }
+  /// A NaN beats every number, and ties with another NaN.
+  static bool beats(T a, T b) { return !(kLargest ? a <= b : a >= b) & !is_nan(b); }
 };
 
 template <class T>

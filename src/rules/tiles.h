@@ -102,13 +102,18 @@ struct Tile {
     return {static_cast<int>(begin), static_cast<int>(end - begin)};
   }
 
-  /// Calls `visit(index in the row, length)` for each chunk of `row` that this tile owns.
+  /// The chunks of `row` that this tile owns, as places in the row.
+  [[nodiscard]] Extent owned(Extent row) const {
+    const int64_t first = greater(first_value - row.start, 0L);
+    return {first, greater(lesser(row.length, first_value + values - row.start) - first, 0L)};
+  }
+
+  /// Calls `visit(index in the row, length)` for each of them.
   template <class Visit>
   void for_each_chunk(Extent row, Visit visit) const {
-    const int64_t end = lesser(row.length, first_value + values - row.start);
-    SERRIED_NO_UNROLL
-    for (int64_t index = greater(first_value - row.start, 0L); index < end; index += kChunk) {
-      visit(index, static_cast<int>(lesser(end - index, int64_t{kChunk})));
+    const Extent chunks = owned(row);
+    for (int64_t done = 0; done < chunks.length; done += kChunk) {
+      visit(chunks.start + done, static_cast<int>(lesser(chunks.length - done, int64_t{kChunk})));
     }
   }
 };

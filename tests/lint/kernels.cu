@@ -28,6 +28,7 @@ template <class T, class U>
 T atomicMin(T*, U);
 int __popc(unsigned);
 int __ffs(int);
+unsigned __umulhi(unsigned, unsigned);
 unsigned long __umul64hi(unsigned long, unsigned long);
 unsigned long __cvta_generic_to_shared(const void*);
 [[gnu::const]] bool __isGlobal(const void*);

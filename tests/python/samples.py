@@ -10,6 +10,7 @@ TUNING = sr.debug.tuning()
 LANES, CHUNK = TUNING["lanes"], TUNING["chunk"]
 _THRESHOLDS = (
     1,
+    TUNING["tiny_row"],
     LANES,
     TUNING["medium_row"],
     CHUNK,

@@ -21,6 +21,7 @@ class StagedLoader {
   static constexpr int kWidth = 1;
   static constexpr int kFeatures = 1;
   static constexpr int kTileSize = staged_tiling(sizeof(Element)).size;
+  static constexpr bool kPrefetches = false;
   static constexpr int kLoads = kSharedLoads;
   static constexpr int kSerialLoads = kSharedSerialLoads;
 
@@ -76,6 +77,38 @@ class StagedLoader {
   RowSpan* spans_;
 };
 
+/// Walk::offset() for the places of one piece. Two axes, the usual case, need only 32-bit division.
+class PieceWalk {
+ public:
+  PieceWalk(const Walk& walk, int64_t index)
+      : walk_(walk), index_(index), two_axes_(walk.axes.count == 2) {
+    const Divisor inner = walk.axes.sizes[0];
+    const int64_t runs = inner.divide(index);
+    stride_ = walk.strides.along[0];
+    jump_ = walk.strides.along[1] - inner.value * stride_;
+    first_ = index * stride_ + runs * jump_;
+    first_run_ = static_cast<int>(lesser((runs + 1) * inner.value - index, int64_t{kChunk}));
+    multiplier_ =
+        inner.value > kChunk ? 0 : static_cast<uint32_t>(inner.multiplier >> 32 >> inner.shift) + 1;
+  }
+
+  [[nodiscard]] int64_t offset(int i) const {
+    if (!two_axes_) return walk_.offset(index_ + i);
+    const uint32_t jumps = i < first_run_ ? 0 : 1 + __umulhi(i - first_run_, multiplier_);
+    return first_ + i * stride_ + jumps * jump_;
+  }
+
+ private:
+  const Walk& walk_;
+  int64_t index_;
+  bool two_axes_;
+  int64_t stride_;
+  int64_t jump_;  ///< From the end of one run along the inner axis to the start of the next.
+  int64_t first_;
+  int first_run_;
+  uint32_t multiplier_;
+};
+
 /// For every other row: straight from global memory. `kAcross` threads sit side by side, each with
 /// `kEach` features.
 template <class ElementType, Access kAccess, int kAcross, int kEach>
@@ -85,10 +118,12 @@ class DirectLoader {
   static constexpr int kWidth = kAcross;
   static constexpr int kFeatures = kEach;
   static constexpr int kTileSize = kMaxTileSize;
-  static constexpr int kLoads =
-      kEach == 1 && kAccess != Access::walked ? kGlobalLoads : kPanelLoads;
-
-  static constexpr int kSerialLoads = kPanelLoads;
+  static constexpr bool kPrefetches = kAccess == Access::adjacent;
+  static constexpr int kLoads = kAccess == Access::vectors  ? kPanelLoads
+                                : kEach > 1                 ? kGatheredLoads
+                                : kAccess == Access::walked ? kPanelLoads
+                                                            : kGlobalLoads;
+  static constexpr int kSerialLoads = lesser(kLoads, kPanelLoads);
 
   DirectLoader(const Source& source, const Tile& /*tile*/) : source_(source) {}
 
@@ -100,11 +135,19 @@ class DirectLoader {
   static void await() { __syncthreads(); }
   static bool rows_collide(int /*length*/) { return false; }
 
+  /// A warp asks for a whole piece at once, which is more than its registers could wait for.
+  void prefetch(const Piece& piece) const {
+    const Element* first = first_value(piece.row, piece.extent.start) + piece.index;
+    constexpr int kPerLine = kLineBytes / sizeof(Element);
+    for (int i = warp_lane() * kPerLine; i < piece.length; i += kWarp * kPerLine) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(first + i));
+    }
+  }
+
   /// Features past the last one read as the last one.
   [[nodiscard]] auto reader(int64_t row, int64_t row_start, int64_t index, int64_t feature) const {
     using Item = Vector<Element, kEach>;
-    const auto* first =
-        static_cast<const Element*>(source_.first_value(row, row_start, sizeof(Element)));
+    const Element* first = first_value(row, row_start);
     __builtin_assume(__isGlobal(first));
     const int64_t stride = source_.walk.strides.along[0];
     if constexpr (kAccess == Access::adjacent) {
@@ -120,9 +163,8 @@ class DirectLoader {
       for (int f = 0; f < kEach; ++f) {
         columns.at[f] = first + source_.feature_offset(lesser(feature + f, source_.features - 1));
       }
-      return [columns, stride, index, walk = &source_.walk_of(row)](int i) {
-        const int64_t offset =
-            kAccess == Access::walked ? walk->offset(index + i) : (index + i) * stride;
+      return [columns, stride, index, walk = PieceWalk(source_.walk_of(row), index)](int i) {
+        const int64_t offset = kAccess == Access::walked ? walk.offset(i) : (index + i) * stride;
         Item item;
 #pragma unroll
         for (int f = 0; f < kEach; ++f) item.at[f] = columns.at[f][offset];
@@ -132,6 +174,10 @@ class DirectLoader {
   }
 
  private:
+  [[nodiscard]] const Element* first_value(int64_t row, int64_t row_start) const {
+    return static_cast<const Element*>(source_.first_value(row, row_start, sizeof(Element)));
+  }
+
   const Source& source_;
 };
 

@@ -21,9 +21,14 @@ struct Handover {
   int64_t windows;
   Divisor by_windows;
   int window_size;
+  int windows_per_tile;
 
   /// For each row of several groups, how many are done.
   uint32_t* groups_done;
+
+  [[nodiscard]] int64_t* windows_of(int64_t tile) const {
+    return announced_rows + tile * windows_per_tile;
+  }
 
   [[nodiscard]] int64_t counter_of(int64_t feature, Extent row) const {
     return (feature * slots + first_slot(row)) / kChunk;

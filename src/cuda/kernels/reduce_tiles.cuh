@@ -23,13 +23,19 @@ struct TileReduction {
   const Tile& tile;
   const Loader& loader;
   const TilePlan<Loader::kTileSize>& plan;
+  int64_t tile_index;
   int64_t first_panel;
 
   void reduce_pieces() const {
-    for_each_job<kLanes>(plan.pieces.size(), [&](int number, int64_t panel, bool real) {
-      const Piece& piece = plan.pieces.items[number];
+    if constexpr (Loader::kPrefetches) {
+      for_each_job<kLanes>(plan.piece_count(),
+                           [&](int number, int64_t, bool) { loader.prefetch(plan.piece(number)); });
+    }
+    for_each_job<kLanes>(plan.piece_count(), [&](int number, int64_t panel, bool real) {
+      const Piece piece = plan.piece(number);
       const int length = real ? piece.length : 0;
-      const auto read = loader.reader(piece.row, piece.row_start, piece.index, own_feature(panel));
+      const auto read =
+          loader.reader(piece.row, piece.extent.start, piece.index, own_feature(panel));
       const int lane = thread_index() / kWidth % kLanes;
       // The last chunk of a row may be short enough to go left to right.
       const bool serial = piece.length <= kLanes;
@@ -47,21 +53,35 @@ struct TileReduction {
 
   void reduce_medium_rows() const {
     constexpr int kTeam = lesser(kMediumTeam, kWarp / kWidth);
-    for_each_job<kTeam>(plan.medium_rows.size(), [&](int number, int64_t panel, bool real) {
+    for_each_job<kTeam, true>(plan.medium_rows.size(), [&](int number, int64_t panel, bool real) {
       const int i = plan.medium_rows.items[number];
       const int length = real ? loader.spans()[i].length : 0;
       const int member = thread_index() / kWidth % kTeam;
-      State state =
-          fold_lanes<kTeam, Loader::kLoads>(fold, row_reader(i, panel), length, 0, member);
+      const auto read = row_reader(i, panel);
+      // A small team takes its lanes in two turns, which halves the registers that it needs.
+      constexpr int kTurns = kMediumTeam / kTeam;
+      static_assert(kTurns <= 2);
+      State state;
+#pragma unroll 1
+      for (int turn = 0; turn < kTurns; ++turn) {
+        const State part =
+            fold_lanes<kMediumTeam, Loader::kLoads>(fold, read, length, 0, member + turn * kTeam);
+        state = turn == 0 ? part : fold.combine(state, part);
+      }
       state = halve<kTeam, kWidth>(fold, state);
       if (real && member == 0) store_row(state, tile.first_row + i, length, own_feature(panel));
     });
   }
 
+  /// The tiny rows where they stand, and then the listed ones.
   void reduce_short_rows() const {
-    for_each_job<1>(tile.rows, [&](int i, int64_t panel, bool real) {
+    const int standing = ceil_div(tile.rows, kWarp) * kWarp;
+    for_each_job<1>(standing + plan.short_rows.size(), [&](int number, int64_t panel, bool real) {
+      const bool listed = number >= standing;
+      const int i =
+          listed ? plan.short_rows.items[number - standing] : lesser(number, tile.rows - 1);
       const int length = loader.spans()[i].length;
-      real = real && length <= kLanes;
+      real = real && (listed || (number < tile.rows && length <= kTinyRow));
       const bool collide = Loader::rows_collide(real ? length : 0);
       if (!real) return;
       const auto read = row_reader(i, panel);
@@ -79,11 +99,10 @@ struct TileReduction {
 
   void finish_long_rows() const {
     __syncthreads();
-    const int first = thread_index();
-    if (first >= plan.pieces.size()) return;
-    const Piece& piece = plan.pieces.items[first];
-    if (piece.whole_row || piece.index != 0) return;
-    const Extent row = arguments.source.rows.extent(piece.row);
+    if (thread_index() >= plan.piece_count()) return;
+    const Piece piece = plan.piece(thread_index());
+    const Extent row = piece.extent;
+    if (row.length <= kChunk || piece.index != 0) return;
     const State* states = own_slots() + first_slot(row);
     State state = fold.identity();
 #pragma unroll 1
@@ -101,14 +120,16 @@ struct TileReduction {
 
   /// Deals out jobs to teams of `kTeam * kWidth` threads. Threads that shuffle or meet at barriers
   /// must loop together, so a team with no job left gets job 0 with `real` false.
-  template <int kTeam, class Run>
+  /// `kFromLast` starts with the last warp, which the other jobs reach last.
+  template <int kTeam, bool kFromLast = false, class Run>
   void for_each_job(int count, Run run) const {
     constexpr int kTeamThreads = kTeam * kWidth;
     constexpr int kTogether = kTeamThreads > kWarp ? kBlockThreads : kWarp;
     const int shift = kPanels ? arguments.panel_shift : 0;
     const int jobs = count << shift;
+    const int group = (kFromLast ? kBlockThreads - 1 - thread_index() : thread_index()) / kTogether;
 #pragma unroll 1
-    for (int first = thread_index() / kTogether * (kTogether / kTeamThreads); first < jobs;
+    for (int first = group * (kTogether / kTeamThreads); first < jobs;
          first += kBlockThreads / kTeamThreads) {
       const int job = first + thread_index() % kTogether / kTeamThreads;
       const int64_t panel = first_panel + (job & ((1 << shift) - 1));
@@ -168,15 +189,25 @@ struct TileReduction {
     });
   }
 
+  void announce(const Piece& piece) const {
+    const Tiling tiling = arguments.tiling;
+    const int64_t position =
+        tiling.position(piece.row, piece.extent.start + piece.index) - tile_index * tiling.size;
+    if (position < 0 || position >= tiling.size) return;  // only with bad offsets
+    arguments.handover.windows_of(tile_index)[position / kChunk] = piece.row;
+  }
+
   void store_piece(const State& state, const Piece& piece, int64_t first_feature) const {
-    if (piece.whole_row) return store_row(state, piece.row, piece.length, first_feature);
+    const Extent row = piece.extent;
+    if (row.length <= kChunk) return store_row(state, piece.row, piece.length, first_feature);
     const Handover& handover = arguments.handover;
-    const Extent row{piece.row_start, 0};
+
     const int64_t number = first_slot(row) + piece.index / kChunk;
     if (finishes_long_rows()) {
       own_slots()[number] = state;
       return;
     }
+    if (first_feature == 0 && announces_group(piece.index, row)) announce(piece);
     auto* slot = static_cast<typename PassType::State*>(handover.states) + number;
     for_each_feature(state, first_feature, [&](const auto& own, int64_t feature) {
       slot[feature * handover.slots] = own;
@@ -201,27 +232,20 @@ __global__ void __launch_bounds__(kBlockThreads,
   const int64_t first_panel = int64_t{blockIdx.x % blocks_per_tile} << arguments.panel_shift;
 
   // Find the tile. Its first block marks its windows as empty.
-  const int windows = handover.windows > 0 && first_panel == 0 ? ceil_div(tiling.size, kChunk) : 0;
-  int64_t* announced_rows = handover.announced_rows + tile_index * windows;
   await_previous_kernel();
-  if (thread_index() < windows) announced_rows[thread_index()] = -1;
+  if (first_panel == 0 && thread_index() < handover.windows_per_tile)
+    handover.windows_of(tile_index)[thread_index()] = -1;
   plan.clear();
   const Tile tile = locate_tile(rows, tiling, arguments.cuts, tile_index);
 
   // Plan while the values are on their way.
   const Loader loader(arguments.source, tile);
-  plan.fill(rows, tile, loader.spans(), [&](const Piece& piece, Extent row) {
-    const int64_t position = tiling.position(piece.row, row.start + piece.index);
-    const int64_t window = (position - tile_index * tiling.size) >> 10;
-    static_assert(kChunk == 1 << 10);
-    if (window >= 0 && window < windows && announces_group(piece.index, row)) {
-      announced_rows[window] = piece.row;
-    }
-  });
+  plan.fill(rows, tile, loader.spans());
   loader.await();
 
   // The largest jobs go first, so that the small ones fill the gaps.
-  const Reduction reduction{arguments, {PassType(targets.at)}, tile, loader, plan, first_panel};
+  const Reduction reduction{arguments,  {PassType(targets.at)}, tile, loader, plan, tile_index,
+                            first_panel};
   reduction.reduce_pieces();
   reduction.reduce_medium_rows();
   reduction.reduce_short_rows();

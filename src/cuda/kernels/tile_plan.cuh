@@ -34,13 +34,12 @@ struct alignas(4) RowSpan {
   }
 };
 
-/// A long row, or one chunk of it.
+/// A row past kMediumRow, or one chunk of it.
 struct Piece {
   int64_t row;
-  int64_t row_start;
-  int64_t index;  ///< Of its first value, in the row.
+  Extent extent;  ///< Of the whole row.
+  int64_t index;  ///< Of the piece's first value, in the row.
   int length;
-  bool whole_row;
 };
 
 /// A list in shared memory that drops what does not fit, as only bad offsets give it that much.
@@ -49,27 +48,46 @@ struct Queue {
   Item items[kCapacity];
   int pushed;
 
-  void push(const Item& item) {
-    const int at = atomicAdd(&pushed, 1);
-    if (at < kCapacity) items[at] = item;
+  /// Appends `make(0)` to `make(count - 1)`, and gives the place of the first, or -1 if they do not
+  /// fit.
+  template <class Make>
+  int push(int count, Make make) {
+    const int first = atomicAdd(&pushed, count);
+#pragma unroll 1
+    for (int i = 0; i < lesser(count, kCapacity - first); ++i) items[first + i] = make(i);
+    return first < kCapacity ? first : -1;
+  }
+  int push(const Item& item) {
+    return push(1, [&](int) { return item; });
   }
   [[nodiscard]] int size() const { return lesser(pushed, kCapacity); }
 };
 
+/// Rows up to kTinyRow are taken where they stand, and need no list.
 template <int kTileSize>
-struct TilePlan {
+class TilePlan {
+ public:
+  Queue<uint16_t, kTileSize / kTinyRow + 1> short_rows;
   Queue<uint16_t, kTileSize / kLanes + 1> medium_rows;
-  Queue<Piece, kTileSize / kMediumRow + kTileSize / kChunk + 2> pieces;
+
+  [[nodiscard]] int piece_count() const { return chunks_.size(); }
+
+  [[nodiscard]] Piece piece(int number) const {
+    const Chunk chunk = chunks_.items[number];
+    Piece piece = long_rows_.items[chunk.long_row];
+    piece.index += chunk.number * kChunk;
+    piece.length = lesser(piece.length - chunk.number * kChunk, kChunk);
+    return piece;
+  }
 
   /// Needs a barrier before fill().
   void clear() {
-    if (thread_index() == 0) medium_rows.pushed = pieces.pushed = 0;
+    if (thread_index() == 0)
+      short_rows.pushed = medium_rows.pushed = long_rows_.pushed = chunks_.pushed = 0;
   }
 
-  /// Writes one span per row, and calls `on_chunk(piece, extent)` for each chunk of a row that has
-  /// several. Needs a barrier before the plan is read.
-  template <class OnChunk>
-  void fill(const Rows& rows, const Tile& tile, RowSpan* spans, OnChunk on_chunk) {
+  /// Also writes one span for each row. Needs a barrier before the plan is read.
+  void fill(const Rows& rows, const Tile& tile, RowSpan* spans) {
     constexpr int kBatch = 4;  // rows whose offsets a thread loads at once
     const int inner = tile.rows - 1;
     const InnerRows inner_rows(rows, tile);
@@ -81,22 +99,17 @@ struct TilePlan {
         for (int b = 0; b < kBatch; ++b)
           places[b] = place_of(lesser(first + b * kBlockThreads, inner - 1));
       });
-      unsigned larger = 0;
+      unsigned listed = 0;
 #pragma unroll
       for (int b = 0; b < kBatch; ++b) {
         const int i = first + b * kBlockThreads;
         if (i < inner) spans[i] = RowSpan::of(places[b]);
-        if (i < inner && places[b].length > kLanes) larger |= 1U << b;
+        if (i < inner && places[b].length > kTinyRow) listed |= 1U << b;
       }
 #pragma unroll 1
-      for (; larger != 0; larger &= larger - 1) {
-        const int i = first + (__ffs(static_cast<int>(larger)) - 1) * kBlockThreads;
-        if (spans[i].length <= kMediumRow) {
-          medium_rows.push(static_cast<uint16_t>(i));
-        } else {
-          add_pieces(tile.first_row + i, {tile.first_value + spans[i].begin, spans[i].length}, tile,
-                     on_chunk);
-        }
+      for (; listed != 0; listed &= listed - 1) {
+        const int i = first + (__ffs(static_cast<int>(listed)) - 1) * kBlockThreads;
+        list_row(i, {tile.first_value + spans[i].begin, spans[i].length}, tile);
       }
     }
 
@@ -105,23 +118,37 @@ struct TilePlan {
     const int i = edge == 0 ? inner : -1;
     if (edge < 2 && (edge == 0 ? i >= 0 : tile.first_row > 0)) {
       const Extent extent = rows.extent(tile.first_row + i);
-      const Place place = tile.place(extent);
       const bool in_pieces = extent.length > kMediumRow;
-      if (in_pieces) add_pieces(tile.first_row + i, extent, tile, on_chunk);
-      if (i >= 0) spans[i] = RowSpan::of(in_pieces ? Place{0, kChunk} : place);
-      if (i >= 0 && !in_pieces && place.length > kLanes) medium_rows.push(static_cast<uint16_t>(i));
+      if (i >= 0) spans[i] = RowSpan::of(in_pieces ? Place{0, kChunk} : tile.place(extent));
+      if (in_pieces || (i >= 0 && spans[i].length > kTinyRow)) list_row(i, extent, tile);
     }
   }
 
  private:
-  template <class OnChunk>
-  void add_pieces(int64_t row, Extent extent, const Tile& tile, OnChunk on_chunk) {
-    tile.for_each_chunk(extent, [&](int64_t index, int length) {
-      const Piece piece{row, extent.start, index, length, extent.length <= kChunk};
-      pieces.push(piece);
-      if (!piece.whole_row) on_chunk(piece, extent);
-    });
+  struct Chunk {
+    uint8_t long_row;
+    uint8_t number;
+  };
+
+  void list_row(int i, Extent row, const Tile& tile) {
+    if (row.length <= kLanes) {
+      short_rows.push(static_cast<uint16_t>(i));
+    } else if (row.length <= kMediumRow) {
+      medium_rows.push(static_cast<uint16_t>(i));
+    } else if (const Extent owned = tile.owned(row); owned.length > 0) {
+      const auto length = static_cast<int>(owned.length);
+      const int at = long_rows_.push({tile.first_row + i, row, owned.start, length});
+      if (at < 0) return;
+      chunks_.push(ceil_div(length, kChunk), [=](int number) {
+        return Chunk{static_cast<uint8_t>(at), static_cast<uint8_t>(number)};
+      });
+    }
   }
+
+  static constexpr int kLongRows = kTileSize / kMediumRow + 2;
+  static_assert(kLongRows <= 256);
+  Queue<Piece, kLongRows> long_rows_;  ///< All that the tile owns of each.
+  Queue<Chunk, kLongRows + kTileSize / kChunk> chunks_;
 };
 
 }  // namespace serried::cuda
