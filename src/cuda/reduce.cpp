@@ -83,10 +83,12 @@ void divide_work(ReduceArguments& arguments, TileShape shape) {
   const int size = std::min(kDirectTileBytes / panel_bytes, kMaxTileSize);
   arguments.tiling = {size, std::max(size / kDirectTileRows, 1)};
 
-  // A path shorter than a tile leaves room for more panels.
+  // A path shorter than a tile leaves room for more panels. Where a warp takes a row, each gets
+  // one.
   const int64_t panels = ceil_div(source.features, int64_t{shape.panel_width()});
-  const int64_t room =
-      std::max<int64_t>(4 * size / arguments.tiling.path_length(source.rows), kLeastPanelsPerBlock);
+  const int64_t path = arguments.tiling.path_length(source.rows);
+  const int64_t room = std::max<int64_t>(
+      size / path, source.longest <= kMediumRow && path <= size ? kBlockThreads / kWarp : 1);
   arguments.panel_shift = static_cast<int>(std::bit_width(
                               static_cast<uint64_t>(std::clamp<int64_t>(room, 1, panels)))) -
                           1;
@@ -101,6 +103,15 @@ bool all_plain(const ReduceProblem& problem) {
   return true;
 }
 
+bool has_short_indices(const Source& source) { return source.longest <= kHighest<int32_t>; }
+
+template <class Reducer>
+Reducer with_short_indices(Reducer);
+template <class T>
+ArgExtreme<T, false, int32_t> with_short_indices(ArgMin<T>);
+template <class T>
+ArgExtreme<T, true, int32_t> with_short_indices(ArgMax<T>);
+
 Program make_program(const ReduceProblem& problem, TileShape shape) {
   const std::string element = visit_arithmetic(
       problem.source.dtype, [](auto stored) { return type_name<decltype(stored)>(); });
@@ -111,7 +122,11 @@ Program make_program(const ReduceProblem& problem, TileShape shape) {
                     static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ">");
   std::string pass = "serried::cuda::Pass<";
   for (const ReducerChoice choice : problem.reducers) {
-    visit_reducer(choice, [&](auto reducer) { pass += type_name<decltype(reducer)>() + ","; });
+    visit_reducer(choice, [&](auto reducer) {
+      pass += has_short_indices(problem.source) ? type_name<decltype(with_short_indices(reducer))>()
+                                                : type_name<decltype(reducer)>();
+      pass += ",";
+    });
   }
   pass.back() = '>';
   return {"cuda/kernels/reduce.cuh",
@@ -122,7 +137,8 @@ Program make_program(const ReduceProblem& problem, TileShape shape) {
 
 std::string program_key(const ReduceProblem& problem, TileShape shape) {
   std::string key{'r', static_cast<char>(problem.source.dtype),
-                  static_cast<char>(all_plain(problem))};
+                  static_cast<char>(all_plain(problem)),
+                  static_cast<char>(has_short_indices(problem.source))};
   key.append(reinterpret_cast<const char*>(&shape), sizeof shape);
   return key.append(reinterpret_cast<const char*>(problem.reducers.data()),
                     problem.reducers.size_bytes());

@@ -20,9 +20,10 @@ constexpr int kMediumTeam = 8;
 /// Loads that a thread issues before it uses the first.
 constexpr int kSharedSerialLoads = 4;
 constexpr int kSharedLoads = 8;
-constexpr int kGlobalLoads = 16;
 constexpr int kPanelLoads = 8;
-constexpr int kGatheredLoads = 4;
+constexpr int kGatheredLoads = 16;  // elements, where features are loaded one by one
+constexpr int kLoadedBytes = 128;   // where a thread has one feature: a whole chunk for its warp
+constexpr int kFinishLoadedBytes = 64;
 
 /// A tile that is staged in shared memory. A row's entry in the plan takes 4 bytes of that room.
 constexpr int kStagedTileBytes = 32768;
@@ -35,7 +36,7 @@ constexpr Tiling staged_tiling(int element_bytes) {
 /// Otherwise a kernel finds all tiles first, with a team of threads for each.
 constexpr int kFewRows = 32;
 constexpr int kFewTilesPerMultiprocessor = 8;
-constexpr int kCutTeam = 8;
+constexpr int kCutTeam = 16;
 
 /// A tile that is read straight from global memory.
 constexpr int kDirectTileBytes = 131072;
@@ -52,13 +53,14 @@ enum class Access : unsigned char {
 /// How many bytes of a reducer's state a thread may hold per lane.
 constexpr int kPanelStateBytes = 32;
 constexpr int kMaxPanelThreads = 8;
-constexpr int kLeastPanelsPerBlock = 1;
 
-/// Blocks that must fit on a multiprocessor, which caps a thread's registers.
-constexpr int least_blocks(int features, int state_bytes) {
-  if (features * state_bytes > 16) return 2;
-  return features == 1 ? 5 : 3;
-}
+/// Blocks that must fit on a multiprocessor, which caps a thread's registers. Large states get
+/// more.
+constexpr int kStagedBlocks = 5;
+constexpr int kDirectBlocks = 4;
+constexpr int kPanelBlocks = 3;
+constexpr int kFinishBlocks = 5;
+constexpr int least_blocks(int usual, int state_bytes) { return state_bytes > 16 ? 2 : usual; }
 
 /// A call of one tile finishes its long rows in shared memory, if its states are no larger than
 /// this.

@@ -87,21 +87,24 @@ struct Max : Extreme<T, true> {
   static constexpr const char* kName = "max";
 };
 
-template <class T, bool kLargest>
+/// An `Index` of 32 bits gives the same results sooner, where no row is too long for it.
+template <class T, bool kLargest, class Index = int64_t>
 struct ArgExtreme : Reducer<T> {
   struct State {
     T value;
-    int64_t index;  ///< -1 while there is none.
+    Index index;  ///< -1 while there is none.
   };
 
   static State identity() {
     return {Extreme<T, kLargest>::finish(Extreme<T, kLargest>::identity(), 0), -1};
   }
   static State step(State best, T x, int64_t index) {
-    return select(beats(x, best.value) | (best.index < 0), State{x, index}, best);
+    return select(beats(x, best.value) | (best.index < 0), State{x, static_cast<Index>(index)},
+                  best);
   }
   static State combine(State a, State b) {
-    const bool earlier = static_cast<uint64_t>(b.index) < static_cast<uint64_t>(a.index);
+    using Unsigned = Either<sizeof(Index) == 8, uint64_t, uint32_t>;  // so that -1 comes last
+    const bool earlier = static_cast<Unsigned>(b.index) < static_cast<Unsigned>(a.index);
     return select(beats(b.value, a.value) | (earlier & !beats(a.value, b.value)), b, a);
   }
   static int64_t finish(State best, int64_t /*count*/) { return best.index; }

@@ -21,7 +21,7 @@ class StagedLoader {
   static constexpr int kWidth = 1;
   static constexpr int kFeatures = 1;
   static constexpr int kTileSize = staged_tiling(sizeof(Element)).size;
-  static constexpr bool kPrefetches = false;
+  static constexpr int kLeastBlocks = kStagedBlocks;
   static constexpr int kLoads = kSharedLoads;
   static constexpr int kSerialLoads = kSharedSerialLoads;
 
@@ -118,11 +118,12 @@ class DirectLoader {
   static constexpr int kWidth = kAcross;
   static constexpr int kFeatures = kEach;
   static constexpr int kTileSize = kMaxTileSize;
-  static constexpr bool kPrefetches = kAccess == Access::adjacent;
-  static constexpr int kLoads = kAccess == Access::vectors  ? kPanelLoads
-                                : kEach > 1                 ? kGatheredLoads
-                                : kAccess == Access::walked ? kPanelLoads
-                                                            : kGlobalLoads;
+  static constexpr int kLoads = kAccess == Access::vectors ? kPanelLoads
+                                : kEach > 1                ? greater(kGatheredLoads / kEach, 1)
+                                : kAccess == Access::walked
+                                    ? kPanelLoads
+                                    : lesser<int>(kLoadedBytes / sizeof(Element), kLanes);
+  static constexpr int kLeastBlocks = kEach == 1 ? kDirectBlocks : kPanelBlocks;
   static constexpr int kSerialLoads = lesser(kLoads, kPanelLoads);
 
   DirectLoader(const Source& source, const Tile& /*tile*/) : source_(source) {}
@@ -135,19 +136,11 @@ class DirectLoader {
   static void await() { __syncthreads(); }
   static bool rows_collide(int /*length*/) { return false; }
 
-  /// A warp asks for a whole piece at once, which is more than its registers could wait for.
-  void prefetch(const Piece& piece) const {
-    const Element* first = first_value(piece.row, piece.extent.start) + piece.index;
-    constexpr int kPerLine = kLineBytes / sizeof(Element);
-    for (int i = warp_lane() * kPerLine; i < piece.length; i += kWarp * kPerLine) {
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(first + i));
-    }
-  }
-
   /// Features past the last one read as the last one.
   [[nodiscard]] auto reader(int64_t row, int64_t row_start, int64_t index, int64_t feature) const {
     using Item = Vector<Element, kEach>;
-    const Element* first = first_value(row, row_start);
+    const auto* first =
+        static_cast<const Element*>(source_.first_value(row, row_start, sizeof(Element)));
     __builtin_assume(__isGlobal(first));
     const int64_t stride = source_.walk.strides.along[0];
     if constexpr (kAccess == Access::adjacent) {
@@ -174,10 +167,6 @@ class DirectLoader {
   }
 
  private:
-  [[nodiscard]] const Element* first_value(int64_t row, int64_t row_start) const {
-    return static_cast<const Element*>(source_.first_value(row, row_start, sizeof(Element)));
-  }
-
   const Source& source_;
 };
 

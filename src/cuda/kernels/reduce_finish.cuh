@@ -11,7 +11,7 @@ namespace serried::cuda {
 template <class PassType>
 struct Finishing {
   using State = typename PassType::State;
-  static constexpr int kLoads = clamped<int>(64 / sizeof(State), 1, kGlobalLoads);
+  static constexpr int kLoads = greater<int>(kFinishLoadedBytes / sizeof(State), 1);
 
   const ReduceArguments& arguments;
   OverStates<PassType> fold;
@@ -87,7 +87,8 @@ struct Finishing {
 };
 
 template <class PassType>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads,
+                                  least_blocks(kFinishBlocks, 2 * sizeof(typename PassType::State)))
     reduce_finish(const __grid_constant__ ReduceArguments arguments,
                   const __grid_constant__ Targets<PassType::kCount> targets) {
   const Finishing<PassType> finishing{arguments, OverStates<PassType>(targets.at)};
@@ -102,8 +103,9 @@ __global__ void __launch_bounds__(kBlockThreads)
   const int64_t chunks = chunk_count(extent.length);
   if (row >= 0 && chunks <= kLanes) {
     const auto* states = finishing.states_of(feature, extent);
-    finishing.store(finishing.template fold_by_thread<8>(states, static_cast<int>(chunks)), row,
-                    extent, feature);
+    finishing.store(finishing.template fold_by_thread<Finishing<PassType>::kLoads>(
+                        states, static_cast<int>(chunks)),
+                    row, extent, feature);
   }
 
   // Larger groups take the warp. They span as many windows as it has threads, so it has few.

@@ -27,10 +27,6 @@ struct TileReduction {
   int64_t first_panel;
 
   void reduce_pieces() const {
-    if constexpr (Loader::kPrefetches) {
-      for_each_job<kLanes>(plan.piece_count(),
-                           [&](int number, int64_t, bool) { loader.prefetch(plan.piece(number)); });
-    }
     for_each_job<kLanes>(plan.piece_count(), [&](int number, int64_t panel, bool real) {
       const Piece piece = plan.piece(number);
       const int length = real ? piece.length : 0;
@@ -75,7 +71,7 @@ struct TileReduction {
 
   /// The tiny rows where they stand, and then the listed ones.
   void reduce_short_rows() const {
-    const int standing = ceil_div(tile.rows, kWarp) * kWarp;
+    const int standing = kPanels ? tile.rows : ceil_div(tile.rows, kWarp) * kWarp;
     for_each_job<1>(standing + plan.short_rows.size(), [&](int number, int64_t panel, bool real) {
       const bool listed = number >= standing;
       const int i =
@@ -217,8 +213,9 @@ struct TileReduction {
 };
 
 template <class Loader, class PassType, bool kPlain>
-__global__ void __launch_bounds__(kBlockThreads,
-                                  least_blocks(Loader::kFeatures, sizeof(typename PassType::State)))
+__global__ void __launch_bounds__(kBlockThreads, least_blocks(Loader::kLeastBlocks,
+                                                              Loader::kFeatures *
+                                                                  sizeof(typename PassType::State)))
     reduce_tiles(const __grid_constant__ ReduceArguments arguments,
                  const __grid_constant__ Targets<PassType::kCount> targets) {
   using Reduction = TileReduction<Loader, PassType, kPlain>;
