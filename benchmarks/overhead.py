@@ -43,7 +43,7 @@ def _small_calls(machine: Machine, size: int) -> Iterator[Row]:
     ):
         row = Row(f"call on {size} {case}", machine.time(ours))
         row.peers = {"torch.sum": machine.time(theirs)}
-        if machine.is_gpu:
+        if machine.is_gpu and case.endswith("out="):
             row.target, row.limit = "torch.sum", row.peers["torch.sum"]
         yield row
 

@@ -102,7 +102,7 @@ def main() -> None:
     for node in np.argsort(-rank, kind="stable")[:5]:
         print(f"  node {ids[node]:>8}: {rank[node]:.6f}")
     print(
-        f"{ITERATIONS} iterations: serried {serried_time:.1f} ms on {device}, NumPy {numpy_time:.1f} ms"
+        f"{ITERATIONS} steps: serried {serried_time:.1f} ms on {device}, NumPy {numpy_time:.1f} ms"
     )
     if not np.allclose(rank, expected, rtol=1e-9, atol=0):
         sys.exit(f"serried and NumPy disagree by up to {np.abs(rank - expected).max():.3g}")

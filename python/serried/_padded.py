@@ -11,7 +11,7 @@ from serried._rows import Rows, check_same_rows, describe, unit_step
 class Padded(Rows):
     """Padded rows: row i is `data[i, :lengths[i]]`, and what lies past it is ignored.
 
-    `data` is `[rows, capacity, *features]`. `lengths` is placed and validated as a Ragged's offsets.
+    `data` is `[rows, capacity, *features]`. `lengths` is placed and checked like Ragged offsets.
     """
 
     __slots__ = ("_data", "_lengths")
@@ -31,7 +31,7 @@ class Padded(Rows):
         return self._lengths
 
     def with_values(self, values: Array) -> Self:
-        """Other data, of the same rows and capacity but any dtype and features, in the same rows."""
+        """Other data, of the same capacity but any dtype and features, in the same rows."""
         rows = type(self)(values, self._lengths, check=False)
         check_same_rows(values, self._data, 2, "Padded.with_values")
         return rows

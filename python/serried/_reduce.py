@@ -36,7 +36,7 @@ def pack_options(
     correction: float = 0,
     ord: float = 2,
 ) -> tuple[Any, ...]:
-    """In the order that the bindings read them. Single reducers spell it out, which saves a call."""
+    """In the order that the bindings read them. Single reducers spell it out, to save a call."""
     return axis, keepdims, dtype, skip_nan, empty, correction, ord
 
 

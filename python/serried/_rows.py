@@ -70,7 +70,8 @@ def _show(array: Array) -> str:
 
 def describe(array: Array) -> str:
     """An array's dtype and device, as the end of a repr."""
-    return f", dtype={str(array.dtype).removeprefix('torch.')}, device={getattr(array, 'device', 'cpu')}"
+    dtype = str(array.dtype).removeprefix("torch.")
+    return f", dtype={dtype}, device={getattr(array, 'device', 'cpu')}"
 
 
 def unit_step(chosen: range, layout: str) -> slice:

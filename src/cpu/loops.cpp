@@ -20,6 +20,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace serried::cpu::HWY_NAMESPACE {
+namespace {
 
 /// Four places of kLanes rows, turned so that each place is one vector across the rows.
 template <class Value>
@@ -46,6 +47,7 @@ template <class Reducer>
 struct Loops {
   using State = typename Reducer::State;
   using Value = typename Reducer::Value;
+  static constexpr int kAhead = kPrefetchBytes / sizeof(Value);
 
   static State step_if(bool exists, const Reducer& reducer, State state, Value value,
                        int64_t index) {
@@ -68,7 +70,7 @@ struct Loops {
   static State fold_lanes(const Reducer& reducer, const Value* values, int length, int64_t index) {
     const auto prefetch = [&](int done) {
       for (int line = 0; line < kLanes; line += kLineBytes / sizeof(Value)) {
-        __builtin_prefetch(values + done + line + kPrefetchBytes / sizeof(Value));
+        __builtin_prefetch(values + done + line + kAhead);
       }
     };
     Lanes<State> lanes;
@@ -143,7 +145,7 @@ struct Loops {
         fold_chunk(parameter, values + begins[row], lengths[row], 0, &longer_states[row]);
       }
       for (int row = 0; row < kLanes; row += 2) {
-        __builtin_prefetch(values + begins[row] + kPrefetchBytes / sizeof(Value));
+        __builtin_prefetch(values + begins[row] + kAhead);
       }
       fold_short_rows(reducer, values, begins, lengths, states);
       for (; longer != 0; longer &= longer - 1) {
@@ -207,6 +209,7 @@ GatherLoop find_gather_loop(DType from, DType work) {
 
 int64_t compiled_target() { return HWY_TARGET; }
 
+}  // namespace
 }  // namespace serried::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

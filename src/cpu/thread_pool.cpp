@@ -106,9 +106,9 @@ class Pool {
 
 // A forked child has none of the threads, and the locks may be held: it abandons the pool. Pools
 // are never destroyed, as their workers never end.
-Pool* pool = [] {
-  pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
-  return new Pool;
+Pool* pool = []() noexcept {
+  pthread_atfork(nullptr, nullptr, [] { pool = new (std::nothrow) Pool; });
+  return new (std::nothrow) Pool;
 }();
 
 }  // namespace
@@ -120,7 +120,7 @@ void parallel_for(std::int64_t count, int threads, const std::function<void(std:
                      : threads > 0 ? std::min(threads, kMaxThreads)
                                    : get_num_threads();
   const auto helpers = static_cast<int>(std::min<std::int64_t>(wanted, count) - 1);
-  if (helpers == 0 || !pool->run(job, helpers)) job.work();
+  if (helpers == 0 || pool == nullptr || !pool->run(job, helpers)) job.work();
   if (job.error) std::rethrow_exception(job.error);
 }
 

@@ -45,8 +45,8 @@ Source DeviceTable::relocate(Source source) const {
   if (table_ == nullptr) return source;
   const auto move = [&]<class T>(T*& entry) {
     if (entry == nullptr) return;
-    entry = static_cast<T*>(
-        pointer(address(memory_.get()) + (address(entry) - address(table_->bytes.data()))));
+    entry = static_cast<T*>(pointer(address(memory_.get()) + (reinterpret_cast<CUdeviceptr>(entry) -
+                                                              address(table_->bytes.data()))));
   };
   move(source.rows.offsets.data);
   move(source.row_data);

@@ -125,7 +125,7 @@ Program make_program(const ReduceProblem& problem, TileShape shape) {
     visit_reducer(choice, [&](auto reducer) {
       pass += has_short_indices(problem.source) ? type_name<decltype(with_short_indices(reducer))>()
                                                 : type_name<decltype(reducer)>();
-      pass += ",";
+      pass += ',';
     });
   }
   pass.back() = '>';

@@ -20,5 +20,7 @@ Function find_symbol(void* library, const char* name) {
 // map names to versioned ones with macros; the second step lets those expand before the name is
 // quoted.
 #define SERRIED_SYMBOL(function) SERRIED_EXPANDED_SYMBOL(function)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SERRIED_EXPANDED_SYMBOL(function) \
   decltype(&::function) function = jit::find_symbol<decltype(&::function)>(library, #function)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -105,7 +105,9 @@ struct ArgExtreme : Reducer<T> {
   static State combine(State a, State b) {
     using Unsigned = Either<sizeof(Index) == 8, uint64_t, uint32_t>;  // so that -1 comes last
     const bool earlier = static_cast<Unsigned>(b.index) < static_cast<Unsigned>(a.index);
-    return select(beats(b.value, a.value) | (earlier & !beats(a.value, b.value)), b, a);
+    const bool ahead = beats(b.value, a.value);
+    const bool level = !beats(a.value, b.value);
+    return select(ahead | (earlier & level), b, a);
   }
   static int64_t finish(State best, int64_t /*count*/) { return best.index; }
 
@@ -145,7 +147,9 @@ struct Witness : Reducer<T> {
     return seen | ((x != 0) != kInverted ? 1 : 0);
   }
   static State combine(State a, State b) { return a | b; }
-  static Bool finish(State seen, int64_t /*count*/) { return {(seen != 0) != kInverted}; }
+  static Bool finish(State seen, int64_t /*count*/) {
+    return {static_cast<uint8_t>((seen != 0) != kInverted)};
+  }
 };
 
 template <class T>

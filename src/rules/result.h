@@ -53,8 +53,8 @@ template <class Element, bool kPlain, class Reducer>
 void store_result(const Reducer& reducer, const typename Reducer::State& state, int64_t length,
                   const Source& source, const Target& target, int64_t row, int64_t feature) {
   const int64_t count = reducer.counted(state, length);
-  auto result = reducer.finish(state, count);
-  using Result = decltype(result);
+  using Result = ResultOf<Reducer>;
+  const Result result = reducer.finish(state, count);
   if constexpr (kPlain) {
     const int64_t offset =
         row * target.row_strides.along[0] + feature * target.feature_strides.along[0];

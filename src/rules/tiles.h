@@ -34,7 +34,7 @@ struct SerialProbe {
   static constexpr int kWays = 1;
 
   template <class Predicate>
-  int count(Predicate holds) const {
+  [[nodiscard]] int count(Predicate holds) const {
     return holds(0) ? 1 : 0;
   }
 };

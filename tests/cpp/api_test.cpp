@@ -10,8 +10,8 @@
 namespace serried {
 namespace {
 
-template <class T>
-Tensor view(const std::vector<T>& vector, DType dtype) {
+template <class Vector>
+Tensor view(Vector& vector, DType dtype) {
   return Tensor::contiguous(vector.data(), dtype, {std::ssize(vector)});
 }
 
@@ -45,6 +45,46 @@ TEST(Api, ErrorsHaveATypeAndNameTheOperator) {
   } catch (const TypeError& error) {
     EXPECT_STREQ(error.what(), "max: out has dtype float64, but the result has float32");
   }
+}
+
+TEST(Api, EveryLayoutReduces) {
+  const std::vector<double> values{1, 5, 3, 4, 2, 6};
+  const Tensor matrix = Tensor::contiguous(values.data(), DType::float64, {2, 3});
+  const auto maxima = [](const Input& x, const ReduceOptions& options = {}) {
+    std::vector<double> out(reduce_result("max", x, options).shape[0]);
+    reduce("max", x, view(out, DType::float64), options);
+    return out;
+  };
+  const std::vector<int> lengths{3, 2};
+  const Padded padded{matrix, view(lengths, DType::int32)};
+  validate(padded);
+  const Batch batch(std::vector{matrix, Tensor{matrix.data, DType::float64, {}, {2}, {2}}});
+  EXPECT_EQ(maxima(matrix, {.axes = Dims{0}}), (std::vector<double>{4, 5, 6}));
+  EXPECT_EQ(maxima(padded), (std::vector<double>{5, 4}));
+  EXPECT_EQ(maxima(batch), (std::vector<double>{6, 3}));
+  EXPECT_EQ(batch[1].strides, Dims{2});
+}
+
+TEST(Api, StatsOverRowsFromLengths) {
+  const std::vector<float> values{1, 3, 8};
+  const std::vector<int> lengths{2, 0, 1};
+  std::vector<int> offsets(4);
+  offsets_from_lengths(view(lengths, DType::int32), view(offsets, DType::int32));
+  const Ragged rows{view(values, DType::float32), view(offsets, DType::int32)};
+  std::vector<float> variances(3);
+  std::vector<std::int64_t> places(3);
+  const std::vector<std::string_view> names{"var", "argmax"};
+  stats(names, rows, std::vector{view(variances, DType::float32), view(places, DType::int64)},
+        {.empty = -1.0});
+  EXPECT_EQ(variances, (std::vector<float>{1, -1, 0}));
+  EXPECT_EQ(places, (std::vector<std::int64_t>{1, -1, 0}));
+
+  std::vector<int> ids(3);
+  row_ids(rows, view(ids, DType::int32));
+  EXPECT_EQ(ids, (std::vector{0, 0, 2}));
+  std::vector<int> again(4);
+  offsets_from_row_ids(view(ids, DType::int32), view(again, DType::int32));
+  EXPECT_EQ(again, offsets);
 }
 
 // Under AddressSanitizer, this also shows that no read leaves the buffers.

@@ -17,7 +17,7 @@ struct WideProbe {
   static constexpr int kWays = 32;
 
   template <class Predicate>
-  int count(Predicate holds) const {
+  [[nodiscard]] int count(Predicate holds) const {
     int passed = 0;
     for (int way = 0; way < kWays; ++way) passed += holds(way) ? 1 : 0;
     return passed;

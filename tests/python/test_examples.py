@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -25,3 +26,11 @@ def test_pagerank_names_what_it_cannot_read(tmp_path, text, cause):
     result = pagerank(tmp_path, text)
     assert result.returncode == 1
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/layouts.md", "docs/operators.md"])
+def test_the_manuals_examples_hold(page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert examples
+    for example in examples:
+        exec(example, {})

@@ -23,7 +23,8 @@ def test_cpu_work_loads_no_framework_and_no_cuda():
         import sys, numpy, serried as sr
         assert sr.sum(sr.Ragged(numpy.ones(100_000), [0, 100_000])) == 100_000
         maps = open("/proc/self/maps").read()
-        print({"torch", "jax", "cupy", "cuda"} & set(sys.modules), "libcuda" in maps, "nvrtc" in maps)
+        imported = {"torch", "jax", "cupy", "cuda"} & set(sys.modules)
+        print(imported, "libcuda" in maps, "nvrtc" in maps)
     """
     assert run_python(code) == "set() False False"
 

@@ -111,5 +111,5 @@ def test_jax_arrays_are_eager_inputs_only(jax):
     x = jax.numpy.ones(3)
     with pytest.raises(ValueError, match="sum: out is read-only"):
         sr.sum(x, out=jax.numpy.ones(()))
-    with pytest.raises(TypeError, match="sum: x .*[Tt]race"):
+    with pytest.raises(TypeError, match=r"sum: x .*[Tt]race"):
         jax.jit(sr.sum)(x)

@@ -27,6 +27,7 @@ class BlockCopy {
 
   static void await() {
     __syncthreads();
+    // NOLINTNEXTLINE(*-infinite-loop,*-const-correctness): the assembly sets it
     for (uint32_t done = 0; done == 0;) {
       asm volatile(
           "{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p;}"

@@ -21,7 +21,7 @@ struct TeamProbe {
   static constexpr int kWays = kTeam;
 
   template <class Predicate>
-  int count(Predicate holds) const {
+  [[nodiscard]] int count(Predicate holds) const {
     const unsigned team = kWholeWarp >> (kWarp - kTeam) << (warp_lane() / kTeam * kTeam);
     return __popc(__ballot_sync(team, holds(warp_lane() % kTeam)) & team);
   }
