@@ -30,6 +30,7 @@ bool is_a(nb::handle object, nb::handle type) {
 }
 
 Batch join_batch(Call& call, const ImportedBatch& imported) {
+  imported.check_in_place();
   if (imported.first_with_grad >= 0) refuse_gradient({"x", imported.first_with_grad});
   if (imported.library != nullptr)
     call.join(*imported.library, imported.batch.table().device(), "x");
@@ -64,7 +65,7 @@ Input read_input(Call& call, nb::handle x) {
     return join_batch(call, import_batch(x, "x", Hold::arrays));
   }
   fail<TypeError>("x has type ", type_of(x),
-                  ", but must be an array, a Ragged, a Padded, a Batch or a list of arrays");
+                  ", but must be an eager array, a Ragged, a Padded, a Batch or a list of arrays");
 }
 
 Dims read_axes(nb::handle object) {

@@ -6,6 +6,24 @@
 
 namespace serried::python {
 
+namespace {
+
+void* data_of(nb::handle storage) {
+  static const nb::handle data_ptr = intern("data_ptr");
+  return PyLong_AsVoidPtr(storage.attr(data_ptr)().ptr());
+}
+
+}  // namespace
+
+void ImportedBatch::check_in_place() const {
+  for (const HostStorage& held : host_storages) {
+    if (data_of(held.storage) != held.data) {
+      fail<ValueError>("the memory of ", Label("x", held.member),
+                       " has moved since the Batch was built; build a new one");
+    }
+  }
+}
+
 ImportedBatch import_batch(nb::handle arrays, const char* name, Hold hold) {
   static const nb::handle untyped_storage = intern("untyped_storage");
   // A tuple, as another thread could change a list while the GIL is released.
@@ -17,6 +35,7 @@ ImportedBatch import_batch(nb::handle arrays, const char* name, Hold hold) {
   auto table = std::make_shared<BatchTable>(name, members.size());
   const Library* library = nullptr;
   std::int64_t first_with_grad = -1;
+  std::vector<ImportedBatch::HostStorage> host_storages;
   Array array;
   for (const nb::handle member : members) {
     const Label label(name, table->size());
@@ -27,11 +46,15 @@ ImportedBatch import_batch(nb::handle arrays, const char* name, Hold hold) {
     if (array.requires_grad && first_with_grad < 0) first_with_grad = label.position;
     if (array.export_owner) owners.append(std::exchange(array.export_owner, {}));
     if (hold == Hold::storage && array.library->kind == Library::Kind::torch) {
-      owners.append(member.attr(untyped_storage)());
+      const nb::object storage = member.attr(untyped_storage)();
+      owners.append(storage);
+      if (!array.tensor.device.is_cuda())
+        host_storages.push_back({label.position, storage, data_of(storage)});
     }
   }
   table->seal();
-  return {Batch(std::move(table)), library, first_with_grad, std::move(owners)};
+  return {Batch(std::move(table)), library, first_with_grad, std::move(owners),
+          std::move(host_storages)};
 }
 
 namespace {

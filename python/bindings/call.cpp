@@ -22,7 +22,10 @@ nb::object new_array(const Library& library, const TensorSpec& spec, Device devi
   try {
     return allocator(shape);
   } catch (const nb::python_error& error) {
-    if (error.matches(library.adapter.attr("out_of_memory"))) fail<MemoryError>(reason(error));
+    // On the CPU, PyTorch has no special type for it.
+    const bool on_host = !device.is_cuda() && error.matches(PyExc_RuntimeError);
+    if (on_host || error.matches(library.adapter.attr("out_of_memory")))
+      fail<MemoryError>(reason(error));
     throw;
   }
 }

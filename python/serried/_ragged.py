@@ -9,7 +9,7 @@ import numpy as np
 
 from serried import _core
 from serried._libraries import Array, DTypeLike, dtype_name, numpy_dtype
-from serried._rows import Rows, check_same_rows, describe, unit_step
+from serried._rows import Rows, as_operator, check_same_rows, describe, unit_step
 
 
 class Ragged(Rows):
@@ -42,26 +42,27 @@ class Ragged(Rows):
         cls, values: Array, sorted_ids: Array | Iterable[int], rows: int, *, check: bool = True
     ) -> Self:
         """`rows` rows, of which row i holds the values whose id is i."""
-        offsets = _core.offsets_from_row_ids(values, sorted_ids, operator.index(rows), bool(check))
+        with as_operator("Ragged.from_row_ids"):
+            count = int(np.int64(operator.index(rows)))
+        offsets = _core.offsets_from_row_ids(values, sorted_ids, count, bool(check))
         return cls(values, offsets, check=False)
 
     @classmethod
     def from_list(cls, nested: Iterable[Iterable[Any]], dtype: DTypeLike = None) -> Self:
         """A copy of nested Python lists, on NumPy. Lists inside a row are its features."""
-        flat: list[Any] = []
-        offsets = [0]
-        for position, row in enumerate(nested):
-            if not isinstance(row, Iterable) or isinstance(row, str | bytes):
-                raise TypeError(
-                    f"Ragged.from_list: nested[{position}] is {row!r}, but must be a list"
-                )
-            flat.extend(row)
-            offsets.append(len(flat))
-        try:
-            values = np.array(flat, None if dtype is None else numpy_dtype(dtype_name(dtype)))
-        except (ValueError, OverflowError) as error:
-            raise ValueError(f"Ragged.from_list: {error}") from None
-        return cls(values, offsets, check=False)
+        with as_operator("Ragged.from_list"):
+            rows: list[Any] = list(nested)
+            for position, row in enumerate(rows):
+                if not isinstance(row, Iterable) or isinstance(row, str | bytes):
+                    raise TypeError(f"nested[{position}] is {row!r}, but must be a list")
+            element = None if dtype is None else numpy_dtype(dtype_name(dtype))
+            if rows and all(type(row) is np.ndarray for row in rows):
+                # Even an empty array has a dtype and features.
+                values = np.asarray(np.concatenate(rows), element)
+            else:
+                rows = [list(row) for row in rows]
+                values = np.array([value for row in rows for value in row], element)
+        return cls.from_lengths(values, map(len, rows), check=False)
 
     @property
     def values(self) -> Array:

@@ -9,6 +9,7 @@ from serried._batch import Batch
 from serried._libraries import Array, DTypeLike
 from serried._padded import Padded
 from serried._ragged import Ragged
+from serried._rows import as_operator
 
 Input: TypeAlias = Array | Ragged | Padded | Batch | Sequence[Array]
 Axis: TypeAlias = int | Sequence[int] | None
@@ -153,7 +154,8 @@ def stats(
     Each result is what the reduction of that name gives with the same `options`. `out` has one
     array, or None, for each name.
     """
-    chosen = tuple(names)
+    with as_operator("stats"):
+        chosen = tuple(names)
     if isinstance(names, str) or not builtins.all(isinstance(name, str) for name in chosen):
         raise TypeError(f"stats: names is {names!r}, but must be a sequence of reducers' names")
     if out is not None and not isinstance(out, tuple | list):

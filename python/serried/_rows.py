@@ -1,5 +1,6 @@
 """What Ragged, Padded and Batch have in common: they are sequences of rows."""
 
+import contextlib
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -72,6 +73,17 @@ def describe(array: Array) -> str:
     """An array's dtype and device, as the end of a repr."""
     dtype = str(array.dtype).removeprefix("torch.")
     return f", dtype={dtype}, device={getattr(array, 'device', 'cpu')}"
+
+
+@contextlib.contextmanager
+def as_operator(name: str) -> Iterator[None]:
+    """Puts the operator's name in front of Python's and NumPy's complaints about an argument."""
+    try:
+        yield
+    except TypeError as error:
+        raise TypeError(f"{name}: {error}") from None
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
 def unit_step(chosen: range, layout: str) -> slice:

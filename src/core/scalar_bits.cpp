@@ -4,18 +4,23 @@
 
 namespace serried {
 
-std::uint64_t scalar_bits(const Scalar& scalar, DType dtype, Label label) {
-  const auto holds = [](auto number, auto element) {
+bool holds_exactly(DType dtype, const Scalar& scalar) {
+  const auto holds = []<class Number, class Element>(Number number, Element) {
     // Converting back shows rounding and saturation, except at the float just past a 64-bit limit.
-    using Element = decltype(element);
-    const bool at_limit =
-        kIsFloat<decltype(number)> && number >= (kSame<Element, int64_t> ? 0x1p63 : 0x1p64);
-    return !at_limit && convert<decltype(number)>(convert<Element>(number)) == number;
+    const bool at_limit = kIsFloat<Number> && number >= (kSame<Element, int64_t> ? 0x1p63 : 0x1p64);
+    return !at_limit && convert<Number>(convert<Element>(number)) == number;
   };
   return std::visit(
       [&](auto number) {
-        if (!is_floating(dtype) &&
-            !visit_arithmetic(dtype, [&](auto element) { return holds(number, element); })) {
+        return visit_arithmetic(dtype, [&](auto element) { return holds(number, element); });
+      },
+      scalar);
+}
+
+std::uint64_t scalar_bits(const Scalar& scalar, DType dtype, Label label) {
+  return std::visit(
+      [&](auto number) {
+        if (!is_floating(dtype) && !holds_exactly(dtype, scalar)) {
           fail<ValueError>(label, " is ", number, ", which ", dtype, " cannot hold");
         }
         return convert_to_bits(number, dtype);

@@ -6,6 +6,8 @@
 
 namespace serried {
 
+bool holds_exactly(DType dtype, const Scalar& scalar);
+
 /// The element's bits. Floats are rounded; a number that an integer or bool cannot hold is refused.
 std::uint64_t scalar_bits(const Scalar& scalar, DType dtype, Label label);
 

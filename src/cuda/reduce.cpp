@@ -162,7 +162,6 @@ void reduce(const ReduceProblem& problem, const Context& context) {
   arguments.source = table.relocate(source);
   divide_work(arguments, shape);
   const int64_t tiles = arguments.tiling.tile_count(source.rows);
-
   const int64_t blocks = tiles * arguments.blocks_per_tile;
 
   Handover& handover = arguments.handover;

@@ -33,6 +33,18 @@ DType narrowed(DType dtype) {
   }
 }
 
+/// Saturating or rounding an index would make it point at another value.
+void check_holds_indices(DType dtype, const Description& rows, bool replaces_empty) {
+  int64_t longest = 0;
+  for (const Part& part : rows.parts) longest = std::max(longest, part.source.longest);
+  // Of the last two indices one is odd, which a float is the first to lose.
+  for (const int64_t index : {longest - 1, longest - 2, replaces_empty ? 0L : -1L}) {
+    if (index >= (replaces_empty ? 0 : -1) && !holds_exactly(dtype, index)) {
+      fail<ValueError>("dtype is ", dtype, ", which cannot hold the index ", index);
+    }
+  }
+}
+
 Dims with_ones_at(const Dims& shape, const Dims& places) {
   Dims longer;
   for (int axis = 0, next = 0; axis < shape.size() + places.size(); ++axis) {
@@ -68,10 +80,14 @@ Reduction::Reduction(std::span<const std::string_view> reducers, const Input& x,
 
   for (const std::string_view name : reducers) {
     const bool norm = name == "norm";
+    if (!norm && name.starts_with("norm"))
+      fail<ValueError>("there is no reducer named '", name, "'");
     Statistic statistic{
         norm ? norm_reducer(options.ord) : name, norm ? options.ord : options.correction, {}, {}};
     statistic.dtype = result_dtype(statistic.reducer);
     if (narrow_results) statistic.dtype = narrowed(statistic.dtype);
+    if (name.starts_with("arg") && statistic.dtype != DType::int64)
+      check_holds_indices(statistic.dtype, rows_, options.empty.has_value());
     if (options.empty) statistic.empty_bits = scalar_bits(*options.empty, statistic.dtype, "empty");
     statistics_.push_back(statistic);
   }

@@ -107,7 +107,7 @@ struct ArgExtreme : Reducer<T> {
     const bool earlier = static_cast<Unsigned>(b.index) < static_cast<Unsigned>(a.index);
     const bool ahead = beats(b.value, a.value);
     const bool level = !beats(a.value, b.value);
-    return select(ahead | (earlier & level), b, a);
+    return select(ahead || (earlier && level), b, a);
   }
   static int64_t finish(State best, int64_t /*count*/) { return best.index; }
 

@@ -92,6 +92,8 @@ def test_from_list():
     assert sr.Ragged.from_list(ROWS, dtype=torch.bfloat16).values.dtype == BFLOAT16
     assert sr.sum(sr.Ragged.from_list([[[1, 2], [3, 4]], []])).tolist() == [[4, 6], [0, 0]]
     assert len(sr.Ragged.from_list([])) == 0
+    arrays = sr.Ragged.from_list([np.zeros((0, 3), "f4")]).values
+    assert (arrays.shape, arrays.dtype) == ((0, 3), np.float32)
 
 
 def test_with_values_shares_the_rows(backend):
@@ -108,6 +110,8 @@ def test_a_batch_is_a_sequence_of_its_own_tensors():
     batch = sr.Batch(iter(tensors))
     assert isinstance(batch, Sequence)
     assert batch[0] is tensors[0]
+    assert tensors[2] in batch
+    assert np.ones(4) not in batch
     for x in (batch, tensors, tuple(tensors), iter(tensors)):
         assert sr.sum(x).tolist() == batch.lengths.tolist() == [6, 1, 4]
     assert sr.Batch([]).lengths.shape == (0,)
@@ -121,3 +125,12 @@ def test_a_batch_holds_its_storage(backend):
     others = [torch.zeros(100_000, device=backend.torch_device) for _ in range(4)]
     assert sr.sum(batch).tolist() == [100_000]
     assert not sr.any(others).any()
+
+
+@pytest.mark.parametrize("move", [torch.Tensor.share_memory_, lambda t: t.resize_(1_000_000)])
+def test_a_batch_notices_that_host_memory_has_moved(move):
+    tensors = [torch.ones(3), torch.ones(1000)]
+    batch = sr.Batch(tensors)
+    move(tensors[1])
+    with pytest.raises(ValueError, match=r"sum: the memory of x\[1\] has moved"):
+        sr.sum(batch)

@@ -75,6 +75,14 @@ def test_cupy_stream_and_capture(cupy):
 
 
 @pytest.mark.gpu
+def test_a_full_gpu_raises_memory_error(cupy):
+    for x in (torch.ones(1).cuda().expand(2**40, 2), cupy.broadcast_to(cupy.ones(1), (2**40, 2))):
+        with pytest.raises(MemoryError, match=r"^sum: "):
+            sr.sum(x, 1)
+        assert sr.sum(x[:2], 1).tolist() == [2, 2]
+
+
+@pytest.mark.gpu
 def test_two_libraries_on_a_gpu_are_refused(cupy):
     with pytest.raises(TypeError, match=r"x\[1\] is a CuPy array among PyTorch arrays"):
         sr.sum([torch.ones(1).cuda(), cupy.ones(1)])

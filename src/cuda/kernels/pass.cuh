@@ -1,7 +1,7 @@
 // Reducers as the folds that the kernels run.
 #pragma once
 
-#include "cuda/kernels/loaders.cuh"
+#include "cuda/kernels/vector.cuh"
 #include "rules/all_reducers.h"
 #include "rules/result.h"
 

@@ -5,6 +5,7 @@
 #include "cuda/kernels/fold.cuh"
 #include "cuda/kernels/pass.cuh"
 #include "cuda/kernels/reduce_arguments.h"
+#include "cuda/kernels/tile_plan.cuh"
 
 namespace serried::cuda {
 
