@@ -129,10 +129,10 @@ Program make_program(const ReduceProblem& problem, TileShape shape) {
     });
   }
   pass.back() = '>';
+  pass += all_plain(problem) ? ", true" : ", false";
   return {"cuda/kernels/reduce.cuh",
-          {message("serried::cuda::reduce_tiles<", loader, ", ", pass,
-                   all_plain(problem) ? ", true>" : ", false>"),
-           message("serried::cuda::reduce_finish<", pass, ">")}};
+          {message("serried::cuda::reduce_tiles<", loader, ", ", pass, ">"),
+           message("serried::cuda::reduce_finish<", element, ", ", pass, ">")}};
 }
 
 std::string program_key(const ReduceProblem& problem, TileShape shape) {

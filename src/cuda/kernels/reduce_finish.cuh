@@ -8,7 +8,7 @@
 
 namespace serried::cuda {
 
-template <class PassType>
+template <class Element, class PassType, bool kPlain>
 struct Finishing {
   using State = typename PassType::State;
   static constexpr int kLoads = greater<int>(kFinishLoadedBytes / sizeof(State), 1);
@@ -36,7 +36,7 @@ struct Finishing {
   }
 
   void store(const State& state, int64_t row, Extent extent, int64_t feature) const {
-    fold.template store<void, false>(state, arguments.source, row, extent.length, feature);
+    fold.template store<Element, kPlain>(state, arguments.source, row, extent.length, feature);
   }
 
   /// Joins the group announced in `window`. The warp that does a row's last group finishes the row.
@@ -86,12 +86,13 @@ struct Finishing {
   }
 };
 
-template <class PassType>
+template <class Element, class PassType, bool kPlain>
 __global__ void __launch_bounds__(kBlockThreads,
                                   least_blocks(kFinishBlocks, 2 * sizeof(typename PassType::State)))
     reduce_finish(const __grid_constant__ ReduceArguments arguments,
                   const __grid_constant__ Targets<PassType::kCount> targets) {
-  const Finishing<PassType> finishing{arguments, OverStates<PassType>(targets.at)};
+  using Work = Finishing<Element, PassType, kPlain>;
+  const Work finishing{arguments, OverStates<PassType>(targets.at)};
   const int64_t feature = arguments.handover.by_windows.divide(grid_thread_index());
   const int64_t window = grid_thread_index() - feature * arguments.handover.windows;
   await_previous_kernel();
@@ -103,9 +104,9 @@ __global__ void __launch_bounds__(kBlockThreads,
   const int64_t chunks = chunk_count(extent.length);
   if (row >= 0 && chunks <= kLanes) {
     const auto* states = finishing.states_of(feature, extent);
-    finishing.store(finishing.template fold_by_thread<Finishing<PassType>::kLoads>(
-                        states, static_cast<int>(chunks)),
-                    row, extent, feature);
+    finishing.store(
+        finishing.template fold_by_thread<Work::kLoads>(states, static_cast<int>(chunks)), row,
+        extent, feature);
   }
 
   // Larger groups take the warp. They span as many windows as it has threads, so it has few.
