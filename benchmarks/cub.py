@@ -26,7 +26,7 @@ def build(architecture: int) -> Path:
 @functools.cache
 def _library() -> ctypes.CDLL:
     major, minor = torch.cuda.get_device_capability()
-    return ctypes.CDLL(build(10 * major + minor))
+    return ctypes.CDLL(str(build(10 * major + minor)))
 
 
 def call(name: str, *arguments: torch.Tensor | int) -> Call:

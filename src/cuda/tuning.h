@@ -23,7 +23,7 @@ constexpr int kSharedLoads = 8;
 constexpr int kPanelLoads = 8;
 constexpr int kGatheredLoads = 16;  // elements, where features are loaded one by one
 constexpr int kLoadedBytes = 128;   // where a thread has one feature: a whole chunk for its warp
-constexpr int kFinishLoadedBytes = 64;
+constexpr int kFinishLoadedBytes = 128;
 
 /// A tile that is staged in shared memory. A row's entry in the plan takes 4 bytes of that room.
 constexpr int kStagedTileBytes = 32768;
@@ -59,7 +59,7 @@ constexpr int kMaxPanelThreads = 8;
 constexpr int kStagedBlocks = 5;
 constexpr int kDirectBlocks = 4;
 constexpr int kPanelBlocks = 3;
-constexpr int kFinishBlocks = 5;
+constexpr int kFinishBlocks = 4;
 constexpr int least_blocks(int usual, int state_bytes) { return state_bytes > 16 ? 2 : usual; }
 
 /// A call of one tile finishes its long rows in shared memory, if its states are no larger than
