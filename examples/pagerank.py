@@ -28,10 +28,10 @@ def generate_links(nodes: int = 500_000, links: int = 8_000_000) -> np.ndarray:
 
 
 def read_links(path: Path) -> np.ndarray:
-    """One link a line: the integer ids of its target and its source. `#` starts a comment."""
+    """One link a line: the integer ids of its target and its source. `# ` starts a comment."""
     links = []
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
-        fields = re.findall(r"[^\s,;\"]+", line.partition("#")[0])
+        fields = re.findall(r"[^\s,;\"]+", re.sub(r"#(\s.*|$)", "", line))
         if len(fields) == 2 and all(re.fullmatch(r"\d{1,18}", field) for field in fields):
             links.append([int(field) for field in fields])
         elif fields:

@@ -62,6 +62,13 @@ bool place_rows(const Rows& rows, const Tile& tile, int first, RowBatch& batch) 
   return longest > kChunk;
 }
 
+bool streams(const ReduceProblem& problem) {
+  const Source& source = problem.source;
+  return problem.packed && source.features == 1 && source.walk.strides.along[0] == 1 &&
+         problem.reducers.size() == 1 && problem.reducers[0].work == source.dtype &&
+         kStreamingTiling.tile_count(source.rows) >= kLeastStreamingTiles;
+}
+
 class Reduction {
  public:
   explicit Reduction(const ReduceProblem& problem)
@@ -70,6 +77,8 @@ class Reduction {
       tiling_ = {
           kPanelTileValues / static_cast<int>(lesser<int64_t>(source_.features, kPanelFeatures)),
           1};
+    } else if (streams(problem)) {
+      tiling_ = kStreamingTiling;
     }
     const int64_t states =
         source_.longest > kChunk ? slot_count(source_.rows) * source_.features : 0;

@@ -8,6 +8,11 @@ namespace serried::cpu {
 /// A tile is one task for a thread. Its values, converted, fit in a core's own cache.
 constexpr Tiling kTiling{32768, 2};
 
+/// Each tile starts with a search and a cold stream. A large call that reads its values once, and
+/// in place, needs no cache, so it takes fewer and longer tiles.
+constexpr Tiling kStreamingTiling{262144, 2};
+constexpr int64_t kLeastStreamingTiles = 64;
+
 /// Rows that go through a reducer's loop in one call.
 constexpr int kRowsPerBatch = 256;
 

@@ -87,7 +87,8 @@ TEST(Api, StatsOverRowsFromLengths) {
   EXPECT_EQ(again, offsets);
 }
 
-// Under AddressSanitizer, this also shows that no read leaves the buffers.
+// Under AddressSanitizer, this also shows that no read leaves the buffers. It takes one thread:
+// bad offsets can give a row to two tiles, whose writes of its unspecified result would race.
 TEST(Api, UncheckedOffsetsWriteOnlyToOut) {
   std::mt19937 random(4);
   for (const std::int64_t features : {1, 3, 20}) {
@@ -100,7 +101,8 @@ TEST(Api, UncheckedOffsetsWriteOnlyToOut) {
       reduce("sum",
              Ragged{Tensor::contiguous(values.data(), DType::int16, {100'000, features}),
                     view(offsets, DType::int32)},
-             Tensor::contiguous(&out[1], DType::int64, {count, features}));
+             Tensor::contiguous(&out[1], DType::int64, {count, features}), {},
+             {.device = Device::cpu(), .threads = 1});
       EXPECT_EQ(out.front(), -1);
       EXPECT_EQ(out.back(), -1);
     }

@@ -21,7 +21,10 @@ def test_pagerank_finds_the_hub(tmp_path):
     assert f"node        7: {3.55 / 6.55:.5f}"[:-1] in result.stdout
 
 
-@pytest.mark.parametrize(("text", "cause"), [("1 2\n3\n", "line 2 is '3'"), ("", "no links")])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("1 2\n3\n", "line 2 is '3'"), ("1 2\n#N/A 2\n", "line 2"), ("", "no links")],
+)
 def test_pagerank_names_what_it_cannot_read(tmp_path, text, cause):
     result = pagerank(tmp_path, text)
     assert result.returncode == 1

@@ -105,3 +105,12 @@ def test_columns_of_several_groups(backend, features):
     offsets = offsets_of([1, GROUP_LENGTHS[-1], 5000])
     values = random_values((offsets[-1], features), "float32")
     assert_same_bits(backend.reduce("sum", values, offsets), ordered("sum", values, offsets))
+
+
+def test_a_call_large_enough_for_long_cpu_tiles():
+    lengths = np.random.default_rng(0).integers(0, 3000, 12_000)
+    offsets = offsets_of(lengths)
+    values = random_values(offsets[-1], "float32")
+    streamed = sr.sum(sr.Ragged(values, offsets))
+    assert_same_bits(streamed[-300:], ordered("sum", values, offsets[-301:]))
+    assert_same_bits(streamed, sr.stats(sr.Ragged(values, offsets), ("sum", "any"))[0])
