@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(serried VERSION 0.1.0 LANGUAGES CXX)
 
-option(SERRIED_PYTHON "Build the Python extension" ${SKBUILD})
+option(SERRIED_PYTHON "Build the Python extension" OFF)
 option(SERRIED_TESTS "Build the C++ tests and examples" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
