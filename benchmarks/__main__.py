@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 import serried as sr
-from benchmarks import overhead, reductions, row_sum
+from benchmarks import copies, overhead, reductions, row_sum
 from benchmarks.machine import Machine
 from benchmarks.report import HEADER
 
@@ -17,6 +17,9 @@ SUITES = {
     "reducers": reductions.reducers,
     "features": reductions.features,
     "lists": reductions.lists,
+    "cast": copies.casts,
+    "join": copies.joins,
+    "other_copies": copies.others,
     "overhead": overhead.run,
 }
 

@@ -56,6 +56,27 @@ def _plain_list(machine: Machine) -> Row:
     return Row("a plain list of 10,000, per tensor", each, target="0.3 µs", limit=0.3)
 
 
+def _small_copies(machine: Machine) -> Iterator[Row]:
+    xs = [machine.random(1000) for _ in range(3)]
+    joined, narrow = sr.concat(xs), sr.cast(xs[0], "bfloat16")
+    assert torch.equal(joined, torch.cat(xs))
+    assert torch.equal(narrow, xs[0].bfloat16())
+    row = Row("cast of 1000 values, out=", machine.time(lambda: sr.cast(xs[0], out=narrow)))
+    row.peers = {"copy_": machine.time(lambda: narrow.copy_(xs[0]))}
+    yield row
+    row = Row("concat of a list of 3, out=", machine.time(lambda: sr.concat(xs, out=joined)))
+    row.peers = {"torch.cat": machine.time(lambda: torch.cat(xs, out=joined))}
+    yield row
+
+
+def _plain_list_concat(machine: Machine) -> Row:
+    tensors = [machine.random(8) for _ in range(10_000)]
+    out = sr.concat(tensors)
+    assert torch.equal(out, torch.cat(tensors))
+    each = machine.time(lambda: sr.concat(tensors, out=out)) / len(tensors)
+    return Row("concat of a plain list of 10,000, per tensor", each, target="0.3 µs", limit=0.3)
+
+
 def _first_use(cache: str) -> float:
     """A new process's first call, which also opens the driver and NVRTC."""
     environment = os.environ | {"SERRIED_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
@@ -65,7 +86,9 @@ def _first_use(cache: str) -> float:
 def run(machine: Machine) -> Iterator[Row]:
     for size in (1000, 100_000):
         yield from _small_calls(machine, size)
+    yield from _small_copies(machine)
     yield _plain_list(machine)
+    yield _plain_list_concat(machine)
     if machine.is_gpu:
         with tempfile.TemporaryDirectory() as cache:
             yield Row("first use of a kernel", _first_use(cache), target="1 s", limit=1e6)

@@ -25,6 +25,9 @@ enum class DType : unsigned char {
 
 constexpr int kDTypeCount = static_cast<int>(DType::complex128) + 1;
 
+/// How a float becomes an integer. Floats are always rounded to nearest even.
+enum class Rounding : unsigned char { nearest, truncate };
+
 struct DTypeInfo {
   const char* name;
   int bytes;
@@ -46,6 +49,8 @@ constexpr bool is_signed_integer(DType dtype) {
 constexpr bool is_floating(DType dtype) {
   return dtype >= DType::float16 && dtype <= DType::float8_e5m2;
 }
+
+constexpr bool is_complex(DType dtype) { return dtype >= DType::complex64; }
 
 /// Whether operators compute with this type. The others are only converted or copied.
 constexpr bool is_arithmetic(DType dtype) { return dtype <= DType::float64; }

@@ -1,18 +1,14 @@
 // Reductions: one value for each row and feature. docs/operators.md describes each of them.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <span>
 #include <string_view>
-#include <variant>
 
 #include "serried/context.h"
 #include "serried/rows.h"
 
 namespace serried {
-
-using Scalar = std::variant<std::int64_t, std::uint64_t, double>;
 
 struct ReduceOptions {
   std::optional<Dims> axes{};     ///< For a dense input only. Without them, all axes are reduced.

@@ -1,9 +1,12 @@
 // All of serried.
 #pragma once
 
+#include "serried/cast.h"
 #include "serried/context.h"
 #include "serried/dtype.h"
 #include "serried/error.h"
+#include "serried/join.h"
 #include "serried/reduce.h"
+#include "serried/repack.h"
 #include "serried/rows.h"
 #include "serried/tensor.h"

@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <span>
+#include <variant>
 
 #include "serried/dtype.h"
 
@@ -70,6 +71,8 @@ struct Tensor {
   [[nodiscard]] std::int64_t size() const;
   [[nodiscard]] bool is_contiguous() const;
 };
+
+using Scalar = std::variant<std::int64_t, std::uint64_t, double>;
 
 /// What an operator's output must look like.
 struct TensorSpec {

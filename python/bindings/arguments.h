@@ -1,13 +1,11 @@
-// Python arguments as the operators' own types.
+// Python numbers and flags as the operators' own types.
 #pragma once
 
-#include "bindings/call.h"
-#include "serried/reduce.h"
+#include "bindings/library.h"
 
 namespace serried::python {
 
-/// The rows of `x`, in whichever layout.
-Input read_input(Call& call, nb::handle x);
+std::int64_t read_integer(nb::handle object, Label label);
 
 /// An integer, or a tuple or list of them.
 Dims read_axes(nb::handle object);

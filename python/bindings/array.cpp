@@ -194,6 +194,7 @@ void refuse_gradient(Label label) {
 }
 
 DType parse_dtype(nb::handle object, Label label) {
+  if (find_library(object) != nullptr) return import_array(object, label).tensor.dtype;
   const std::string name =
       str_of(nb::module_::import_("serried._libraries").attr("dtype_name")(object));
   const std::optional<DType> dtype = dtype_named(name);

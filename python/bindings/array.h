@@ -27,7 +27,7 @@ inline Array import_array(nb::handle object, Label label) {
 /// Throws while PyTorch records gradients, which no operator has yet.
 void refuse_gradient(Label label);
 
-/// From a name, or any of the libraries' dtype objects.
+/// From a name, any of the libraries' dtype objects, or an array.
 DType parse_dtype(nb::handle object, Label label);
 
 }  // namespace serried::python

@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "core/narrowed.h"
 #include "cuda/transfer.h"
 #include "ops/rows.h"
 
@@ -15,12 +16,8 @@ nb::object new_array(const Library& library, const TensorSpec& spec, Device devi
   nb::handle& allocator = allocators[{library.kind, spec.dtype, index}];
   if (!allocator)
     allocator = library.adapter.attr("allocator")(info(spec.dtype).name, index).release();
-  nb::object shape = nb::steal(PyTuple_New(spec.shape.size()));
-  for (int axis = 0; axis < spec.shape.size(); ++axis) {
-    PyTuple_SET_ITEM(shape.ptr(), axis, PyLong_FromLong(spec.shape[axis]));
-  }
   try {
-    return allocator(shape);
+    return allocator(as_tuple(spec.shape));
   } catch (const nb::python_error& error) {
     // On the CPU, PyTorch has no special type for it.
     const bool on_host = !device.is_cuda() && error.matches(PyExc_RuntimeError);
@@ -111,8 +108,7 @@ Tensor Call::input(nb::handle object, Label label) { return import_checked(objec
 Tensor Call::output(nb::handle object, Label label) {
   const Array array = import_checked(object, label);
   if (array.read_only) fail<ValueError>(label, " is read-only");
-  if (array.library->kind == Library::Kind::torch)
-    written_tensors_.emplace_back(array.library, object);
+  if (array.library->kind == Library::Kind::torch) mark_written(*array.library, object);
   return array.tensor;
 }
 
@@ -123,7 +119,7 @@ std::pair<nb::object, Tensor> Call::allocate(const TensorSpec& spec) {
 }
 
 std::pair<nb::object, Tensor> Call::allocate_indices(std::int64_t size) {
-  return allocate({narrows_results() ? DType::int32 : DType::int64, {size}});
+  return allocate({result_dtype(DType::int64), {size}});
 }
 
 std::pair<nb::object, Tensor> Call::place_indices(const Tensor& host) {
@@ -131,6 +127,10 @@ std::pair<nb::object, Tensor> Call::place_indices(const Tensor& host) {
                                            : allocate({host.dtype, host.shape});
   run([&](const Context& context) { ops::copy_host_indices(host, placed.second, context); });
   return placed;
+}
+
+DType Call::result_dtype(DType wanted) const {
+  return narrowed(wanted) != wanted && narrows_results() ? narrowed(wanted) : wanted;
 }
 
 bool Call::narrows_results() const {
@@ -153,9 +153,8 @@ void Call::run(const std::function<void(const Context&)>& body) {
     body(context);
     if (device_.is_cuda() && !has_stream) cuda::wait_for_stream(context);
   }
-  static const nb::handle mark_written = intern("mark_written");
-  for (const auto& [library, tensor] : written_tensors_)
-    library->adapter.attr(mark_written)(tensor);
+  static const nb::handle mark = intern("mark_written");
+  for (const auto& [library, tensors] : written_tensors_) library->adapter.attr(mark)(tensors);
 }
 
 }  // namespace serried::python

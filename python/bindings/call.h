@@ -23,6 +23,11 @@ class Call {
 
   void hold(nb::object owner) { owners_.push_back(std::move(owner)); }
 
+  /// Has run() tell autograd of a write to a PyTorch tensor, or to a list of them.
+  void mark_written(const Library& torch, nb::handle tensors) {
+    written_tensors_.emplace_back(&torch, nb::borrow(tensors));
+  }
+
   /// A new array of the call's library, on its device.
   std::pair<nb::object, Tensor> allocate(const TensorSpec& spec);
 
@@ -34,6 +39,7 @@ class Call {
 
   /// Whether the library has no 64-bit arrays, as JAX by default.
   [[nodiscard]] bool narrows_results() const;
+  [[nodiscard]] DType result_dtype(DType wanted) const;
 
   [[nodiscard]] Device device() const { return device_; }
 
@@ -49,7 +55,7 @@ class Call {
   const Library* library_ = nullptr;
   Device device_;
   std::vector<nb::object> owners_;
-  std::vector<std::pair<const Library*, nb::handle>> written_tensors_;
+  std::vector<std::pair<const Library*, nb::object>> written_tensors_;
 };
 
 }  // namespace serried::python

@@ -4,6 +4,7 @@
 
 #include "bindings/bindings.h"
 #include "bindings/library.h"
+#include "core/copy_planner.h"
 #include "core/describe.h"
 #include "cpu/loops.h"
 #include "cpu/tuning.h"
@@ -12,6 +13,7 @@
 #include "cuda/launch.h"
 #include "cuda/scratch.h"
 #include "cuda/tuning.h"
+#include "ops/copy.h"
 
 namespace serried::python {
 namespace {
@@ -28,6 +30,14 @@ nb::dict tuning() {
   constants["cpu_tile"] = cpu::kTiling.size;
   constants["cpu_least_panel_features"] = cpu::kLeastPanelFeatures;
   constants["cpu_panel_features"] = cpu::kPanelFeatures;
+  constants["copy_tile_bytes"] = cuda::kCopyTuning.tile_bytes;
+  constants["cpu_copy_tile_bytes"] = cpu::kCopyTuning.tile_bytes;
+  constants["long_copy_row_bytes"] = cuda::kLongCopyRowBytes;
+  constants["converted_elements"] = cpu::kConvertedElements;
+  constants["widest_part"] = kWidestPart;
+  constants["least_panel_rows"] = kLeastPanelRows;
+  constants["least_transposed"] = kLeastTransposed;
+  constants["least_row_length"] = kLeastRowLength;
   return constants;
 }
 
@@ -53,6 +63,8 @@ void bind_debug(nb::module_& module) {
           nb::call_guard<nb::gil_scoped_release>(),
           "Compiles for sm_`architecture` through the disk cache, and gives the code's size. Needs "
           "no GPU.");
+  module.def("last_copy_programs", ops::last_copy_programs,
+             "The GPU kernels for this thread's last cast, join or split, wherever that ran.");
   module.def("cut_program", cuda::cut_program, "The kernel that finds tiles.");
   module.def("index_program", cuda::index_program, "The kernels for offsets, lengths and row ids.");
 }

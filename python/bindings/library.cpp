@@ -62,6 +62,14 @@ nb::handle import_from(const char* module, const char* name) {
   return nb::getattr(nb::module_::import_(module), name).release();
 }
 
+nb::object as_tuple(std::span<const std::int64_t> shape) {
+  nb::object tuple = nb::steal(PyTuple_New(std::ssize(shape)));
+  for (Py_ssize_t axis = 0; axis < std::ssize(shape); ++axis) {
+    PyTuple_SET_ITEM(tuple.ptr(), axis, PyLong_FromLong(shape[axis]));
+  }
+  return tuple;
+}
+
 std::string str_of(nb::handle object) { return nb::str(object).c_str(); }
 
 std::string repr_of(nb::handle object) { return nb::repr(object).c_str(); }

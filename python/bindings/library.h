@@ -38,6 +38,8 @@ nb::handle import_from(const char* module, const char* name);
 /// An interned string, kept for good.
 inline nb::handle intern(const char* text) { return PyUnicode_InternFromString(text); }
 
+nb::object as_tuple(std::span<const std::int64_t> shape);
+
 std::string str_of(nb::handle object);
 std::string repr_of(nb::handle object);
 std::string type_of(nb::handle object);

@@ -43,7 +43,10 @@ NB_MODULE(_core, module) {  // NOLINT
   module.def("describe_system", describe_system, nb::call_guard<nb::gil_scoped_release>());
 
   python::bind_batch(module);
+  python::bind_cast(module);
   python::bind_debug(module);
+  python::bind_join(module);
   python::bind_reduce(module);
+  python::bind_repack(module);
   python::bind_rows(module);
 }

@@ -5,6 +5,7 @@
 
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
+#include "bindings/operands.h"
 
 namespace serried::python {
 namespace {
@@ -26,7 +27,7 @@ ReduceOptions read_options(const nb::tuple& options) {
 void run(std::span<const std::string_view> reducers, nb::handle x, const nb::tuple& options,
          std::span<nb::object> results) {
   Call call;
-  const Input input = read_input(call, x);
+  const Input input = read_operand(call, x, "x", Role::input);
   const ReduceOptions read = read_options(options);
   std::vector<Tensor> out(results.size());
   for (std::size_t i = 0; i < out.size(); ++i) {
@@ -56,7 +57,8 @@ std::vector<nb::object> stats(const std::vector<std::string_view>& names, nb::ha
 std::vector<cuda::Program> reduce_programs(const std::vector<std::string_view>& names, nb::handle x,
                                            const nb::tuple& options) {
   Call call;
-  return ops::Reduction(names, read_input(call, x), read_options(options)).gpu_programs();
+  return ops::Reduction(names, read_operand(call, x, "x", Role::input), read_options(options))
+      .gpu_programs();
 }
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 from serried import debug
 from serried._batch import Batch
+from serried._cast import cast
 from serried._core import __version__, get_num_threads, set_num_threads
+from serried._join import concat, split, stack, unstack
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._reduce import (
@@ -32,6 +34,8 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "cast",
+    "concat",
     "count_nonzero",
     "debug",
     "get_num_threads",
@@ -42,8 +46,11 @@ __all__ = [
     "norm",
     "prod",
     "set_num_threads",
+    "split",
+    "stack",
     "stats",
     "std",
     "sum",
+    "unstack",
     "var",
 ]

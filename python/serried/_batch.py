@@ -4,8 +4,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 from serried import _core
-from serried._libraries import Array
+from serried._libraries import Array, DTypeLike
+from serried._ragged import Ragged
 from serried._rows import Rows, as_operator, describe
+
+
+class _Views:
+    """The tensors in one buffer. Each view is made when it is first asked for."""
+
+    def __init__(self, buffer: Array, layout: _core.PackedLayout) -> None:
+        self.buffer = buffer
+        self.layout = layout
+        self._made: dict[int, Array] = {}
+
+    def __len__(self) -> int:
+        return len(self.layout)
+
+    def __getitem__(self, index: int) -> Array:
+        if index not in self._made:
+            start, stop, shape = self.layout.place(index)
+            self._made[index] = self.buffer[start:stop].reshape(shape)
+        return self._made[index]
 
 
 class Batch(Rows, Sequence[Array]):
@@ -16,12 +35,33 @@ class Batch(Rows, Sequence[Array]):
     change of `requires_grad`, build a new one.
     """
 
-    __slots__ = ("_imported", "_tensors")
+    __slots__ = ("_described", "_tensors")
 
     def __init__(self, tensors: Iterable[Array]) -> None:
         with as_operator("Batch"):
-            self._tensors = tuple(tensors)
-        self._imported = _core.import_batch(self._tensors)
+            members = tuple(tensors)
+        self._tensors: tuple[Array, ...] | _Views = members
+        self._described: _core.ImportedBatch | None = _core.import_batch(members)
+
+    @classmethod
+    def _packed(cls, buffer: Array, layout: _core.PackedLayout) -> Self:
+        """A result, which costs nothing for each tensor until that is used."""
+        batch = cls.__new__(cls)
+        batch._tensors = _Views(buffer, layout)
+        batch._described = None
+        return batch
+
+    @property
+    def _imported(self) -> _core.ImportedBatch:
+        if self._described is None:
+            assert isinstance(self._tensors, _Views)
+            self._described = self._tensors.layout.import_batch(self._tensors.buffer)
+        return self._described
+
+    def to_ragged(self, *, dtype: DTypeLike = None, out: Ragged | None = None) -> Ragged:
+        """A packed copy, with each tensor flattened. Mixed dtypes need `dtype` or `out`."""
+        allocated = _core.to_ragged(self, dtype, out)
+        return Ragged(*allocated, check=False) if out is None else out
 
     @property
     def lengths(self) -> Array:
@@ -32,17 +72,19 @@ class Batch(Rows, Sequence[Array]):
         return len(self._tensors)
 
     def __contains__(self, tensor: object) -> bool:
-        return any(member is tensor for member in self._tensors)  # `==` on arrays gives arrays
+        return any(member is tensor for member in self)  # `==` on arrays gives arrays
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._tensors,)  # a copy lies elsewhere, and is described anew
+        return type(self), (tuple(self),)  # a copy lies elsewhere, and is described anew
 
     def _rows(self, start: int, stop: int) -> Iterator[Array]:
-        return iter(self._tensors[start:stop])
+        return map(self._tensors.__getitem__, range(start, stop))
 
     def _slice(self, chosen: range) -> Self:
         return type(self)(self._tensors[i] for i in chosen)
 
     def _details(self) -> str:
+        if isinstance(self._tensors, _Views):
+            return describe(self._tensors.buffer)
         details = {describe(tensor) for tensor in self._tensors}
         return details.pop() if len(details) == 1 else ""

@@ -35,6 +35,10 @@ class Library:
         """Makes new contiguous arrays. The bindings keep it."""
         raise NotImplementedError
 
+    def to_numpy(self, array: Array) -> Array:
+        """A view of an array on the host. From a GPU it is a copy, which waits."""
+        return np.asarray(array)
+
 
 def numpy_dtype(name: str) -> Any:
     if name.startswith(("bfloat", "float8")):
@@ -67,6 +71,9 @@ class PyTorch(Library):
         place = torch.device("cpu") if device == HOST else torch.device("cuda", device)
         return functools.partial(torch.empty, dtype=getattr(torch, dtype), device=place)
 
+    def to_numpy(self, array: Array) -> Array:
+        return array.numpy(force=True)
+
     def to_dlpack(self, array: Array) -> object:
         """For versions before 2.10, which lack DLPack's C exchange API."""
         return self.module.utils.dlpack.to_dlpack(array)
@@ -87,6 +94,9 @@ class CuPy(Library):
                 return cupy.empty(shape, element)
 
         return allocate
+
+    def to_numpy(self, array: Array) -> Array:
+        return array.get()
 
     def to_dlpack(self, array: Array) -> object:
         return array.__dlpack__(stream=-1)  # no ordering is needed: the call runs on CuPy's stream

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import Self
 
 from serried import _core
-from serried._libraries import Array
+from serried._libraries import Array, DTypeLike
+from serried._ragged import Ragged
 from serried._rows import Rows, check_same_rows, describe, unit_step
 
 
@@ -35,6 +36,10 @@ class Padded(Rows):
         rows = type(self)(values, self._lengths, check=False)
         check_same_rows(values, self._data, 2, "Padded.with_values")
         return rows
+
+    def to_ragged(self, *, dtype: DTypeLike = None, out: Ragged | None = None) -> Ragged:
+        """A packed copy of the rows, in a buffer that full rows would fit in."""
+        return Ragged._bounded(_core.to_ragged(self, dtype, out), out)
 
     def __len__(self) -> int:
         return len(self._lengths)

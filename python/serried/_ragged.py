@@ -3,13 +3,16 @@
 import itertools
 import operator
 from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from serried import _core
 from serried._libraries import Array, DTypeLike, dtype_name, numpy_dtype
 from serried._rows import Rows, as_operator, check_same_rows, describe, unit_step
+
+if TYPE_CHECKING:
+    from serried._padded import Padded
 
 
 class Ragged(Rows):
@@ -22,13 +25,21 @@ class Ragged(Rows):
     CUDA graph is being captured. Unchecked bad offsets give unspecified results, and do no more.
     """
 
-    __slots__ = ("_offsets", "_values")
+    __slots__ = ("_is_bounded", "_offsets", "_values")
 
     def __init__(
         self, values: Array, offsets: Array | Iterable[int], *, check: bool = True
     ) -> None:
         self._offsets = _core.prepare_ragged(values, offsets, bool(check))
         self._values = values
+        self._is_bounded = False
+
+    @classmethod
+    def _bounded(cls, allocated: tuple[Array, Array] | None, out: Any) -> Self:
+        """A result whose buffer is an upper bound of its values: new arrays, or else `out`."""
+        rows: Self = out if allocated is None else cls(*allocated, check=False)
+        rows._is_bounded = True
+        return rows
 
     @classmethod
     def from_lengths(
@@ -64,9 +75,65 @@ class Ragged(Rows):
                 values = np.array([value for row in rows for value in row], element)
         return cls.from_lengths(values, map(len, rows), check=False)
 
+    @classmethod
+    def from_arrow(cls, list_array: Any) -> Self:
+        """The rows of an Arrow list or large_list array, on NumPy. Nulls are refused.
+
+        This is a read-only view, unless there are several chunks or the values are booleans.
+        Fixed-size lists inside a row are its features.
+        """
+        from serried import _arrow  # noqa: PLC0415 - pyarrow is optional
+
+        with as_operator("Ragged.from_arrow"):
+            chunks = [cls(*chunk) for chunk in _arrow.read_chunks(list_array)]
+        if len(chunks) == 1:
+            return chunks[0]
+        # Slices of one array would each bring all that lies before them.
+        trimmed = [
+            cls(c._values[c._offsets[0] :], c._offsets - c._offsets[0], check=False) for c in chunks
+        ]
+        return cls(*_core.concat_ragged(trimmed, 0, None, None), check=False)
+
+    def to_arrow(self) -> Any:
+        """An Arrow list array, or a large_list if the offsets are int64.
+
+        It shares the memory of contiguous numbers on the host. From a GPU it is a copy, and waits.
+        """
+        from serried import _arrow  # noqa: PLC0415 - pyarrow is optional
+
+        with as_operator("Ragged.to_arrow"):
+            return _arrow.list_array(self.values, self._offsets)
+
+    def to_padded(
+        self,
+        capacity: int | None = None,
+        fill: float = 0,
+        check: bool = True,
+        *,
+        out: "Padded | None" = None,
+    ) -> "Padded":
+        """A copy in which each row is followed by `fill`, up to `capacity`.
+
+        The default capacity is that of `out`, or else the longest row's length. A longer row is
+        refused or, if `check` is false, cut short. Checking, and finding the longest row, wait for
+        a GPU.
+        """
+        from serried._padded import Padded  # noqa: PLC0415 - the two convert into each other
+
+        allocated = _core.to_padded(self, capacity, fill, check, out)
+        return Padded(*allocated, check=False) if out is None else out
+
     @property
     def values(self) -> Array:
-        """The array that the rows lie in."""
+        """The array that the rows lie in.
+
+        A result that was allocated at an upper bound ends with its last row, which waits for a GPU.
+        """
+        return self._values[: int(self._offsets[-1])] if self._is_bounded else self._values
+
+    @property
+    def buffer(self) -> Array:
+        """`values`, never trimmed and so without a wait. Past the last row it is unspecified."""
         return self._values
 
     @property
@@ -80,13 +147,16 @@ class Ragged(Rows):
         return _core.row_lengths(self._values, self._offsets)
 
     def row_ids(self) -> Array:
-        """A new int64 array of each value's row, with -1 outside the rows."""
+        """A new int64 array of the row of each place in `buffer`, with -1 outside the rows."""
         return _core.row_ids(self._values, self._offsets)
 
     def with_values(self, values: Array) -> Self:
-        """Other values, of the same length but any dtype and features, in the same rows."""
+        """Other values in these rows: any dtype and features, as long as `values` or `buffer`."""
         rows = type(self)(values, self._offsets, check=False)
-        check_same_rows(values, self._values, 1, "Ragged.with_values")
+        rows._is_bounded = self._is_bounded and len(values) == len(self._values)
+        check_same_rows(
+            values, self._values if rows._is_bounded else self.values, 1, "Ragged.with_values"
+        )
         return rows
 
     def __len__(self) -> int:
@@ -98,7 +168,9 @@ class Ragged(Rows):
 
     def _slice(self, chosen: range) -> Self:
         rows = unit_step(chosen, "Ragged")
-        return type(self)(self._values, self._offsets[rows.start : rows.stop + 1], check=False)
+        some = type(self)(self._values, self._offsets[rows.start : rows.stop + 1], check=False)
+        some._is_bounded = self._is_bounded
+        return some
 
     def _details(self) -> str:
         return describe(self._values)

@@ -1,5 +1,7 @@
 #include "core/batch_table.h"
 
+#include <atomic>
+
 #include "core/carver.h"
 #include "core/checks.h"
 #include "core/merge_axes.h"
@@ -7,6 +9,8 @@
 namespace serried {
 
 BatchTable::BatchTable(std::string_view name, std::size_t expected_size) : name_(name) {
+  static std::atomic<int64_t> tables = 0;
+  id_ = tables++;
   members_.reserve(expected_size);
   ranges_.reserve(expected_size);
   dims_.reserve(2 * expected_size);
@@ -15,10 +19,10 @@ BatchTable::BatchTable(std::string_view name, std::size_t expected_size) : name_
 void BatchTable::add(const Tensor& tensor) {
   const Label label(name_, size());
   check_view(tensor, label);
-  if (members_.empty()) device_ = tensor.device;
+  if (groups_.empty()) device_ = tensor.device;
   if (tensor.device != device_) {
-    fail<ValueError>(label, " is on ", tensor.device, ", but ", Label(name_, 0), " is on ",
-                     device_);
+    fail<ValueError>(label, " is on ", tensor.device, ", but ",
+                     Label(name_, groups_[0].first_member), " is on ", device_);
   }
 
   const bool strided = !tensor.is_contiguous();
@@ -38,6 +42,11 @@ void BatchTable::add(const Tensor& tensor) {
   for (const int64_t stride : tensor.strides) dims_.push_back(stride);
 }
 
+void BatchTable::skip() {
+  members_.push_back({nullptr, 0, dims_.size(), 0, -1});
+  ranges_.emplace_back();
+}
+
 void BatchTable::seal() {
   const auto carve = [&](std::byte* base) {
     Carver carver(base);
@@ -54,6 +63,8 @@ void BatchTable::seal() {
 
   std::vector<int64_t> filled(groups_.size());
   for (int64_t i = 0; i < size(); ++i) {
+    if (is_skipped(i)) continue;
+    bounds_ = bounds_.around(ranges_[i]);
     const Member& entry = members_[i];
     const Group& group = groups_[entry.group];
     const int64_t row = filled[entry.group]++;
@@ -74,6 +85,7 @@ Tensor BatchTable::member(int64_t i) const {
 
 int64_t BatchTable::find_overlap(const Tensor& tensor) const {
   const ByteRange range = byte_range(tensor);
+  if (!bounds_.intersects(range)) return -1;
   for (int64_t i = 0; i < size(); ++i) {
     if (ranges_[i].intersects(range) && overlap(member(i), tensor)) return i;
   }

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/memo.h"
 #include "core/overlap.h"
 #include "core/table.h"
 #include "rules/rows.h"
@@ -31,14 +32,26 @@ class BatchTable {
   /// Errors call the members `name[i]`. Call add() for each, then seal().
   BatchTable(std::string_view name, std::size_t expected_size);
   void add(const Tensor& tensor);
+  /// Leaves a position without a tensor. Only the outputs of a split may have such gaps.
+  void skip();
   void seal();
 
   [[nodiscard]] int64_t size() const { return std::ssize(members_); }
   [[nodiscard]] Tensor member(int64_t i) const;
   [[nodiscard]] int64_t length(int64_t i) const { return members_[i].length; }
+  [[nodiscard]] std::span<const int64_t> shape(int64_t i) const {
+    return std::span(dims_).subspan(members_[i].first_dim, members_[i].rank);
+  }
+  [[nodiscard]] ByteRange range(int64_t i) const { return ranges_[i]; }
+  [[nodiscard]] bool is_skipped(int64_t i) const { return members_[i].group < 0; }
   [[nodiscard]] Device device() const { return device_; }
   [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
   [[nodiscard]] const Table& table() const { return table_; }
+
+  /// No two tables of a process have the same.
+  [[nodiscard]] int64_t id() const { return id_; }
+  /// For what was worked out from this table, such as plans and verdicts on overlap.
+  [[nodiscard]] Memo& memo() const { return memo_; }
 
   /// The first member that overlaps `tensor`, or -1.
   [[nodiscard]] int64_t find_overlap(const Tensor& tensor) const;
@@ -58,7 +71,10 @@ class BatchTable {
   std::vector<ByteRange> ranges_;
   std::vector<int64_t> dims_;
   std::vector<Group> groups_;
+  ByteRange bounds_;  ///< Around all of ranges_.
   Table table_;
+  int64_t id_;
+  mutable Memo memo_;
 };
 
 }  // namespace serried

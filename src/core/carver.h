@@ -5,6 +5,8 @@
 
 namespace serried {
 
+constexpr std::size_t kArrayAlignment = 16;
+
 /// Hands out consecutive aligned arrays. With a null base, it only measures.
 class Carver {
  public:
@@ -12,8 +14,7 @@ class Carver {
 
   template <class T>
   T* take(std::size_t count) {
-    constexpr std::size_t kAlignment = 16;
-    const std::size_t at = (used_ + kAlignment - 1) / kAlignment * kAlignment;
+    const std::size_t at = (used_ + kArrayAlignment - 1) / kArrayAlignment * kArrayAlignment;
     used_ = at + count * sizeof(T);
     return base_ == nullptr ? nullptr : reinterpret_cast<T*>(base_ + at);
   }

@@ -27,6 +27,14 @@ void check_device(Device actual, Label label, Device expected) {
   }
 }
 
+int checked_axis(std::int64_t axis, Label label, int rank, Label owner) {
+  if (axis < -rank || axis >= rank) {
+    fail<ValueError>(label, " is ", axis, ", but ", owner, " has ", rank,
+                     rank == 1 ? " axis" : " axes");
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
 void check_index_vector(const Tensor& tensor, Label label) {
   if (tensor.dtype != DType::int32 && tensor.dtype != DType::int64) {
     fail<TypeError>(label, " has dtype ", tensor.dtype, ", but must be int32 or int64");
@@ -46,8 +54,32 @@ void check_output(const Tensor& out, Label label, const TensorSpec& spec, Device
     fail<ValueError>(label, " has shape ", out.shape, ", but the result has ", spec.shape);
   }
   check_view(out, label);
+  check_writable(out, label);
+}
+
+void check_result_size(std::int64_t so_far, std::int64_t more) {
+  constexpr std::int64_t kMostElements = std::int64_t{1} << 56;
+  if (more > kMostElements - so_far) fail<MemoryError>("the result would have over 2^56 elements");
+}
+
+void check_writable(const Tensor& out, Label label) {
   if (overlaps_itself(out)) {
     fail<ValueError>(label, " has strides ", out.strides, ", so its elements share memory");
+  }
+}
+
+void check_same_dtype(DType dtype, Label label, DType first) {
+  if (dtype != first) {
+    fail<TypeError>(label, " has dtype ", dtype, ", but ", Label(label.name, 0), " has ", first,
+                    "; choose the result's with dtype=");
+  }
+}
+
+void check_conversion(DType from, Label from_label, DType to, bool scaled) {
+  if ((from != to || scaled) && (is_complex(from) || is_complex(to))) {
+    fail<TypeError>(from_label, " has dtype ", from, ", which cannot be ",
+                    from == to ? "scaled" : message("converted to ", to),
+                    ": complex numbers are only copied");
   }
 }
 

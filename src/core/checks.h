@@ -11,11 +11,26 @@ void check_view(const Tensor& tensor, Label label);
 
 void check_device(Device actual, Label label, Device expected);
 
+/// `axis` counted from the front, among the `rank` axes of `owner`.
+int checked_axis(std::int64_t axis, Label label, int rank, Label owner);
+
 /// A 1-D tensor of int32 or int64.
 void check_index_vector(const Tensor& tensor, Label label);
 
 /// `out` matches `spec`, is on `device`, and gives each element its own memory.
 void check_output(const Tensor& out, Label label, const TensorSpec& spec, Device device);
+
+/// A result of `so_far` elements can take `more`. Broadcast inputs can add up past any integer.
+void check_result_size(std::int64_t so_far, std::int64_t more);
+
+/// Each element has its own memory.
+void check_writable(const Tensor& out, Label label);
+
+/// Where no dtype was chosen for the result: the input at `label` has that of the first.
+void check_same_dtype(DType dtype, Label label, DType first);
+
+/// Complex numbers are only copied, and not `scaled`.
+void check_conversion(DType from, Label from_label, DType to, bool scaled = false);
 
 void check_disjoint(const Tensor& out, Label out_label, const Tensor& other, Label other_label);
 

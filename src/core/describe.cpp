@@ -49,11 +49,7 @@ Dims normalized_axes(const Dims& axes, int rank) {
   std::array<int, kMaxRank> named_at{};  // position + 1
   for (int i = 0; i < axes.size(); ++i) {
     const auto label = [](int position) { return Label("axis", position); };
-    if (axes[i] < -rank || axes[i] >= rank) {
-      fail<ValueError>(axes.size() == 1 ? Label("axis") : label(i), " is ", axes[i], ", but x has ",
-                       rank, rank == 1 ? " axis" : " axes");
-    }
-    int& earlier = named_at[axes[i] < 0 ? axes[i] + rank : axes[i]];
+    int& earlier = named_at[checked_axis(axes[i], axes.size() == 1 ? "axis" : label(i), rank, "x")];
     if (earlier != 0)
       fail<ValueError>(label(i), " is ", axes[i], ", which repeats ", label(earlier - 1));
     earlier = i + 1;

@@ -62,19 +62,23 @@ void check_structure(const Padded& x) {
 void check_device(const Input& x, Device device) {
   for_each_part(x,
                 [&](const Tensor& part, Label label) { check_device(part.device, label, device); });
-  if (const auto* batch = std::get_if<Batch>(&x); batch != nullptr && batch->size() > 0) {
-    check_device(batch->table().device(), "x", device);
-  }
+  if (const auto* batch = std::get_if<Batch>(&x)) check_device(batch->table(), "x", device);
+}
+
+void check_device(const BatchTable& batch, Label label, Device device) {
+  if (!batch.groups().empty()) check_device(batch.device(), label, device);
+}
+
+void check_disjoint(const Tensor& out, Label label, const BatchTable& batch, const char* name) {
+  const int64_t member = batch.find_overlap(out);
+  if (member >= 0) fail<ValueError>(label, " overlaps ", Label(name, member));
 }
 
 void check_disjoint(const Tensor& out, Label label, const Input& x) {
   for_each_part(x, [&](const Tensor& part, Label part_label) {
     check_disjoint(out, label, part, part_label);
   });
-  if (const auto* batch = std::get_if<Batch>(&x)) {
-    const int64_t member = batch->table().find_overlap(out);
-    if (member >= 0) fail<ValueError>(label, " overlaps ", Label("x", member));
-  }
+  if (const auto* batch = std::get_if<Batch>(&x)) check_disjoint(out, label, batch->table(), "x");
 }
 
 }  // namespace serried

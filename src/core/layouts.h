@@ -18,6 +18,10 @@ void check_structure(const Padded& x);
 
 /// Every tensor of `x` is on `device`.
 void check_device(const Input& x, Device device);
+void check_device(const BatchTable& batch, Label label, Device device);
+
+/// `out` overlaps no member of the batch called `name`.
+void check_disjoint(const Tensor& out, Label label, const BatchTable& batch, const char* name);
 
 /// `out` overlaps no tensor of `x`.
 void check_disjoint(const Tensor& out, Label label, const Input& x);

@@ -15,9 +15,24 @@ struct ByteRange {
   [[nodiscard]] bool intersects(ByteRange other) const {
     return begin < other.end && other.begin < end;
   }
+  [[nodiscard]] bool empty() const { return begin == end; }
+  /// The least range that holds both.
+  [[nodiscard]] ByteRange around(ByteRange other) const {
+    if (empty() || other.empty()) return empty() ? other : *this;
+    return {std::min(begin, other.begin), std::max(end, other.end)};
+  }
 };
 
 ByteRange byte_range(const Tensor& tensor);
+
+/// The step in bytes, among a tensor's own, of which it takes up the least; 0 if it has none.
+std::int64_t sparsest_period(const Tensor& tensor);
+
+/// The bytes that a tensor spans when addresses are taken modulo `period`.
+std::int64_t width_modulo(const Tensor& tensor, std::int64_t period);
+
+/// Whether the two have one shape, and each element lies in the same bytes in both.
+bool coincide(const Tensor& a, const Tensor& b);
 
 /// True if the byte ranges intersect, unless the two are plainly disjoint slices of one array.
 bool overlap(const Tensor& a, const Tensor& b);

@@ -3,21 +3,9 @@
 #include <numeric>
 #include <vector>
 
-#include "cpu/thread_pool.h"
-#include "cpu/tuning.h"
+#include "cpu/spans.h"
 
 namespace serried::cpu {
-namespace {
-
-/// Calls `task(first, end)` for spans of kIndicesPerTask that cover 0 to `count`.
-template <class Task>
-void for_each_span(int64_t count, const Context& context, Task task) {
-  parallel_for(ceil_div(count, kIndicesPerTask), context.threads, [&](int64_t span) {
-    task(span * kIndicesPerTask, lesser((span + 1) * kIndicesPerTask, count));
-  });
-}
-
-}  // namespace
 
 int64_t find_bad_index(const IndexCheck& check) {
   for (int64_t i = 0; i < check.count; ++i) {
@@ -51,9 +39,11 @@ void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray
   });
 }
 
-void row_lengths(const Rows& rows, const IndexArray& lengths, const Context& context) {
+void row_lengths(const Rows& rows, int64_t most, const IndexArray& lengths,
+                 const Context& context) {
   for_each_span(rows.count, context, [&](int64_t first, int64_t end) {
-    for (int64_t row = first; row < end; ++row) lengths.set(row, rows.extent(row).length);
+    for (int64_t row = first; row < end; ++row)
+      lengths.set(row, lesser(rows.extent(row).length, most));
   });
 }
 

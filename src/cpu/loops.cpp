@@ -5,14 +5,10 @@
 
 #include "core/message.h"
 #include "cpu/lanes.h"
-#include "rules/convert.h"
+#include "cpu/targets.h"
 #include "rules/order.h"
 #include "rules/result.h"
 
-// Highway includes this file again for each target. The loops are plain C++, which the compiler
-// vectorises for that target.
-// On x86 that is AVX-512, AVX2 and the baseline; the steps in between would only add build time.
-#define HWY_DISABLED_TARGETS ((HWY_AVX3 - 1) | HWY_SSE4 | HWY_SSSE3)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/loops.cpp"
 #include <hwy/foreach_target.h>
@@ -176,34 +172,10 @@ struct Loops {
   }
 };
 
-template <class From, class To>
-[[gnu::flatten]] void gather(const void* __restrict from, int64_t stride, int64_t count,
-                             void* __restrict to) {
-  const auto* source = static_cast<const From*>(from);
-  auto* converted = static_cast<To*>(to);
-  if (stride == 1) {
-    for (int64_t i = 0; i < count; ++i) converted[i] = convert<To>(source[i]);
-  } else {
-    for (int64_t i = 0; i < count; ++i) converted[i] = convert<To>(source[i * stride]);
-  }
-}
-
 void find_reducer_loops(ReducerChoice choice, ReducerLoops* found) {
   visit_reducer(choice, [&](auto reducer) {
     using Own = Loops<decltype(reducer)>;
     *found = {Own::fold_chunk, Own::fold_rows, Own::reset, Own::step, Own::combine};
-  });
-}
-
-GatherLoop find_gather_loop(DType from, DType work) {
-  return visit_arithmetic(from, [&](auto element) -> GatherLoop {
-    using From = decltype(element);
-    if (work == DType::float64) return gather<From, double>;
-    if constexpr (is_floating(kDTypeOf<From>)) {
-      return gather<From, float>;
-    } else {
-      return gather<From, Either<is_signed_integer(kDTypeOf<From>), int64_t, uint64_t>>;
-    }
   });
 }
 
@@ -217,17 +189,12 @@ HWY_AFTER_NAMESPACE();
 namespace serried::cpu {
 
 HWY_EXPORT(find_reducer_loops);
-HWY_EXPORT(find_gather_loop);
 HWY_EXPORT(compiled_target);
 
 ReducerLoops reducer_loops(ReducerChoice choice) {
   ReducerLoops loops{};
   HWY_DYNAMIC_DISPATCH(find_reducer_loops)(choice, &loops);
   return loops;
-}
-
-GatherLoop gather_loop(DType from, DType work) {
-  return HWY_DYNAMIC_DISPATCH(find_gather_loop)(from, work);
 }
 
 std::vector<std::string> vector_units() {

@@ -34,10 +34,6 @@ struct ReducerLoops {
 
 ReducerLoops reducer_loops(ReducerChoice choice);
 
-/// Converts `count` elements that lie `stride` apart into adjacent ones of a working type.
-using GatherLoop = void (*)(const void* from, int64_t stride, int64_t count, void* to);
-GatherLoop gather_loop(DType from, DType work);
-
 /// The vector units that this build and this CPU both have. The one in use comes first.
 std::vector<std::string> vector_units();
 

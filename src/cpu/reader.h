@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "cpu/convert_loops.h"
 #include "cpu/loops.h"
 #include "rules/rows.h"
 

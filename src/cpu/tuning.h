@@ -1,6 +1,7 @@
 // The constants that set the CPU back end's speed. None of them changes a result.
 #pragma once
 
+#include "rules/copy.h"
 #include "rules/tiles.h"
 
 namespace serried::cpu {
@@ -23,6 +24,10 @@ constexpr int64_t kLongRowsPerTask = 16;
 constexpr int kLeastPanelFeatures = 16;
 constexpr int kPanelFeatures = 512;
 constexpr int kPanelTileValues = 131072;
+
+constexpr CopyTuning kCopyTuning{524288, 16384, 131072, 512, 32};
+/// Elements that a conversion takes through its buffers at a time.
+constexpr int kConvertedElements = 1024;
 
 /// Offsets, lengths or row ids that one task writes.
 constexpr int64_t kIndicesPerTask = 65536;

@@ -12,6 +12,9 @@ class DeviceTable {
   /// Uploads the table unless it is known to be there. With a null table, nothing does anything.
   DeviceTable(const Stream& stream, const Table* table);
 
+  /// Null with a null table.
+  [[nodiscard]] const void* data() const { return memory_.get(); }
+
   /// `source`, with its pointers into the table turned to the copy.
   [[nodiscard]] Source relocate(Source source) const;
 

@@ -63,8 +63,9 @@ void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray
   launch_threads(Stream(context), kOffsetsFromRowIds, rows + 1, ids, count, offsets, rows);
 }
 
-void row_lengths(const Rows& rows, const IndexArray& lengths, const Context& context) {
-  launch_threads(Stream(context), kRowLengths, rows.count, rows, lengths);
+void row_lengths(const Rows& rows, int64_t most, const IndexArray& lengths,
+                 const Context& context) {
+  launch_threads(Stream(context), kRowLengths, rows.count, rows, most, lengths);
 }
 
 void row_ids(const Rows& rows, const IndexArray& ids, const Context& context) {

@@ -1,6 +1,7 @@
 // The constants that set the GPU kernels' speed. None of them changes a result.
 #pragma once
 
+#include "rules/copy.h"
 #include "rules/tiles.h"
 
 namespace serried::cuda {
@@ -65,6 +66,18 @@ constexpr int least_blocks(int usual, int state_bytes) { return state_bytes > 16
 /// A call of one tile finishes its long rows in shared memory, if its states are no larger than
 /// this.
 constexpr int kSingleTileStateBytes = 128;
+
+/// A thread describes each row of a copy's row tile, and each column of a panel tile.
+constexpr CopyTuning kCopyTuning{32768, kBlockThreads, 35840, kBlockThreads, 64};
+constexpr int kCopyRowBlocks = 5;
+constexpr int kCopyPanelBlocks = 5;
+constexpr int kCopyVectorLoads = 4;
+constexpr int kCopyElementLoads = 4;
+constexpr int kPartLoads = 4;
+/// From this many bytes on, a row's vectors start on a cache line of the destination.
+constexpr int kLongCopyRowBytes = 2048;
+/// A copy's table travels as a kernel argument if it is no larger than this.
+constexpr int kSmallTableBytes = 1536;
 
 constexpr int kRowIdsPerWarp = 1024;
 

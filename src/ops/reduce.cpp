@@ -5,6 +5,7 @@
 
 #include "core/checks.h"
 #include "core/layouts.h"
+#include "core/narrowed.h"
 #include "core/scalar_bits.h"
 #include "cpu/reduce.h"
 #include "cuda/reduce.h"
@@ -18,19 +19,6 @@ std::string_view norm_reducer(double ord) {
   if (ord < 0 || std::isnan(ord))
     fail<ValueError>("ord is ", ord, ", but must be 0, above 0, inf or -inf");
   return ord == 0 ? "norm 0" : ord == 1 ? "norm 1" : ord == 2 ? "norm 2" : "norm p";
-}
-
-DType narrowed(DType dtype) {
-  switch (dtype) {
-    case DType::int64:
-      return DType::int32;
-    case DType::uint64:
-      return DType::uint32;
-    case DType::float64:
-      return DType::float32;
-    default:
-      return dtype;
-  }
 }
 
 /// Saturating or rounding an index would make it point at another value.
@@ -106,10 +94,8 @@ DType Reduction::result_dtype(std::string_view reducer) const {
   if (options_.dtype) return *options_.dtype;
   for (std::size_t i = 1; i < rows_.parts.size(); ++i) {
     const Part& part = rows_.parts[i];
-    if (from(part.source.dtype) != first) {
-      fail<TypeError>(part.label, " has dtype ", part.source.dtype, ", but x[0] has ",
-                      rows_.parts.front().source.dtype, "; choose the result's with dtype=");
-    }
+    if (from(part.source.dtype) != first)
+      check_same_dtype(part.source.dtype, part.label, rows_.parts.front().source.dtype);
   }
   return first;
 }

@@ -12,20 +12,9 @@ namespace serried {
 namespace ops {
 namespace {
 
-int64_t read_index(const Tensor& indices, int64_t i, const Context& context) {
-  if (!context.device.is_cuda()) return index_array(indices)[i];
-  const int bytes = info(indices.dtype).bytes;
-  union {
-    int64_t wide;
-    int32_t narrow;
-  } entry{};
-  cuda::download(context, &entry, index_array(indices).address(i), bytes);
-  return indices.dtype == DType::int64 ? entry.wide : entry.narrow;
-}
-
 int64_t find_bad_index(const Tensor& indices, int64_t highest, bool ascending,
-                       const Context& context) {
-  const IndexCheck check{index_array(indices), indices.shape[0], highest, ascending};
+                       const Context& context, int64_t widest_step = kHighest<int64_t>) {
+  const IndexCheck check{index_array(indices), indices.shape[0], highest, ascending, widest_step};
   return context.device.is_cuda() ? cuda::find_bad_index(check, context)
                                   : cpu::find_bad_index(check);
 }
@@ -45,8 +34,8 @@ void validate_indices(const Tensor& indices, std::string_view name, int64_t high
 }
 
 /// `out` is a vector of `size` indices that may be written while `in` is read.
-void check_conversion(const Tensor& in, Label in_label, const Tensor& out, Label out_label,
-                      int64_t size, Device device) {
+void check_derived_indices(const Tensor& in, Label in_label, const Tensor& out, Label out_label,
+                           int64_t size, Device device) {
   check_device(in.device, in_label, device);
   check_index_vector(out, out_label);
   check_output(out, out_label, {out.dtype, {size}}, device);
@@ -54,6 +43,17 @@ void check_conversion(const Tensor& in, Label in_label, const Tensor& out, Label
 }
 
 }  // namespace
+
+int64_t read_index(const Tensor& indices, int64_t i, const Context& context) {
+  if (!context.device.is_cuda()) return index_array(indices)[i];
+  const int bytes = info(indices.dtype).bytes;
+  union {
+    int64_t wide;
+    int32_t narrow;
+  } entry{};
+  cuda::download(context, &entry, index_array(indices).address(i), bytes);
+  return indices.dtype == DType::int64 ? entry.wide : entry.narrow;
+}
 
 void validate_offsets(const Tensor& offsets, int64_t values, const Context& context) {
   validate_indices(offsets, "offsets", values, true, message("values has length ", values),
@@ -63,6 +63,17 @@ void validate_offsets(const Tensor& offsets, int64_t values, const Context& cont
 void validate_lengths(const Tensor& lengths, int64_t capacity, const Context& context) {
   validate_indices(lengths, "lengths", capacity, false, message("the capacity is ", capacity),
                    context);
+}
+
+void validate_capacity(const Ragged& rows, int64_t capacity, const Context& context) {
+  const int64_t values = rows.values.shape[0];
+  const int64_t at = find_bad_index(rows.offsets, values, true, context, capacity);
+  if (at < 0) return;
+  validate_offsets(rows.offsets, values, context);
+  const int64_t length =
+      read_index(rows.offsets, at, context) - read_index(rows.offsets, at - 1, context);
+  fail<ValueError>("row ", at - 1, " has length ", length, ", but the capacity is ", capacity,
+                   "; check=False cuts long rows short");
 }
 
 void validate_row_ids(const Tensor& sorted_ids, int64_t rows, const Context& context) {
@@ -82,7 +93,8 @@ void validate_packed_lengths(const Tensor& lengths, const Tensor& offsets, int64
 
 void offsets_from_lengths(const Tensor& lengths, const Tensor& offsets, const Context& context) {
   check_index_vector(lengths, "lengths");
-  check_conversion(lengths, "lengths", offsets, "offsets", lengths.shape[0] + 1, context.device);
+  check_derived_indices(lengths, "lengths", offsets, "offsets", lengths.shape[0] + 1,
+                        context.device);
   (context.device.is_cuda() ? cuda::offsets_from_lengths : cpu::offsets_from_lengths)(
       index_array(lengths), lengths.shape[0], index_array(offsets), context);
 }
@@ -90,9 +102,14 @@ void offsets_from_lengths(const Tensor& lengths, const Tensor& offsets, const Co
 void offsets_from_row_ids(const Tensor& sorted_ids, const Tensor& offsets, const Context& context) {
   check_index_vector(sorted_ids, "sorted_ids");
   const int64_t rows = std::max<int64_t>(offsets.size() - 1, 0);
-  check_conversion(sorted_ids, "sorted_ids", offsets, "offsets", rows + 1, context.device);
+  check_derived_indices(sorted_ids, "sorted_ids", offsets, "offsets", rows + 1, context.device);
   (context.device.is_cuda() ? cuda::offsets_from_row_ids : cpu::offsets_from_row_ids)(
       index_array(sorted_ids), sorted_ids.shape[0], index_array(offsets), rows, context);
+}
+
+void row_lengths(const Ragged& rows, int64_t most, const Tensor& out, const Context& context) {
+  (context.device.is_cuda() ? cuda::row_lengths : cpu::row_lengths)(rows_of(rows), most,
+                                                                    index_array(out), context);
 }
 
 void copy_host_indices(const Tensor& from, const Tensor& to, const Context& context) {
@@ -136,18 +153,17 @@ void offsets_from_row_ids(const Tensor& sorted_ids, const Tensor& offsets, const
 void row_lengths(const Ragged& rows, const Tensor& out, const Context& context) {
   as_operator("row_lengths", [&] {
     check_structure(rows);
-    ops::check_conversion(rows.offsets, "offsets", out, "out", rows.offsets.shape[0] - 1,
-                          context.device);
-    (context.device.is_cuda() ? cuda::row_lengths : cpu::row_lengths)(rows_of(rows),
-                                                                      index_array(out), context);
+    ops::check_derived_indices(rows.offsets, "offsets", out, "out", rows.offsets.shape[0] - 1,
+                               context.device);
+    ops::row_lengths(rows, kHighest<int64_t>, out, context);
   });
 }
 
 void row_ids(const Ragged& rows, const Tensor& out, const Context& context) {
   as_operator("row_ids", [&] {
     check_structure(rows);
-    ops::check_conversion(rows.offsets, "offsets", out, "out", rows.values.shape[0],
-                          context.device);
+    ops::check_derived_indices(rows.offsets, "offsets", out, "out", rows.values.shape[0],
+                               context.device);
     (context.device.is_cuda() ? cuda::row_ids : cpu::row_ids)(rows_of(rows), index_array(out),
                                                               context);
   });

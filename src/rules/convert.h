@@ -6,9 +6,6 @@
 
 namespace serried {
 
-/// How a float becomes an integer. Floats are always rounded to nearest even.
-enum class Rounding : unsigned char { nearest, truncate };
-
 template <class To, class From>
 To integer_from_float(From x, Rounding rounding) {
   constexpr auto kLow = static_cast<From>(kLowest<To>);

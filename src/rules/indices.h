@@ -10,10 +10,14 @@ struct IndexCheck {
   int64_t count;
   int64_t highest;
   bool ascending;
+  int64_t widest_step = kHighest<int64_t>;  ///< Between neighbours, if they must ascend.
 
   [[nodiscard]] bool fails_at(int64_t i) const {
     const int64_t value = indices[i];
-    return value < 0 || value > highest || (ascending && i > 0 && value < indices[i - 1]);
+    if (value < 0 || value > highest) return true;
+    if (!ascending || i == 0) return false;
+    const int64_t before = indices[i - 1];
+    return value < before || value - greater(before, 0L) > widest_step;
   }
 };
 

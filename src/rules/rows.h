@@ -74,6 +74,13 @@ struct Rows {
   }
 };
 
+/// Everything from the start of the first row to the end of the last, as one row.
+inline Rows as_one_row(Rows packed) {
+  packed.offsets.byte_stride *= packed.count;
+  packed.count = 1;
+  return packed;
+}
+
 /// Rows, each of `features` independent columns, and the memory behind them.
 struct Source {
   Rows rows;

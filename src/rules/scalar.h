@@ -156,10 +156,18 @@ constexpr auto visit_arithmetic(DType dtype, Visit visit) {
   }
 }
 
+/// Likewise for any dtype but the complex ones.
+template <class Visit>
+constexpr auto visit_real(DType dtype, Visit visit) {
+  if (dtype == DType::float8_e4m3fn) return visit(Float8E4M3{});
+  if (dtype == DType::float8_e5m2) return visit(Float8E5M2{});
+  return visit_arithmetic(dtype, visit);
+}
+
 template <class T>
 constexpr DType find_dtype() {
   int index = 0;
-  while (!visit_arithmetic(DType(index), [](auto stored) { return kSame<decltype(stored), T>; })) {
+  while (!visit_real(DType(index), [](auto stored) { return kSame<decltype(stored), T>; })) {
     ++index;
   }
   return DType(index);

@@ -45,6 +45,23 @@ struct SmallFormat<SmallFloat<Bits, kExponent, kMantissa>> {
 
   /// Rounds to nearest even. Overflow gives infinity, except that 8-bit floats saturate.
   static Small narrow(float x) {
+#ifdef __CUDACC_RTC__
+    // One instruction gives the same bits as the code below.
+    uint16_t narrowed;
+    if constexpr (kSame<Small, Float16>) {
+      asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrowed) : "f"(x));
+      return {narrowed};
+    } else if constexpr (kSame<Small, BFloat16>) {
+      asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrowed) : "f"(x));
+      return {narrowed};
+    } else if constexpr (__CUDA_ARCH__ >= 900 && kSame<Small, Float8E4M3>) {
+      asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(narrowed) : "f"(x));
+      return {static_cast<Bits>(narrowed)};
+    } else if constexpr (__CUDA_ARCH__ >= 900) {
+      asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %1;" : "=h"(narrowed) : "f"(x));
+      return {static_cast<Bits>(narrowed)};
+    }
+#endif
     const auto bits = bit_cast<uint32_t>(x);
     const uint32_t size = bits & 0x7fffffffU;
     const uint32_t odd = (size >> kDroppedBits) & 1;

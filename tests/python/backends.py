@@ -10,6 +10,9 @@ BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 FLOATS = [np.dtype("float16"), BFLOAT16, np.dtype("float32"), np.dtype("float64")]
 INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
 DTYPES = [np.dtype(bool), *INTEGERS, *FLOATS]
+FLOAT8S = [np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)]
+REALS = [*DTYPES, *FLOAT8S]
+COMPLEXES = [np.dtype("complex64"), np.dtype("complex128")]
 LAYOUTS = ["ragged", "padded", "batch"]
 
 
@@ -29,8 +32,9 @@ def to_torch(array, device="cpu"):
 def to_numpy(array):
     if not isinstance(array, torch.Tensor):
         return np.asarray(array.get() if hasattr(array, "get") else array)
-    if array.dtype == torch.bfloat16:
-        return array.cpu().view(torch.int16).numpy().view(BFLOAT16)
+    for dtype in (BFLOAT16, *FLOAT8S):
+        if array.dtype == getattr(torch, dtype.name):
+            return array.view(getattr(torch, f"int{8 * dtype.itemsize}")).cpu().numpy().view(dtype)
     return array.cpu().numpy()
 
 
@@ -44,6 +48,10 @@ class Backend:
     def put(self, array):
         array = np.asarray(array)
         return to_torch(array, "cuda") if self.is_gpu else array
+
+    def put_copy(self, array):
+        """For outputs: on the CPU, put() gives the array itself."""
+        return self.put(np.array(array))
 
     def ragged(self, values, offsets, **options):
         return sr.Ragged(self.put(values), self.put(offsets), **options)

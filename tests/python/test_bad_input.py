@@ -1,7 +1,5 @@
 """Bad input gets an error that names the cause, and nothing is written."""
 
-import re
-
 import numpy as np
 import pytest
 import torch
@@ -10,15 +8,12 @@ from hypothesis import strategies as st
 
 import serried as sr
 from backends import to_numpy
+from expect import raises
 from samples import seeds
 
 
 def by_ids(values, ids):
     return sr.Ragged.from_row_ids(values, ids, 3)
-
-
-def raises(kind, text):
-    return pytest.raises(kind, match=re.escape(text))
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,27 @@ from backends import DTYPES
 from oracle import REDUCERS
 
 
+def copy_programs():
+    """Every kind of tile, layout and cast, and the narrowest and widest elements."""
+    matrix, rows = np.ones((64, 64), "u1"), sr.Ragged(np.ones(4, "f8"), [0, 4])
+    mixed = [matrix, matrix[:, :20].T, matrix[:20].T]
+    for call in (
+        lambda: sr.cast(mixed, "float16", scale=[1, 2, 3]),
+        lambda: sr.cast(rows, "float8_e4m3fn"),
+        lambda: sr.cast(matrix.astype("f2"), "float8_e5m2"),
+        lambda: sr.concat([rows, rows], dtype="bfloat16"),
+        lambda: sr.unstack(matrix.astype("c8"), 1),
+        lambda: rows.with_values(np.ones(4, "c16")).to_padded(),
+    ):
+        call()
+        yield from sr.debug.last_copy_programs()
+
+
 def covering_programs():
     """Every reducer, dtype and loader at least once."""
     yield sr.debug.index_program()
     yield sr.debug.cut_program()
+    yield from copy_programs()
     for i, name in enumerate(REDUCERS):
         yield from sr.debug.reduce_programs(np.ones(4, DTYPES[i % len(DTYPES)]), [name])
     for order in (0, 1, 3, np.inf, -np.inf):

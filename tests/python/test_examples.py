@@ -31,6 +31,11 @@ def test_pagerank_names_what_it_cannot_read(tmp_path, text, cause):
     assert cause in result.stderr
 
 
+def test_images_are_loaded():
+    command = [sys.executable, ROOT / "examples" / "load_images.py"]
+    assert "serried and PyTorch agree" in subprocess.check_output(command, text=True)
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/layouts.md", "docs/operators.md"])
 def test_the_manuals_examples_hold(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

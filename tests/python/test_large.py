@@ -15,3 +15,29 @@ def test_a_row_of_more_than_two_billion_bytes(backend):
     assert sr.argmax(rows).tolist() == [size - 1, 1]
     assert sr.argmax([values, values[:1]]).tolist() == [size + 1, 0]
     assert sr.argmax(values.view(-1, 8), 0).tolist()[6] == size // 8
+
+
+def test_copies_past_two_billion_bytes(backend):
+    size = 2**31 + 5
+    values = torch.ones(size, dtype=torch.uint8, device=backend.torch_device)
+    values[2**31 :] = torch.arange(2, 7)
+    tail = list(range(1, 7))
+    joined = sr.concat([values[-3:], values, values[-1:]])
+    assert joined[-7:].tolist() == [*tail, 6]
+    assert sr.sum(joined) == size + 15 + 15 + 6
+    assert sr.split(joined, [-1, 7], out=[None, values[:7]])[1].tolist() == [*tail, 6]
+
+    rows = sr.Ragged(joined, [3, size + 3, size + 4])
+    sr.cast(rows, scale=[2, 3], out=rows)
+    assert joined[-7:].tolist() == [2, 4, 6, 8, 10, 12, 18]
+    columns = sr.unstack(joined[1:].view(-1, 8)[:, 6:], 1)
+    assert [column[-2:].tolist() for column in columns] == [[2, 12], [2, 18]]
+
+
+def test_positions_past_what_float32_counts(backend):
+    shapes = [(1, channels, 170, 256) for channels in (256, 128, 128)]
+    xs = [torch.rand(shape, device=backend.torch_device) for shape in shapes]
+    joined = sr.concat(xs, 1)
+    assert joined.numel() > 2**24
+    assert torch.equal(joined, torch.cat(xs, 1))
+    assert all(map(torch.equal, sr.split(joined, [256, 128, 128], 1), xs))

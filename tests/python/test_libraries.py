@@ -8,8 +8,10 @@ import torch
 
 import serried as sr
 from backends import BFLOAT16, DTYPES, to_numpy
+from expect import assert_all_identical, assert_identical
 from reference import assert_same_bits
 from samples import random_values
+from views import GuardedOutput, viewed
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
@@ -121,3 +123,44 @@ def test_jax_arrays_are_eager_inputs_only(jax):
         sr.sum(x, out=jax.numpy.ones(()))
     with pytest.raises(TypeError, match=r"sum: x .*[Tt]race"):
         jax.jit(sr.sum)(x)
+
+
+def check_copies(put, array_type):
+    matrix = random_values((40, 50), "float32")
+    x = put(matrix)
+    rows = sr.Ragged(x, [0, 10, 40])
+    results = [
+        sr.cast(x, "float32"),
+        sr.concat(sr.split(x, [7, -1], 1), 1),
+        sr.stack(list(sr.cast(sr.unstack(x), "float32", scale=[1] * 40))),
+        rows.to_padded().to_ragged().values,
+        sr.concat([rows[:1], rows[1:]]).values,
+    ]
+    for result in results:
+        assert isinstance(result, array_type)
+        assert_same_bits(to_numpy(result), matrix)
+
+
+@pytest.mark.gpu
+def test_cupy_copies(cupy):
+    check_copies(cupy.asarray, cupy.ndarray)
+
+
+def test_jax_copies(jax, to_jax):
+    check_copies(to_jax, jax.Array)
+    x = to_jax(np.float32([1.5, 3e10]))
+    assert_same_bits(to_numpy(sr.cast(x, "int64")), np.int32([2, 2**31 - 1]))
+    with pytest.raises(ValueError, match=r"out\[0\] is read-only"):
+        sr.cast([x], out=[to_jax(np.float32([0, 0]))])
+
+
+@pytest.mark.parametrize("shape", [(5000,), (300, 7), (40, 200), (3, 33, 35)])
+def test_reversed_copies(backend, shape):
+    put = pytest.importorskip("cupy").asarray if backend.is_gpu else np.asarray
+    x = random_values(shape, "float32")
+    for axis in range(len(shape)):
+        out = GuardedOutput(put, np.concatenate([x, x], axis), "reversed")
+        sr.concat([viewed(put, x, "reversed"), put(x)], axis, out=out.array)
+        assert_identical(out.room, out.expected_room)
+        assert_all_identical(sr.split(out.array, 2, axis), [x, x])
+    assert_identical(sr.cast(put(x)[::-1], "float32"), x[::-1])

@@ -5,6 +5,18 @@
 
 namespace serried::cuda {
 
+inline uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+/// One aligned vector.
+inline void start_vector_copy(void* to, const void* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from));
+}
+
+/// Waits for this thread's.
+inline void await_vector_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
 /// The whole block calls both methods, once. Addresses and size are multiples of kVectorBytes.
 class BlockCopy {
  public:
@@ -46,22 +58,15 @@ class BlockCopy {
   static void start(void* to, const void* from, int bytes) {
 #pragma unroll 1
     for (int at = thread_index() * kVectorBytes; at < bytes; at += kBlockThreads * kVectorBytes) {
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to) + at),
-                   "l"(static_cast<const char*>(from) + at));
+      start_vector_copy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at);
     }
   }
 
   static void await() {
-    asm volatile("cp.async.wait_all;" ::: "memory");
+    await_vector_copies();
     __syncthreads();
   }
-
- private:
 #endif
-
-  static uint32_t shared_address(const void* pointer) {
-    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
-  }
 };
 
 }  // namespace serried::cuda

@@ -1,7 +1,7 @@
 // Kernels on offsets, lengths and row ids.
 #pragma once
 
-#include "cuda/kernels/warp.cuh"
+#include "cuda/kernels/block_scan.cuh"
 #include "rules/indices.h"
 
 namespace serried::cuda {
@@ -14,10 +14,10 @@ __global__ void find_bad_index(IndexCheck check, unsigned long long* first) {
   if (warp_lane() + 1 == __ffs(static_cast<int>(failing))) atomicMin(first, i);
 }
 
-__global__ void row_lengths(Rows rows, IndexArray lengths) {
+__global__ void row_lengths(Rows rows, int64_t most, IndexArray lengths) {
   await_previous_kernel();
   const int64_t row = grid_thread_index();
-  if (row < rows.count) lengths.set(row, rows.extent(row).length);
+  if (row < rows.count) lengths.set(row, lesser(rows.extent(row).length, most));
 }
 
 __global__ void offsets_from_row_ids(IndexArray ids, int64_t count, IndexArray offsets,
@@ -40,28 +40,6 @@ __global__ void row_ids(Rows rows, IndexArray ids) {
     passed = offsets_passed(rows, place, passed, most, SerialProbe{});
     ids.set(place, row_id(rows, passed));
   }
-}
-
-struct BlockSums {
-  uint64_t through_own;  ///< Of this thread's number and all before it.
-  uint64_t all;
-};
-
-inline BlockSums scan_block(uint64_t own) {
-  __shared__ uint64_t warp_sums[kBlockThreads / kWarp];
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const uint64_t earlier = __shfl_up_sync(kWholeWarp, own, distance);
-    if (warp_lane() >= distance) own += earlier;
-  }
-  __syncthreads();
-  if (warp_lane() == kWarp - 1) warp_sums[thread_index() / kWarp] = own;
-  __syncthreads();
-  BlockSums sums{own, 0};
-  for (int warp = 0; warp < kBlockThreads / kWarp; ++warp) {
-    if (warp < thread_index() / kWarp) sums.through_own += warp_sums[warp];
-    sums.all += warp_sums[warp];
-  }
-  return sums;
 }
 
 // The running sum of lengths takes two kernels. In both, a block has a span of `span` lengths.

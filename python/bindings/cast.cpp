@@ -1,0 +1,77 @@
+#include "ops/cast.h"
+
+#include "bindings/arguments.h"
+#include "bindings/bindings.h"
+#include "bindings/operands.h"
+
+namespace serried::python {
+namespace {
+
+Rounding read_rounding(nb::handle object) {
+  const std::string name = nb::isinstance<nb::str>(object) ? str_of(object) : "";
+  if (name != "nearest" && name != "truncate")
+    fail<ValueError>("rounding is ", repr_of(object), ", but must be 'nearest' or 'truncate'");
+  return name == "nearest" ? Rounding::nearest : Rounding::truncate;
+}
+
+Scale read_scale(Call& call, nb::handle object, std::vector<double>& listed) {
+  if (PyList_Check(object.ptr()) != 0 || PyTuple_Check(object.ptr()) != 0) {
+    for (const nb::handle factor : object)
+      listed.push_back(read_real(factor, {"scale", std::ssize(listed)}));
+    return Tensor::contiguous(listed.data(), DType::float64, {std::ssize(listed)});
+  }
+  if (find_library(object) != nullptr) return call.input(object, "scale");
+  return read_real(object, "scale");
+}
+
+/// The tensor that a dense, Ragged or Padded operand's elements lie in.
+Tensor& elements_of(Input& x) {
+  if (auto* ragged = std::get_if<Ragged>(&x)) return ragged->values;
+  if (auto* padded = std::get_if<Padded>(&x)) return padded->data;
+  return std::get<Tensor>(x);
+}
+
+void check_dtypes(Input& out, std::optional<DType> dtype) {
+  const auto* batch = std::get_if<Batch>(&out);
+  if (batch == nullptr) return check_chosen_dtype(dtype, elements_of(out).dtype, "out");
+  for (const BatchTable::Group& group : batch->table().groups())
+    check_chosen_dtype(dtype, group.dtype, {"out", group.first_member});
+}
+
+/// Without `out`, gives the new elements: an array, or a packed batch.
+nb::object cast(nb::handle x, nb::handle dtype, nb::handle rounding, nb::handle scale,
+                nb::handle out) {
+  Call call;
+  const Input input = read_operand(call, x, "x", Role::input);
+  const std::optional<DType> chosen = read_chosen_dtype(dtype);
+  CastOptions options{read_rounding(rounding)};
+  std::vector<double> listed_scales;
+  if (!scale.is_none()) options.scale = read_scale(call, scale, listed_scales);
+
+  nb::object result = nb::borrow(out);
+  Input output = out.is_none() ? input : read_operand(call, out, "out", Role::output);
+  if (!out.is_none()) {
+    check_dtypes(output, chosen);
+  } else if (!chosen) {
+    fail<TypeError>("dtype or out must say what to cast to");
+  } else if (const auto* batch = std::get_if<Batch>(&input)) {
+    const auto layout = ops::cast_layout(batch->table(), call.result_dtype(*chosen));
+    const auto buffer = call.allocate(layout->buffer());
+    call.run([&](const Context& context) {
+      ops::cast(batch->table(), {*layout, buffer.second}, options, context);
+    });
+    return packed_batch(buffer.first, layout);
+  } else {
+    Tensor& elements = elements_of(output);
+    std::tie(result, elements) = call.allocate({call.result_dtype(*chosen), elements.shape});
+    options.zero_outside = true;
+  }
+  call.run([&](const Context& context) { ops::cast(input, output, options, context); });
+  return result;
+}
+
+}  // namespace
+
+void bind_cast(nb::module_& module) { define_operator<cast>(module, "cast"); }
+
+}  // namespace serried::python

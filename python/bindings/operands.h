@@ -1,0 +1,30 @@
+// Python's arrays, layouts and lists as a call's inputs and outputs.
+#pragma once
+
+#include <optional>
+
+#include "bindings/batch.h"
+#include "bindings/call.h"
+
+namespace serried::python {
+
+/// In whichever layout. The offsets or lengths of such an output are not written.
+Input read_operand(Call& call, nb::handle object, const char* name, Role role);
+
+Batch read_batch(Call& call, nb::handle object, const char* name, Role role);
+
+// The offsets or lengths of these outputs are written too.
+Ragged read_ragged(Call& call, nb::handle object, Label label, Role role);
+Padded read_padded(Call& call, nb::handle object, Label label, Role role);
+
+/// If both `dtype` and `out` were given, they agree.
+inline void check_chosen_dtype(std::optional<DType> chosen, DType actual, Label label) {
+  if (chosen && *chosen != actual)
+    fail<TypeError>(label, " has dtype ", actual, ", but dtype is ", *chosen);
+}
+
+inline std::optional<DType> read_chosen_dtype(nb::handle dtype) {
+  return dtype.is_none() ? std::nullopt : std::optional(parse_dtype(dtype, "dtype"));
+}
+
+}  // namespace serried::python

@@ -1,0 +1,115 @@
+// The operators that give a Ragged or a Padded new rows. Each returns the result's two arrays, or
+// None if it wrote to `out`.
+#include "ops/repack.h"
+
+#include "bindings/arguments.h"
+#include "bindings/bindings.h"
+#include "bindings/operands.h"
+#include "core/checks.h"
+#include "ops/join.h"
+#include "ops/rows.h"
+#include "serried/reduce.h"
+
+namespace serried::python {
+namespace {
+
+/// Allocates a Ragged or a Padded, and leaves its two arrays in `result`.
+template <class Layout>
+Layout allocate_rows(Call& call, DType dtype, const ops::RowsSpec& spec, nb::object& result) {
+  const auto values = call.allocate({call.result_dtype(dtype), spec.shape});
+  const auto indices = call.allocate_indices(spec.indices);
+  result = nb::make_tuple(values.first, indices.first);
+  return {values.second, indices.second};
+}
+
+/// `out`, or a new Ragged. That has the chosen dtype, or else `own_dtype()`.
+template <class OwnDType>
+Ragged ragged_output(Call& call, nb::handle dtype, nb::handle out, const ops::RowsSpec& spec,
+                     OwnDType own_dtype, nb::object& result) {
+  const std::optional<DType> chosen = read_chosen_dtype(dtype);
+  if (out.is_none())
+    return allocate_rows<Ragged>(call, chosen ? *chosen : own_dtype(), spec, result);
+  const Ragged given = read_ragged(call, out, "out", Role::output);
+  check_chosen_dtype(chosen, given.values.dtype, "out");
+  return given;
+}
+
+std::int64_t longest_row(Call& call, const Ragged& x) {
+  const auto lengths = call.allocate_indices(x.offsets.shape[0] - 1);
+  const auto longest = call.allocate_indices(1);
+  std::int64_t found = 0;
+  call.run([&](const Context& context) {
+    ops::refuse_capture(context);
+    row_lengths(x, lengths.second, context);
+    reduce("max", lengths.second, longest.second, {.keepdims = true, .empty = 0L}, context);
+    found = ops::read_index(longest.second, 0, context);
+  });
+  return found;
+}
+
+nb::object to_padded(nb::handle x, nb::handle capacity, nb::handle fill, nb::handle check,
+                     nb::handle out) {
+  Call call;
+  const Ragged rows = read_ragged(call, x, "values", Role::input);
+  const PadOptions options{read_scalar(fill, "fill"), read_flag(check, "check")};
+  const auto chosen =
+      capacity.is_none() ? std::nullopt : std::optional(read_integer(capacity, "capacity"));
+  nb::object result = nb::none();
+  Padded output;
+  if (out.is_none()) {
+    const ops::RowsSpec spec = ops::padded_spec(rows, chosen ? *chosen : longest_row(call, rows));
+    output = allocate_rows<Padded>(call, rows.values.dtype, spec, result);
+  } else {
+    output = read_padded(call, out, "out", Role::output);
+    if (chosen && output.data.shape[1] != *chosen)
+      fail<ValueError>("capacity is ", *chosen, ", but that of out is ", output.data.shape[1]);
+  }
+  call.run([&](const Context& context) { ops::to_padded(rows, output, options, context); });
+  return result;
+}
+
+nb::object to_ragged(nb::handle x, nb::handle dtype, nb::handle out) {
+  Call call;
+  const Input input = read_operand(call, x, "x", Role::input);
+  nb::object result = nb::none();
+  const auto run = [&](const auto& rows, auto own_dtype) {
+    const Ragged output =
+        ragged_output(call, dtype, out, ops::ragged_spec(rows), own_dtype, result);
+    call.run([&](const Context& context) { ops::to_ragged(rows, output, context); });
+  };
+  if (const auto* padded = std::get_if<Padded>(&input)) {
+    run(*padded, [&] { return padded->data.dtype; });
+  } else {
+    const auto& batch = std::get<Batch>(input);
+    run(batch, [&] { return ops::common_dtype(batch.table(), "x"); });
+  }
+  return result;
+}
+
+nb::object concat_ragged(nb::handle xs, nb::handle axis, nb::handle dtype, nb::handle out) {
+  Call call;
+  std::vector<Ragged> inputs;
+  for (const nb::handle x : xs)
+    inputs.push_back(read_ragged(call, x, {"xs", std::ssize(inputs)}, Role::input));
+  const std::int64_t along = read_integer(axis, "axis");
+  const auto own_dtype = [&] {
+    for (std::int64_t i = 1; i < std::ssize(inputs); ++i)
+      check_same_dtype(inputs[i].values.dtype, {"xs", i}, inputs[0].values.dtype);
+    return inputs[0].values.dtype;
+  };
+  nb::object result = nb::none();
+  const Ragged output =
+      ragged_output(call, dtype, out, ops::joined_spec(inputs, along), own_dtype, result);
+  call.run([&](const Context& context) { ops::join_rows(inputs, along, output, context); });
+  return result;
+}
+
+}  // namespace
+
+void bind_repack(nb::module_& module) {
+  define_operator<to_padded>(module, "to_padded");
+  define_operator<to_ragged>(module, "to_ragged");
+  define_operator<concat_ragged>(module, "concat_ragged", "concat");
+}
+
+}  // namespace serried::python

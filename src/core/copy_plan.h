@@ -1,0 +1,61 @@
+// A copy, as the back ends take it.
+#pragma once
+
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "core/carver.h"
+#include "core/table.h"
+#include "rules/copy_layouts.h"
+#include "rules/panels.h"
+#include "serried/tensor.h"
+
+namespace serried {
+
+/// All that goes from one dtype to another: one launch on a GPU.
+struct CopyStep {
+  DType from;
+  DType to;
+  std::variant<PieceList, Repacking, RowJoin> layout;
+  Tiling tiling;
+  int64_t path_length = 0;
+  Panels panels{};
+  bool has_joins = false;
+  bool has_splits = false;
+
+  [[nodiscard]] int64_t row_tiles() const { return ceil_div(path_length, int64_t{tiling.size}); }
+};
+
+/// Depends on shapes, strides and addresses, but on nothing that lies in a tensor.
+struct CopyPlan {
+  Table table;
+  std::vector<CopyStep> steps;
+
+  /// Adds to the table.
+  template <class T>
+  TableArray<T> append(const std::vector<T>& entries) {
+    const std::size_t offset = ceil_div(table.bytes.size(), kArrayAlignment) * kArrayAlignment;
+    const auto bytes = std::as_bytes(std::span(entries));
+    table.bytes.resize(offset);
+    table.bytes.insert(table.bytes.end(), bytes.begin(), bytes.end());
+    return {static_cast<int64_t>(offset)};
+  }
+};
+
+/// One run of a plan.
+struct CopyProblem {
+  const CopyPlan& plan;
+  CopyCall call;
+  /// If the scales are on the host and the copy is on a GPU: their bytes, to be sent there first.
+  std::size_t host_scale_bytes = 0;
+};
+
+inline int64_t address_of(const void* data) { return reinterpret_cast<int64_t>(data); }
+
+inline Tiling copy_tiling(const CopyTuning& tuning, DType from, DType to) {
+  const int size = tuning.tile_bytes / std::max(info(from).bytes, info(to).bytes);
+  return {size, ceil_div(size, tuning.tile_rows - 1)};
+}
+
+}  // namespace serried

@@ -1,0 +1,76 @@
+#include "cpu/convert_loops.h"
+
+#include "cpu/targets.h"
+#include "rules/cast.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/convert_loops.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace serried::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class From, class Work>
+[[gnu::flatten]] void gather(const void* __restrict from, int64_t stride, int64_t count,
+                             void* __restrict to) {
+  const auto* source = static_cast<const From*>(from);
+  auto* converted = static_cast<Work*>(to);
+  if (stride == 1) {
+    for (int64_t i = 0; i < count; ++i) converted[i] = convert<Work>(source[i]);
+  } else {
+    for (int64_t i = 0; i < count; ++i) converted[i] = convert<Work>(source[i * stride]);
+  }
+}
+
+template <class Work, class To>
+[[gnu::flatten]] void cast(const void* __restrict from, int64_t count, void* __restrict to,
+                           [[maybe_unused]] double factor, Rounding rounding) {
+  const auto* source = static_cast<const Work*>(from);
+  auto* converted = static_cast<To*>(to);
+  for (int64_t i = 0; i < count; ++i) {
+    Work value = source[i];
+    if constexpr (kIsFloat<Work>) value *= static_cast<Work>(factor);
+    converted[i] = cast_element<To>(value, rounding);
+  }
+}
+
+GatherLoop find_gather_loop(DType from, DType work) {
+  return visit_real(from, [&]<class From>(From) -> GatherLoop {
+    if constexpr (fits_float32(kDTypeOf<From>)) {
+      if (work == DType::float32) return gather<From, float>;
+    }
+    if constexpr (!is_floating(kDTypeOf<From>)) {
+      using Integer = Either<is_signed_integer(kDTypeOf<From>), int64_t, uint64_t>;
+      if (!is_floating(work)) return gather<From, Integer>;
+    }
+    return gather<From, double>;
+  });
+}
+
+CastLoop find_cast_loop(DType work, DType to) {
+  return visit_real(to, [&]<class To>(To) -> CastLoop {
+    if (is_floating(work)) return work == DType::float32 ? cast<float, To> : cast<double, To>;
+    return work == DType::int64 ? cast<int64_t, To> : cast<uint64_t, To>;
+  });
+}
+
+}  // namespace
+}  // namespace serried::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace serried::cpu {
+
+HWY_EXPORT(find_gather_loop);
+HWY_EXPORT(find_cast_loop);
+
+GatherLoop gather_loop(DType from, DType work) {
+  return HWY_DYNAMIC_DISPATCH(find_gather_loop)(from, work);
+}
+
+CastLoop cast_loop(DType work, DType to) { return HWY_DYNAMIC_DISPATCH(find_cast_loop)(work, to); }
+
+}  // namespace serried::cpu
+#endif

@@ -1,0 +1,106 @@
+#include "cpu/copy.h"
+
+#include <memory>
+
+#include "cpu/indices.h"
+#include "cpu/mover.h"
+#include "cpu/spans.h"
+
+namespace serried::cpu {
+namespace {
+
+/// Calls `use` with matrices that make up the elements of `row` from `first` up to `end`.
+template <class Use>
+void for_each_matrix(const CopyRow& row, int64_t first, int64_t end, const void* table,
+                     Ends element_bytes, Use use) {
+  if (first >= end) return;
+  if (row.route.count == 0)
+    return use({row.start + element_bytes * first, 1, {}, end - first, element_bytes});
+  const CopyAxis* axes = static_cast<const CopyAxis*>(table) + row.route.first;
+  if (row.route.count == 1)
+    return use({row.start + axes[0].step * first, 1, {}, end - first, axes[0].step});
+
+  const int64_t width = axes[0].size.value;
+  while (first < end) {
+    const int64_t line = axes[0].size.divide(first);
+    const int64_t columns = std::min(end, (line + 1) * width) - first;
+    int64_t rows = columns == width ? axes[0].size.divide(end - first) : 1;
+    if (row.route.count > 2) rows = std::min(rows, axes[1].size.value - line % axes[1].size.value);
+    use({row.start + row.route.offset(table, first), rows, axes[1].step, columns, axes[0].step});
+    first += rows * columns;
+  }
+}
+
+template <class Layout>
+void copy_row_tile(const Layout& layout, const CopyView& view, int64_t begin, int64_t end,
+                   const Mover& mover) {
+  const Ends bytes = mover.element_bytes();
+  const RowCursor first = layout.locate(view, begin, SerialProbe{});
+  const RowCursor last = layout.locate(view, end - 1, SerialProbe{});
+  const int rows = rows_between(first, last, view.tiling);
+  for (int i = 0; i < rows; ++i) {
+    const CopyRow row = layout.row(view, first, last, i);
+    const int64_t from = row.cut(begin, static_cast<int>(bytes.to));
+    const int64_t to = row.cut(end, static_cast<int>(bytes.to));
+    for_each_matrix(row, from, std::min(to, row.length), view.table, bytes,
+                    [&](const Matrix& matrix) { mover.move(matrix, row.member); });
+    for_each_matrix(row, std::max(from, row.length), to, view.table, bytes,
+                    [&](const Matrix& matrix) { mover.fill(matrix); });
+  }
+}
+
+/// Part by part: the tile's share of the whole stays in the cache meanwhile.
+void copy_panel_tile(const PanelTile& tile, const Mover& mover) {
+  const Ends bytes = mover.element_bytes();
+  const auto oriented = [&](int64_t whole, int64_t part) {
+    return tile.joins ? Ends{part, whole} : Ends{whole, part};
+  };
+  const int64_t whole_bytes = tile.joins ? bytes.to : bytes.from;
+  const auto part_bytes = static_cast<int>(tile.joins ? bytes.from : bytes.to);
+  for (int column = 0; column < tile.column_count; column += tile.columns[column].width) {
+    const PanelColumn& part = tile.columns[column];
+    mover.move({oriented(tile.whole + column * whole_bytes, tile.part_address(part, part_bytes)),
+                tile.rows, oriented(tile.row_step, part.width * part_bytes), part.width, bytes},
+               tile.member);
+  }
+}
+
+void find_joined_offsets(const RowJoin& join, const void* table, const Context& context) {
+  const IndexArray lengths = join.segment_lengths();
+  for_each_span(join.segments.count, context, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i) lengths.set(i, join.source(table, i).length);
+  });
+  offsets_from_lengths(lengths, join.segments.count, join.segments.offsets, context);
+  for_each_span(join.to.rows.count + 1, context, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i) join.to.rows.offsets.set(i, join.result_offset(table, i));
+  });
+}
+
+}  // namespace
+
+void copy(const CopyProblem& problem, const Context& context) {
+  std::unique_ptr<int64_t[]> segment_starts;
+  for (const CopyStep& step : problem.plan.steps) {
+    const CopyView view{problem.plan.table.bytes.data(), problem.call.origin, step.tiling};
+    const Mover mover(step.from, step.to, problem.call);
+    const auto run = [&]<class Layout>(Layout layout) {
+      if constexpr (kSame<Layout, RowJoin>) {
+        const bool first = segment_starts == nullptr;
+        if (first)
+          segment_starts = std::make_unique_for_overwrite<int64_t[]>(layout.segments.count + 1);
+        layout.keep_starts_in(segment_starts.get());
+        if (first) find_joined_offsets(layout, view.table, context);
+      }
+      parallel_for(step.panels.tiles + step.row_tiles(), context.threads, [&](int64_t tile) {
+        if (tile < step.panels.tiles)
+          return copy_panel_tile(step.panels.tile(view, tile, SerialProbe{}), mover);
+        const int64_t begin = (tile - step.panels.tiles) * step.tiling.size;
+        copy_row_tile(layout, view, begin, std::min(begin + step.tiling.size, step.path_length),
+                      mover);
+      });
+    };
+    std::visit(run, step.layout);
+  }
+}
+
+}  // namespace serried::cpu

@@ -1,0 +1,130 @@
+#include "cpu/mover.h"
+
+#include <array>
+#include <cstring>
+
+#include "core/copy_plan.h"
+#include "cpu/tuning.h"
+
+namespace serried::cpu {
+namespace {
+
+void* pointer(int64_t address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+template <int kBytes>
+void copy_elements(const Matrix& matrix) {
+  for (int64_t row = 0; row < matrix.rows; ++row) {
+    Ends at = matrix.start + matrix.row_step * row;
+    for (int64_t column = 0; column < matrix.columns; ++column, at = at + matrix.column_step)
+      std::memmove(pointer(at.to), pointer(at.from), kBytes);
+  }
+}
+
+void copy_bits(Matrix matrix, int64_t bytes) {
+  if (matrix.column_step.from == bytes && matrix.column_step.to == bytes) {
+    // Each row is one long element.
+    bytes *= matrix.columns;
+    matrix = {matrix.start, 1, {}, matrix.rows, matrix.row_step};
+  }
+  switch (bytes) {
+    case 1:
+      return copy_elements<1>(matrix);
+    case 2:
+      return copy_elements<2>(matrix);
+    case 4:
+      return copy_elements<4>(matrix);
+    case 8:
+      return copy_elements<8>(matrix);
+    case 16:
+      return copy_elements<16>(matrix);
+    default:
+      for (int64_t i = 0; i < matrix.columns; ++i) {
+        const Ends at = matrix.start + matrix.column_step * i;
+        std::memmove(pointer(at.to), pointer(at.from), bytes);
+      }
+  }
+}
+
+/// The narrowest that holds every value of the source, unless a scale's rule says which.
+DType working_type(DType from, DType to, bool scaled) {
+  if (scaled) return scales_in_float32(from, to) ? DType::float32 : DType::float64;
+  if (!is_floating(from) && (info(from).bytes == 8 || (!is_floating(to) && info(to).bytes == 8)))
+    return is_signed_integer(from) ? DType::int64 : DType::uint64;
+  return fits_float32(from) ? DType::float32 : DType::float64;
+}
+
+}  // namespace
+
+Mover::Mover(DType from, DType to, const CopyCall& call)
+    : call_(call),
+      bytes_{info(from).bytes, info(to).bytes},
+      work_(working_type(from, to, call.scaled)),
+      converts_(from != to || call.scaled),
+      widens_(from != work_) {
+  if (!converts_) return;
+  gather_ = gather_loop(from, work_);
+  cast_ = cast_loop(work_, to);
+}
+
+void Mover::move(const Matrix& matrix, int64_t member) const {
+  if (!converts_) return copy_bits(matrix, bytes_.to);
+  const double factor = call_.scaled ? call_.scales.at(member) : 1;
+  const int64_t columns = std::min<int64_t>(matrix.columns, kConvertedElements);
+  const int64_t rows = matrix.rows == 1 ? 1 : kConvertedElements / columns;
+  for (int64_t row = 0; row < matrix.rows; row += rows) {
+    for (int64_t column = 0; column < matrix.columns; column += columns) {
+      cast({matrix.start + matrix.row_step * row + matrix.column_step * column,
+            std::min(rows, matrix.rows - row), matrix.row_step,
+            std::min(columns, matrix.columns - column), matrix.column_step},
+           factor);
+    }
+  }
+}
+
+/// The loops take adjacent elements, so a side that has none goes through a buffer.
+void Mover::cast(const Matrix& matrix, double factor) const {
+  using Buffer = std::array<uint64_t, kConvertedElements>;
+  alignas(kLineBytes) Buffer packed;
+  alignas(kLineBytes) Buffer widened;
+  const int64_t count = matrix.rows * matrix.columns;
+  const auto adjacent = [&](int64_t Ends::* side) {
+    return matrix.column_step.*side == bytes_.*side &&
+           (matrix.rows == 1 || matrix.row_step.*side == matrix.columns * (bytes_.*side));
+  };
+  const auto through_buffer = [&](int64_t Ends::* side, int64_t Ends::* buffered, Buffer& buffer) {
+    Matrix copy = matrix;
+    copy.start.*buffered = address_of(buffer.data());
+    copy.column_step.*buffered = bytes_.*side;
+    copy.row_step.*buffered = matrix.columns * (bytes_.*side);
+    copy_bits(copy, bytes_.*side);
+  };
+
+  const void* from = pointer(matrix.start.from);
+  if (!adjacent(&Ends::from)) {
+    through_buffer(&Ends::from, &Ends::to, packed);
+    from = packed.data();
+  }
+  const bool scatters = !adjacent(&Ends::to);
+  void* to = scatters ? packed.data() : pointer(matrix.start.to);
+  if (widens_ || from == to) {
+    gather_(from, 1, count, widened.data());
+    from = widened.data();
+  }
+  cast_(from, count, to, factor, call_.rounding);
+  if (scatters) through_buffer(&Ends::to, &Ends::from, packed);
+}
+
+void Mover::fill(Matrix matrix) const {
+  const bool zero = (call_.fill.halves[0] | call_.fill.halves[1]) == 0;
+  if (zero && matrix.rows == 1 && matrix.column_step.to == bytes_.to) {
+    std::memset(pointer(matrix.start.to), 0, matrix.columns * bytes_.to);
+    return;
+  }
+  matrix.start.from = address_of(&call_.fill);
+  matrix.row_step.from = matrix.column_step.from = 0;
+  copy_bits(matrix, bytes_.to);
+}
+
+}  // namespace serried::cpu

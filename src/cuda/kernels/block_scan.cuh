@@ -1,0 +1,30 @@
+// A running sum over the threads of a block.
+#pragma once
+
+#include "cuda/kernels/warp.cuh"
+
+namespace serried::cuda {
+
+struct BlockSums {
+  uint64_t through_own;  ///< Of this thread's number and all before it.
+  uint64_t all;
+};
+
+inline BlockSums scan_block(uint64_t own) {
+  __shared__ uint64_t warp_sums[kBlockThreads / kWarp];
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const uint64_t earlier = __shfl_up_sync(kWholeWarp, own, distance);
+    if (warp_lane() >= distance) own += earlier;
+  }
+  __syncthreads();
+  if (warp_lane() == kWarp - 1) warp_sums[thread_index() / kWarp] = own;
+  __syncthreads();
+  BlockSums sums{own, 0};
+  for (int warp = 0; warp < kBlockThreads / kWarp; ++warp) {
+    if (warp < thread_index() / kWarp) sums.through_own += warp_sums[warp];
+    sums.all += warp_sums[warp];
+  }
+  return sums;
+}
+
+}  // namespace serried::cuda

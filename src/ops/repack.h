@@ -1,0 +1,31 @@
+// The operators that give a Ragged or a Padded new rows, as the bindings need them. Errors from
+// here do not name an operator yet.
+#pragma once
+
+#include "serried/join.h"
+#include "serried/repack.h"
+
+namespace serried::ops {
+
+/// What a Ragged or Padded output must look like.
+struct RowsSpec {
+  Dims shape;            ///< Of its values or data.
+  std::int64_t indices;  ///< The number of its offsets or lengths.
+};
+
+RowsSpec padded_spec(const Ragged& x, std::int64_t capacity);
+RowsSpec ragged_spec(const Padded& x);
+RowsSpec ragged_spec(const Batch& x);
+RowsSpec joined_spec(std::span<const Ragged> xs, std::int64_t axis);
+
+/// Checking a row's length, or finding the longest, would wait for the GPU.
+void refuse_capture(const Context& context);
+
+void to_padded(const Ragged& x, const Padded& out, const PadOptions& options,
+               const Context& context);
+void to_ragged(const Padded& x, const Ragged& out, const Context& context);
+void to_ragged(const Batch& x, const Ragged& out, const Context& context);
+void join_rows(std::span<const Ragged> xs, std::int64_t axis, const Ragged& out,
+               const Context& context);
+
+}  // namespace serried::ops
