@@ -38,11 +38,19 @@ def _row(
     return row
 
 
-def _outputs(result: sr.Batch) -> Iterator[tuple[str, sr.Batch]]:
-    """PyTorch is told of each write, which takes a call for each tensor that is not a view."""
-    yield "", result
+def _into_batches(
+    machine: Machine, result: sr.Batch, expected: Tensors, write: Callable[[sr.Batch], object]
+) -> Iterator[tuple[str, Call]]:
+    """The ways to time `write`. PyTorch must be told of each write to a tensor that is no view."""
+    _check(result, expected)
+    yield "", lambda: write(result)
     if len(result) > 1000:
-        yield ", into separate tensors", sr.Batch(torch.empty_like(t) for t in result)
+        separate = sr.Batch(torch.empty_like(tensor) for tensor in result)
+        write(separate)
+        _check(separate, expected)
+        yield ", into separate tensors", lambda: write(separate)
+        if machine.is_gpu:
+            yield ", into separate tensors, replayed", machine.captured(lambda: write(separate))
 
 
 def _cast(machine: Machine, name: str, xs: Tensors, to: torch.dtype, share: float) -> Iterator[Row]:
@@ -51,21 +59,22 @@ def _cast(machine: Machine, name: str, xs: Tensors, to: torch.dtype, share: floa
     peers: dict[str, Call] = {"foreach": lambda: torch._foreach_copy_(expected, list(xs))}
     if not machine.is_gpu and to == torch.float32:
         pairs = [(out.numpy(), x.numpy()) for out, x in zip(expected, xs, strict=True)]
-        peers["NumPy"] = lambda: [np.copyto(out, x) for out, x in pairs]
-    for remark, out in _outputs(sr.cast(batch, to)):
 
-        def ours(out: sr.Batch = out) -> sr.Batch:
-            sr.cast(batch, out=out)
-            return out
+        def numpy_casts() -> None:
+            for out, x in pairs:
+                np.copyto(out, x)
 
-        _check(ours(), expected)
+        peers["NumPy"] = numpy_casts
+    for remark, ours in _into_batches(
+        machine, sr.cast(batch, to), expected, lambda out: sr.cast(batch, out=out)
+    ):
         yield _row(machine, f"cast, {name}{remark}", ours, [*xs, *expected], peers, share)
 
 
 def casts(machine: Machine) -> Iterator[Row]:
     for name, source, to, share in (
         ("images", torch.uint8, torch.float32, 0.9),
-        ("gpt2", torch.float32, torch.bfloat16, 0.9),
+        ("gpt2", torch.float32, torch.bfloat16, 0.9 * machine.is_gpu),
         ("many", torch.float32, torch.bfloat16, 0.8),
     ):
         yield from _cast(machine, name, _tensors(machine, name, source), to, share)
@@ -85,13 +94,10 @@ def _join(machine: Machine, case: str, xs: list[torch.Tensor], share: float) -> 
     )
 
     peers = {"PyTorch": lambda: torch.split_with_sizes_copy(whole, sizes, -1, out=xs)}
-    for remark, out in _outputs(sr.split(whole, sizes, -1)):
-
-        def ours(out: sr.Batch = out) -> sr.Batch:
-            sr.split(whole, sizes, -1, out=out)
-            return out
-
-        _check(ours(), whole.split(sizes, -1))
+    parts, expected = sr.split(whole, sizes, -1), whole.split(sizes, -1)
+    for remark, ours in _into_batches(
+        machine, parts, expected, lambda out: sr.split(whole, sizes, -1, out=out)
+    ):
         yield _row(machine, f"split, {case}{remark}", ours, moved, peers, share * machine.is_gpu)
 
 

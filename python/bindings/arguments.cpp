@@ -14,8 +14,9 @@ nb::object plain(nb::handle object) {
 }  // namespace
 
 std::int64_t read_integer(nb::handle object, Label label) {
-  const nb::object number = plain(object);
   std::int64_t integer = 0;
+  if (PyLong_CheckExact(object.ptr()) != 0 && nb::try_cast(object, integer, false)) return integer;
+  const nb::object number = plain(object);
   if (PyBool_Check(number.ptr()) != 0 || !nb::try_cast(number, integer, false)) {
     fail<TypeError>(label, " is ", repr_of(object), ", but must be an integer");
   }

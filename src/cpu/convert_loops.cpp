@@ -1,10 +1,14 @@
 #include "cpu/convert_loops.h"
 
+#include <cstring>
+
 #include "cpu/targets.h"
+#include "cpu/tuning.h"
 #include "rules/cast.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/convert_loops.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -36,6 +40,20 @@ template <class Work, class To>
   }
 }
 
+void stream(const void* from, int64_t bytes, void* to) {
+  const auto* source = static_cast<const uint8_t*>(from);
+  auto* target = static_cast<uint8_t*>(to);
+  const int64_t head = lesser(-reinterpret_cast<int64_t>(to) & (kLineBytes - 1), bytes);
+  const int64_t tail = head + ((bytes - head) & -kLineBytes);
+  if (head > 0) std::memcpy(target, source, head);
+  const hwy::HWY_NAMESPACE::CappedTag<uint8_t, kLineBytes> vector;
+  for (int64_t at = head; at < tail; at += Lanes(vector))
+    Stream(LoadU(vector, source + at), vector, target + at);
+  if (tail < bytes) std::memcpy(target + tail, source + tail, bytes - tail);
+}
+
+StreamLoop find_stream_loop() { return stream; }
+
 GatherLoop find_gather_loop(DType from, DType work) {
   return visit_real(from, [&]<class From>(From) -> GatherLoop {
     if constexpr (fits_float32(kDTypeOf<From>)) {
@@ -65,12 +83,17 @@ namespace serried::cpu {
 
 HWY_EXPORT(find_gather_loop);
 HWY_EXPORT(find_cast_loop);
+HWY_EXPORT(find_stream_loop);
 
 GatherLoop gather_loop(DType from, DType work) {
   return HWY_DYNAMIC_DISPATCH(find_gather_loop)(from, work);
 }
 
 CastLoop cast_loop(DType work, DType to) { return HWY_DYNAMIC_DISPATCH(find_cast_loop)(work, to); }
+
+StreamLoop stream_loop() { return HWY_DYNAMIC_DISPATCH(find_stream_loop)(); }
+
+void finish_streaming() { hwy::FlushStream(); }
 
 }  // namespace serried::cpu
 #endif

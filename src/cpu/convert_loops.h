@@ -17,4 +17,10 @@ using CastLoop = void (*)(const void* from, std::int64_t count, void* to, double
                           Rounding rounding);
 CastLoop cast_loop(DType work, DType to);
 
+/// Copies bytes past the cache, which saves reading the destination. Other threads may not see them
+/// before finish_streaming().
+using StreamLoop = void (*)(const void* from, std::int64_t bytes, void* to);
+StreamLoop stream_loop();
+void finish_streaming();
+
 }  // namespace serried::cpu

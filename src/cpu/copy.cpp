@@ -49,20 +49,40 @@ void copy_row_tile(const Layout& layout, const CopyView& view, int64_t begin, in
   }
 }
 
-/// Part by part: the tile's share of the whole stays in the cache meanwhile.
-void copy_panel_tile(const PanelTile& tile, const Mover& mover) {
-  const Ends bytes = mover.element_bytes();
-  const auto oriented = [&](int64_t whole, int64_t part) {
-    return tile.joins ? Ends{part, whole} : Ends{whole, part};
+/// The tile passes through a buffer. In place, rows that lie a power of 2 apart would evict each
+/// other from the cache before all their parts were done.
+void copy_panel_tile(const PanelTile& tile, const CopyStep& step, const CopyCall& call,
+                     bool streams) {
+  thread_local std::vector<std::byte> buffer(kCopyTuning.panel_bytes);
+  const DType whole_dtype = tile.joins ? step.to : step.from;
+  const int whole_bytes = info(whole_dtype).bytes;
+  const int part_bytes = info(tile.joins ? step.from : step.to).bytes;
+  const int64_t staged = address_of(buffer.data());
+  const int64_t pitch = tile.column_count * whole_bytes;
+  const auto oriented = [&](int64_t nearer_whole, int64_t nearer_parts) {
+    return tile.joins ? Ends{nearer_parts, nearer_whole} : Ends{nearer_whole, nearer_parts};
   };
-  const int64_t whole_bytes = tile.joins ? bytes.to : bytes.from;
-  const auto part_bytes = static_cast<int>(tile.joins ? bytes.from : bytes.to);
+  const auto move_whole = [&] {
+    const CopyCall plain{};
+    Mover(whole_dtype, whole_dtype, plain, streams && tile.joins)
+        .move({oriented(tile.whole, staged),
+               tile.rows,
+               oriented(tile.row_step, pitch),
+               tile.column_count,
+               {whole_bytes, whole_bytes}},
+              0);
+  };
+
+  if (!tile.joins) move_whole();
+  const Mover mover(step.from, step.to, call, false);
   for (int column = 0; column < tile.column_count; column += tile.columns[column].width) {
     const PanelColumn& part = tile.columns[column];
-    mover.move({oriented(tile.whole + column * whole_bytes, tile.part_address(part, part_bytes)),
-                tile.rows, oriented(tile.row_step, part.width * part_bytes), part.width, bytes},
-               tile.member);
+    mover.move(
+        {oriented(staged + column * whole_bytes, tile.part_address(part, part_bytes)), tile.rows,
+         oriented(pitch, part.width * part_bytes), part.width, mover.element_bytes()},
+        tile.member);
   }
+  if (tile.joins) move_whole();
 }
 
 void find_joined_offsets(const RowJoin& join, const void* table, const Context& context) {
@@ -82,7 +102,11 @@ void copy(const CopyProblem& problem, const Context& context) {
   std::unique_ptr<int64_t[]> segment_starts;
   for (const CopyStep& step : problem.plan.steps) {
     const CopyView view{problem.plan.table.bytes.data(), problem.call.origin, step.tiling};
-    const Mover mover(step.from, step.to, problem.call);
+    const int64_t tiles = step.panels.tiles + step.row_tiles();
+    const bool streams =
+        step.path_length * info(step.to).bytes + step.panels.tiles * kCopyTuning.panel_bytes >=
+        kLeastStreamedCopyBytes;
+    const Mover mover(step.from, step.to, problem.call, streams);
     const auto run = [&]<class Layout>(Layout layout) {
       if constexpr (kSame<Layout, RowJoin>) {
         const bool first = segment_starts == nullptr;
@@ -91,12 +115,15 @@ void copy(const CopyProblem& problem, const Context& context) {
         layout.keep_starts_in(segment_starts.get());
         if (first) find_joined_offsets(layout, view.table, context);
       }
-      parallel_for(step.panels.tiles + step.row_tiles(), context.threads, [&](int64_t tile) {
-        if (tile < step.panels.tiles)
-          return copy_panel_tile(step.panels.tile(view, tile, SerialProbe{}), mover);
-        const int64_t begin = (tile - step.panels.tiles) * step.tiling.size;
-        copy_row_tile(layout, view, begin, std::min(begin + step.tiling.size, step.path_length),
-                      mover);
+      parallel_for(tiles, context.threads, [&](int64_t tile) {
+        if (tile < step.panels.tiles) {
+          copy_panel_tile(step.panels.tile(view, tile, SerialProbe{}), step, problem.call, streams);
+        } else {
+          const int64_t begin = (tile - step.panels.tiles) * step.tiling.size;
+          copy_row_tile(layout, view, begin, std::min(begin + step.tiling.size, step.path_length),
+                        mover);
+        }
+        if (streams) finish_streaming();
       });
     };
     std::visit(run, step.layout);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "core/copy_plan.h"
 #include "cpu/tuning.h"
@@ -22,11 +23,13 @@ void copy_elements(const Matrix& matrix) {
   }
 }
 
-void copy_bits(Matrix matrix, int64_t bytes) {
+void copy_bits(Matrix matrix, int64_t bytes, StreamLoop stream = nullptr) {
   if (matrix.column_step.from == bytes && matrix.column_step.to == bytes) {
     // Each row is one long element.
     bytes *= matrix.columns;
     matrix = {matrix.start, 1, {}, matrix.rows, matrix.row_step};
+    if (matrix.column_step.from == bytes && matrix.column_step.to == bytes)
+      bytes *= std::exchange(matrix.columns, 1);
   }
   switch (bytes) {
     case 1:
@@ -42,7 +45,11 @@ void copy_bits(Matrix matrix, int64_t bytes) {
     default:
       for (int64_t i = 0; i < matrix.columns; ++i) {
         const Ends at = matrix.start + matrix.column_step * i;
-        std::memmove(pointer(at.to), pointer(at.from), bytes);
+        if (stream != nullptr && bytes >= kLeastStreamedRunBytes && at.from != at.to) {
+          stream(pointer(at.from), bytes, pointer(at.to));
+        } else {
+          std::memmove(pointer(at.to), pointer(at.from), bytes);
+        }
       }
   }
 }
@@ -57,19 +64,20 @@ DType working_type(DType from, DType to, bool scaled) {
 
 }  // namespace
 
-Mover::Mover(DType from, DType to, const CopyCall& call)
+Mover::Mover(DType from, DType to, const CopyCall& call, bool streams)
     : call_(call),
       bytes_{info(from).bytes, info(to).bytes},
       work_(working_type(from, to, call.scaled)),
       converts_(from != to || call.scaled),
-      widens_(from != work_) {
+      widens_(from != work_),
+      stream_(streams ? stream_loop() : nullptr) {
   if (!converts_) return;
   gather_ = gather_loop(from, work_);
   cast_ = cast_loop(work_, to);
 }
 
 void Mover::move(const Matrix& matrix, int64_t member) const {
-  if (!converts_) return copy_bits(matrix, bytes_.to);
+  if (!converts_) return copy_bits(matrix, bytes_.to, stream_);
   const double factor = call_.scaled ? call_.scales.at(member) : 1;
   const int64_t columns = std::min<int64_t>(matrix.columns, kConvertedElements);
   const int64_t rows = matrix.rows == 1 ? 1 : kConvertedElements / columns;
@@ -98,7 +106,7 @@ void Mover::cast(const Matrix& matrix, double factor) const {
     copy.start.*buffered = address_of(buffer.data());
     copy.column_step.*buffered = bytes_.*side;
     copy.row_step.*buffered = matrix.columns * (bytes_.*side);
-    copy_bits(copy, bytes_.*side);
+    copy_bits(copy, bytes_.*side, side == &Ends::to ? stream_ : nullptr);
   };
 
   const void* from = pointer(matrix.start.from);
@@ -106,7 +114,9 @@ void Mover::cast(const Matrix& matrix, double factor) const {
     through_buffer(&Ends::from, &Ends::to, packed);
     from = packed.data();
   }
-  const bool scatters = !adjacent(&Ends::to);
+  const bool streams = stream_ != nullptr && count * bytes_.to >= kLeastStreamedRunBytes &&
+                       matrix.start.from != matrix.start.to;
+  const bool scatters = streams || !adjacent(&Ends::to);
   void* to = scatters ? packed.data() : pointer(matrix.start.to);
   if (widens_ || from == to) {
     gather_(from, 1, count, widened.data());

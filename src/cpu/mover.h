@@ -17,7 +17,8 @@ struct Matrix {
 
 class Mover {
  public:
-  Mover(DType from, DType to, const CopyCall& call);
+  /// With `streams`, call finish_streaming() after the last move.
+  Mover(DType from, DType to, const CopyCall& call, bool streams);
 
   [[nodiscard]] Ends element_bytes() const { return bytes_; }
 
@@ -37,6 +38,7 @@ class Mover {
   bool widens_;  ///< The source is not of the working type.
   GatherLoop gather_ = nullptr;
   CastLoop cast_ = nullptr;
+  StreamLoop stream_;  ///< Or null.
 };
 
 }  // namespace serried::cpu

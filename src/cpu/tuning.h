@@ -25,7 +25,10 @@ constexpr int kLeastPanelFeatures = 16;
 constexpr int kPanelFeatures = 512;
 constexpr int kPanelTileValues = 131072;
 
-constexpr CopyTuning kCopyTuning{524288, 16384, 131072, 512, 32};
+constexpr CopyTuning kCopyTuning{524288, 16384, 65536, 512, 64};
+/// A copy that writes this much would not stay in the cache, so its longer runs go past it.
+constexpr int64_t kLeastStreamedCopyBytes = 32 << 20;
+constexpr int kLeastStreamedRunBytes = 1024;
 /// Elements that a conversion takes through its buffers at a time.
 constexpr int kConvertedElements = 1024;
 

@@ -67,13 +67,15 @@ constexpr int least_blocks(int usual, int state_bytes) { return state_bytes > 16
 /// this.
 constexpr int kSingleTileStateBytes = 128;
 
-/// A thread describes each row of a copy's row tile, and each column of a panel tile.
-constexpr CopyTuning kCopyTuning{32768, kBlockThreads, 35840, kBlockThreads, 64};
+/// A thread describes each column of a panel tile.
+constexpr CopyTuning kCopyTuning{32768, 1025, 35840, kBlockThreads, 64};
 constexpr int kCopyRowBlocks = 5;
-constexpr int kCopyPanelBlocks = 5;
+constexpr int kCopyPanelBlocks = 4;
 constexpr int kCopyVectorLoads = 4;
 constexpr int kCopyElementLoads = 4;
-constexpr int kPartLoads = 4;
+constexpr int kPartLoads = 8;
+/// A shorter row moves element by element.
+constexpr int kLeastCopyVectors = 1;
 /// From this many bytes on, a row's vectors start on a cache line of the destination.
 constexpr int kLongCopyRowBytes = 2048;
 /// A copy's table travels as a kernel argument if it is no larger than this.

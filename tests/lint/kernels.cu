@@ -12,6 +12,7 @@ struct Index {
 extern const Index threadIdx, blockIdx, blockDim, gridDim;
 
 void __syncthreads();
+int __syncthreads_or(bool);
 void __syncwarp();
 void __threadfence();
 bool __all_sync(unsigned, bool);
@@ -31,6 +32,7 @@ int __ffs(int);
 unsigned __umulhi(unsigned, unsigned);
 unsigned long __umul64hi(unsigned long, unsigned long);
 unsigned long __cvta_generic_to_shared(const void*);
+unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 [[gnu::const]] bool __isGlobal(const void*);
 
 void* memcpy(void*, const void*, unsigned long);
@@ -38,6 +40,8 @@ float fabsf(float), rintf(float), sqrtf(float), expf(float), logf(float), powf(f
 double fabs(double), rint(double), sqrt(double), exp(double), log(double), pow(double, double);
 // NOLINTEND
 
+#include "cuda/kernels/copy.cuh"
 #include "cuda/kernels/find_cuts.cuh"
 #include "cuda/kernels/indices.cuh"
+#include "cuda/kernels/join_offsets.cuh"
 #include "cuda/kernels/reduce.cuh"

@@ -19,6 +19,7 @@ def copy_programs():
         lambda: sr.cast(mixed, "float16", scale=[1, 2, 3]),
         lambda: sr.cast(rows, "float8_e4m3fn"),
         lambda: sr.cast(matrix.astype("f2"), "float8_e5m2"),
+        lambda: sr.cast(matrix.astype("?").T, "int64"),
         lambda: sr.concat([rows, rows], dtype="bfloat16"),
         lambda: sr.unstack(matrix.astype("c8"), 1),
         lambda: rows.with_values(np.ones(4, "c16")).to_padded(),

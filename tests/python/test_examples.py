@@ -38,6 +38,7 @@ def test_images_are_loaded():
 
 @pytest.mark.parametrize("page", ["README.md", "docs/layouts.md", "docs/operators.md"])
 def test_the_manuals_examples_hold(page):
+    pytest.importorskip("pyarrow")
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
     for example in examples:

@@ -30,26 +30,32 @@ void copy_row_tile(RowRoom<Cast>& room, const CopyArguments<Layout>& arguments, 
   }
   __syncthreads();
   const int rows = rows_between(ends[0], ends[1], view.tiling);
-  const auto own_row = [&] {
-    return thread_index() < rows ? arguments.layout.row(view, ends[0], ends[1], thread_index())
-                                 : CopyRow{};
-  };
 
-  const CopyRow row = own_row();
-  const auto factor =
-      row.length > 0 ? Cast::factor(call.scales, row.member) : typename Cast::Factor{};
-  RunMover<Cast>(room.copying, rows, view.table, call.rounding)
-      .move(row, row.cut(begin, sizeof(To)), lesser(row.cut(end, sizeof(To)), row.length), factor);
+#pragma unroll 1
+  for (int done = 0; done < rows; done += kBlockThreads) {
+    const int runs = lesser(rows - done, kBlockThreads);
+    const auto own_row = [&] {
+      return thread_index() < runs
+                 ? arguments.layout.row(view, ends[0], ends[1], done + thread_index())
+                 : CopyRow{};
+    };
+    const CopyRow row = own_row();
+    const auto factor =
+        row.length > 0 ? Cast::factor(call.scales, row.member) : typename Cast::Factor{};
+    RunMover<Cast>(room.copying, runs, view.table, call.rounding)
+        .move(row, row.cut(begin, sizeof(To)), lesser(row.cut(end, sizeof(To)), row.length),
+              factor);
 
-  if constexpr (kSame<Layout, Repacking>) {
-    if (!arguments.layout.fills) return;
-    // Describing the row again is cheaper than the registers to keep it in.
-    const CopyRow again = own_row();
-    To value;
-    memcpy(&value, &call.fill, sizeof value);
-    RunMover<Fill<To>>(room.filling, rows, view.table, call.rounding)
-        .move(again, greater(again.cut(begin, sizeof(To)), again.length),
-              again.cut(end, sizeof(To)), value);
+    if constexpr (kSame<Layout, Repacking>) {
+      if (!arguments.layout.fills) continue;
+      // Describing the row again is cheaper than the registers to keep it in.
+      const CopyRow again = own_row();
+      To value;
+      memcpy(&value, &call.fill, sizeof value);
+      RunMover<Fill<To>>(room.filling, runs, view.table, call.rounding)
+          .move(again, greater(again.cut(begin, sizeof(To)), again.length),
+                again.cut(end, sizeof(To)), value);
+    }
   }
 }
 

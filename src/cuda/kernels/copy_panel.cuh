@@ -21,6 +21,8 @@ class PanelMover {
   static constexpr int kWholeBytes = sizeof(Whole);
   static constexpr int kPartBytes = sizeof(Part);
   static constexpr int kPerVector = kVectorBytes / kPartBytes;
+  /// A complex number may straddle a vector's boundary.
+  static constexpr int kPerItem = alignof(Part) == kPartBytes ? kPerVector : 1;
 
  public:
   PanelMover(PanelRoom& room, const PanelTile& tile, const CopyCall& call)
@@ -39,11 +41,13 @@ class PanelMover {
     column.address = tile_.part_address(column, kPartBytes);
     columns_[thread_index()] = column;
     if constexpr (!kJoins) await_vector_copies();
-    const bool odd = tile_.rows % kPerVector != 0 || column.address % kVectorBytes != 0;
+    const bool odd =
+        kPerItem > 1 && (tile_.rows % kPerItem != 0 || column.address % kVectorBytes != 0);
     if (__syncthreads_or(column.width > 0 && odd)) {
-      move_parts<1>();
+      move_parts<Items::vectors_amid_ends>();
+      move_parts<Items::ends>();
     } else {
-      move_parts<kPerVector>();
+      move_parts<Items::vectors>();
     }
     if constexpr (kJoins) {
       __syncthreads();
@@ -52,7 +56,13 @@ class PanelMover {
   }
 
  private:
-  /// `kCount` elements of a part, from its `first` in the tile on.
+  enum class Items : unsigned char {
+    vectors,  ///< which make up every part
+    vectors_amid_ends,
+    ends,  ///< the elements before and after those
+  };
+
+  /// Elements of a part, from its `first` in the tile on.
   struct Item {
     PanelColumn part;
     int first;
@@ -61,23 +71,35 @@ class PanelMover {
     [[nodiscard]] int64_t address() const { return part.address + first * kPartBytes; }
   };
 
-  /// A part has as many items as its columns would have, so each column stands for the same number.
-  template <int kCount>
-  [[nodiscard]] Item item(int index) const {
-    const auto first = static_cast<uint32_t>(index * kCount);
-    const auto column = static_cast<int>(first >> tile_.band_shift);
-    const PanelColumn part = columns_[lesser(column, tile_.column_count - 1)];
-    const int in_part = static_cast<int>(first) - (part.first << tile_.band_shift);
-    return {part, in_part, in_part < tile_.rows * part.width};
+  /// Each column stands for the same number of items, so no search is needed for an item's part.
+  template <Items kItems>
+  [[nodiscard]] Item item(uint32_t index) const {
+    const uint32_t column =
+        kItems == Items::ends ? index / (2 * kPerItem) : index * kPerItem >> tile_.band_shift;
+    const PanelColumn part = columns_[lesser(static_cast<int>(column), tile_.column_count - 1)];
+    const int size = tile_.rows * part.width;
+    const int head = kItems == Items::vectors
+                         ? 0
+                         : (-static_cast<uint32_t>(part.address) % kVectorBytes) / kPartBytes;
+    if constexpr (kItems == Items::ends) {
+      int first = static_cast<int>(index % (2 * kPerItem));
+      if (first >= head) first += greater(size - head, 0) & -kPerItem;
+      return {part, first, column == part.first && first < size};
+    } else {
+      const int first =
+          head + static_cast<int>(index * kPerItem) - (part.first << tile_.band_shift);
+      return {part, first, first + kPerItem <= size};
+    }
   }
 
   /// Calls `visit(i, the i-th element's place in shared memory)`.
-  template <int kCount, class Visit>
+  template <Items kItems, int kCount, class Visit>
   void for_each_cell(const Item& item, Visit visit) const {
     const int width = item.part.width;
     const int row = item.part.by_width.divide(item.first);
     const int column = item.first - row * width;
     const int wrap = staging_.pitch - width * kWholeBytes;
+    const int group_end = ((row | (kPerVector - 1)) + 1) * width - item.first;
     int offset = staging_.row_offset(row) + (item.part.first + column) * kWholeBytes;
     int row_end = width - column;
 #pragma unroll
@@ -86,46 +108,52 @@ class PanelMover {
         offset += wrap;
         row_end += width;
       }
+      if (kItems == Items::vectors_amid_ends && i > 0 && i == group_end)
+        offset += PanelStaging::kGap;
       visit(i, reinterpret_cast<Whole*>(values_ + offset)[i]);
     }
   }
 
-  template <int kCount>
+  template <Items kItems>
   void move_parts() const {
-    constexpr int kLoads = !kJoins ? 2 : kCount > 8 ? kPartLoads / 2 : kPartLoads;
-    const int count = (tile_.column_count << tile_.band_shift) / kCount;
+    constexpr int kCount = kItems == Items::ends ? 1 : kPerItem;
+    constexpr int kLoads = !kJoins                                  ? 1
+                           : kCount > 8 || kItems != Items::vectors ? kPartLoads / 2
+                                                                    : kPartLoads;
+    const int count = kItems == Items::ends ? tile_.column_count * 2 * kPerItem
+                                            : (tile_.column_count << tile_.band_shift) / kCount;
 #pragma unroll 1
     for (int first = thread_index(); first < count; first += kLoads * kBlockThreads) {
-      Packet<Part, kCount> packets[kLoads];
+      Packet<Part, kCount> packets[kLoads]{};
       if constexpr (kJoins) {
 #pragma unroll
         for (int i = 0; i < kLoads; ++i) {
-          const Item own = item<kCount>(first + i * kBlockThreads);
-          if (own.exists) packets[i] = *in_global<const Packet<Part, kCount>>(own.address());
+          const Item own = item<kItems>(first + i * kBlockThreads);
+          if (own.exists) packets[i] = load_global<Packet<Part, kCount>>(own.address());
         }
       }
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) {
-        const Item own = item<kCount>(first + i * kBlockThreads);
-        if (own.exists) exchange<kCount>(own, packets[i]);
+        const Item own = item<kItems>(first + i * kBlockThreads);
+        if (own.exists) exchange<kItems, kCount>(own, packets[i]);
       }
     }
   }
 
   /// Spreads a loaded packet over shared memory, or gathers one from there and stores it.
-  template <int kCount>
+  template <Items kItems, int kCount>
   void exchange(const Item& item, const Packet<Part, kCount>& loaded) const {
     Unpacked<Part, kCount> elements;
     if constexpr (kJoins) {
       elements = bit_cast<Unpacked<Part, kCount>>(loaded);
-      for_each_cell<kCount>(item, [&](int i, Whole& cell) {
+      for_each_cell<kItems, kCount>(item, [&](int i, Whole& cell) {
         cell = Cast::apply(elements.at[i], factor_, rounding_);
       });
     } else {
-      for_each_cell<kCount>(item, [&](int i, const Whole& cell) {
+      for_each_cell<kItems, kCount>(item, [&](int i, const Whole& cell) {
         elements.at[i] = Cast::apply(cell, factor_, rounding_);
       });
-      *in_global<Packet<Part, kCount>>(item.address()) = bit_cast<Packet<Part, kCount>>(elements);
+      store_global(item.address(), bit_cast<Packet<Part, kCount>>(elements));
     }
   }
 
@@ -166,9 +194,9 @@ class PanelMover {
       if (at + kVectorBytes > line.bytes) continue;
       using Bytes = Packet<uint8_t, kVectorBytes>;
       if constexpr (kJoins) {
-        *in_global<Bytes>(line.address + at) = *reinterpret_cast<const Bytes*>(line.staged + at);
+        store_global(line.address + at, *reinterpret_cast<const Bytes*>(line.staged + at));
       } else {
-        start_vector_copy(line.staged + at, in_global<const Bytes>(line.address + at));
+        start_vector_copy(line.staged + at, in_global<Bytes>(line.address + at));
       }
     }
   }
@@ -184,7 +212,7 @@ class PanelMover {
     const SmallDivisor by_line = SmallDivisor::of(per_line);
 #pragma unroll 1
     for (int first = thread_index(); first < lines * per_line; first += kLoads * kBlockThreads) {
-      Unit units[kLoads];
+      Unit units[kLoads]{};
       Unit* cells[kLoads];
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) {
@@ -195,8 +223,8 @@ class PanelMover {
         if (at >= line.head) at += greater(line.bytes - line.head, 0) & -kVectorBytes;
         const bool exists = at < line.bytes;
         cells[i] = exists ? reinterpret_cast<Unit*>(line.staged + at) : nullptr;
-        if (exists && kJoins) *in_global<Unit>(line.address + at) = *cells[i];
-        if (exists && !kJoins) units[i] = *in_global<const Unit>(line.address + at);
+        if (exists && kJoins) store_global(line.address + at, *cells[i]);
+        if (exists && !kJoins) units[i] = load_global<Unit>(line.address + at);
       }
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) {

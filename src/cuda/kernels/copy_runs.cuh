@@ -75,6 +75,8 @@ class RunMover {
   static void find_vectors(Run& run, int length, int64_t following) {
     constexpr Ends kElement{kFromBytes, kToBytes};
     run.start = run.start + kElement * run.first;
+    // A short run would gain little, and make the block wait for loads twice.
+    if (length < kLeastCopyVectors * kPerVector) return;
     const int alignment =
         length * kToBytes >= kLongCopyRowBytes ? kLineBytes : kPerVector * kToBytes;
     const int gap = static_cast<int>(-run.start.to) & (alignment - 1);
@@ -87,28 +89,28 @@ class RunMover {
     run.body = usable & -kPerVector;
   }
 
-  /// The run that holds an item, given how many come before each.
-  [[nodiscard]] int run_of(int item, const int* before) const {
-    int run = 0;
+  /// The runs that hold a thread's items from `first` on, given how many items come before each.
+  template <int kItems>
+  void find_runs(int first, const int* before, int (&runs)[kItems]) const {
 #pragma unroll 1
     for (int left = runs_; left > 1; left -= left / 2) {
-      if (before[run + left / 2] <= item) run += left / 2;
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        if (before[runs[i] + left / 2] <= first + i * kBlockThreads) runs[i] += left / 2;
+      }
     }
-    return run;
   }
 
   template <class Loaded>
   void move_vectors(int count) const {
 #pragma unroll 1
     for (int first = thread_index(); first < count; first += kCopyVectorLoads * kBlockThreads) {
-      Loaded loaded[kCopyVectorLoads];
-      int runs[kCopyVectorLoads];
+      Loaded loaded[kCopyVectorLoads]{};
+      int runs[kCopyVectorLoads]{};
       const auto offset = [&](int i) {
         return (first + i * kBlockThreads - room_.vectors[runs[i]]) * kPerVector;
       };
-#pragma unroll
-      for (int i = 0; i < kCopyVectorLoads; ++i)
-        runs[i] = run_of(first + i * kBlockThreads, room_.vectors);
+      find_runs(first, room_.vectors, runs);
 #pragma unroll
       for (int i = 0; i < kCopyVectorLoads; ++i) {
         if (kLoads && first + i * kBlockThreads < count)
@@ -118,8 +120,8 @@ class RunMover {
       for (int i = 0; i < kCopyVectorLoads; ++i) {
         if (first + i * kBlockThreads >= count) break;
         const Run& run = room_.runs[runs[i]];
-        *in_global<Packet<To, kPerVector>>(run.start.to + offset(i) * kToBytes) =
-            cast_packet<Cast, kPerVector>(loaded[i].get(), run.factor, rounding_);
+        store_global(run.start.to + offset(i) * kToBytes,
+                     cast_packet<Cast, kPerVector>(loaded[i].get(), run.factor, rounding_));
       }
     }
   }
@@ -134,26 +136,27 @@ class RunMover {
 #pragma unroll 1
     for (int first = thread_index(); first < count; first += kCopyElementLoads * kBlockThreads) {
       // All addresses come first: a route's loads would wait behind those of the elements.
-      Ends addresses[kCopyElementLoads];
-      int runs[kCopyElementLoads];
+      Ends addresses[kCopyElementLoads]{};
+      int runs[kCopyElementLoads]{};
+      find_runs(first, room_.elements, runs);
 #pragma unroll
       for (int i = 0; i < kCopyElementLoads; ++i) {
         const int item = first + i * kBlockThreads;
         if (item >= count) break;
-        runs[i] = run_of(item, room_.elements);
+
         addresses[i] = element_address(room_.runs[runs[i]], item - room_.elements[runs[i]]);
       }
       From loaded[kCopyElementLoads]{};
 #pragma unroll
       for (int i = 0; i < kCopyElementLoads; ++i) {
         if (kLoads && first + i * kBlockThreads < count)
-          loaded[i] = *in_global<const From>(addresses[i].from);
+          loaded[i] = load_global<From>(addresses[i].from);
       }
 #pragma unroll
       for (int i = 0; i < kCopyElementLoads; ++i) {
         if (first + i * kBlockThreads >= count) break;
-        *in_global<To>(addresses[i].to) =
-            Cast::apply(loaded[i], room_.runs[runs[i]].factor, rounding_);
+        store_global(addresses[i].to,
+                     Cast::apply(loaded[i], room_.runs[runs[i]].factor, rounding_));
       }
     }
   }

@@ -16,11 +16,31 @@ struct Unpacked {
   Element at[kCount];
 };
 
+/// Always as integers or larger structs: NVRTC 13.0 fails on the address of a struct of one byte.
 template <class T>
-T* in_global(int64_t address) {
-  auto* pointer = reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+auto* in_global(int64_t address) {
+  auto* pointer = reinterpret_cast<Either<sizeof(T) == 1, uint8_t, T>*>(
+      address);  // NOLINT(performance-no-int-to-ptr)
   __builtin_assume(__isGlobal(pointer));
   return pointer;
+}
+
+template <class T>
+T load_global(int64_t address) {
+  if constexpr (sizeof(T) == 1) {
+    return bit_cast<T>(*in_global<T>(address));
+  } else {
+    return *in_global<T>(address);
+  }
+}
+
+template <class T>
+void store_global(int64_t address, const T& value) {
+  if constexpr (sizeof(T) == 1) {
+    *in_global<T>(address) = bit_cast<uint8_t>(value);
+  } else {
+    *in_global<T>(address) = value;
+  }
 }
 
 /// A packet at any address that suits its elements. Words are the smallest loads worth making, so
@@ -35,10 +55,10 @@ class LoosePacket {
     if constexpr (kShifts) {
       shift_ = static_cast<uint32_t>(address) % 4 * 8;
       address &= ~int64_t{3};
-      if (shift_ != 0) last_ = in_global<const Unit>(address)[kUnits];
+      if (shift_ != 0) last_ = load_global<Unit>(address + kBytes);
     }
 #pragma unroll
-    for (int i = 0; i < kUnits; ++i) units_.at[i] = in_global<const Unit>(address)[i];
+    for (int i = 0; i < kUnits; ++i) units_.at[i] = load_global<Unit>(address + i * sizeof(Unit));
   }
 
   [[nodiscard]] Packet<Element, kCount> get() const {
@@ -65,7 +85,7 @@ class LoosePacket {
 template <class Element, int kCount>
 class AlignedPacket {
  public:
-  void load(int64_t address) { packet_ = *in_global<const Packet<Element, kCount>>(address); }
+  void load(int64_t address) { packet_ = load_global<Packet<Element, kCount>>(address); }
   [[nodiscard]] Packet<Element, kCount> get() const { return packet_; }
 
  private:
