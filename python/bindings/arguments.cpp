@@ -14,21 +14,31 @@ nb::object plain(nb::handle object) {
 }  // namespace
 
 std::int64_t read_integer(nb::handle object, Label label) {
-  std::int64_t integer = 0;
-  if (PyLong_CheckExact(object.ptr()) != 0 && nb::try_cast(object, integer, false)) return integer;
   const nb::object number = plain(object);
+  std::int64_t integer = 0;
   if (PyBool_Check(number.ptr()) != 0 || !nb::try_cast(number, integer, false)) {
     fail<TypeError>(label, " is ", repr_of(object), ", but must be an integer");
   }
   return integer;
 }
 
+std::vector<std::int64_t> read_integers(nb::handle listed, const char* name) {
+  std::vector<std::int64_t> integers;
+  integers.reserve(nb::len(listed));
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(listed.ptr()); ++i) {
+    // The usual entry takes one call, as there may be a great many.
+    PyObject* entry = PySequence_Fast_GET_ITEM(listed.ptr(), i);
+    int overflow = 0;
+    const long size =
+        PyLong_CheckExact(entry) != 0 ? PyLong_AsLongAndOverflow(entry, &overflow) : -1;
+    integers.push_back(size != -1 ? size : read_integer(entry, {name, i}));
+  }
+  return integers;
+}
+
 Dims read_axes(nb::handle object) {
-  if (PyTuple_Check(object.ptr()) == 0 && PyList_Check(object.ptr()) == 0)
-    return {read_integer(object, "axis")};
-  Dims axes;
-  for (const nb::handle axis : object) axes.push_back(read_integer(axis, {"axis", axes.size()}));
-  return axes;
+  return is_list_or_tuple(object) ? Dims(read_integers(object, "axis"))
+                                  : Dims{read_integer(object, "axis")};
 }
 
 bool read_flag(nb::handle object, Label label) {

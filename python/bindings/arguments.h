@@ -1,11 +1,20 @@
 // Python numbers and flags as the operators' own types.
 #pragma once
 
+#include <vector>
+
 #include "bindings/library.h"
 
 namespace serried::python {
 
+inline bool is_list_or_tuple(nb::handle object) {
+  return PyList_Check(object.ptr()) != 0 || PyTuple_Check(object.ptr()) != 0;
+}
+
 std::int64_t read_integer(nb::handle object, Label label);
+
+/// From a list or tuple.
+std::vector<std::int64_t> read_integers(nb::handle listed, const char* name);
 
 /// An integer, or a tuple or list of them.
 Dims read_axes(nb::handle object);

@@ -15,7 +15,7 @@ Rounding read_rounding(nb::handle object) {
 }
 
 Scale read_scale(Call& call, nb::handle object, std::vector<double>& listed) {
-  if (PyList_Check(object.ptr()) != 0 || PyTuple_Check(object.ptr()) != 0) {
+  if (is_list_or_tuple(object)) {
     for (const nb::handle factor : object)
       listed.push_back(read_real(factor, {"scale", std::ssize(listed)}));
     return Tensor::contiguous(listed.data(), DType::float64, {std::ssize(listed)});

@@ -37,13 +37,8 @@ nb::object stack(nb::handle xs, nb::handle axis, nb::handle dtype, nb::handle ou
 }
 
 Sections read_sections(nb::handle object) {
-  if (PyList_Check(object.ptr()) == 0 && PyTuple_Check(object.ptr()) == 0)
-    return read_integer(object, "sections");
-  std::vector<std::int64_t> sizes;
-  sizes.reserve(nb::len(object));
-  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object.ptr()); ++i)
-    sizes.push_back(read_integer(PySequence_Fast_GET_ITEM(object.ptr(), i), {"sections", i}));
-  return sizes;
+  if (is_list_or_tuple(object)) return read_integers(object, "sections");
+  return read_integer(object, "sections");
 }
 
 /// Without `out`, gives a packed batch.

@@ -1,5 +1,7 @@
 #include "bindings/operands.h"
 
+#include "bindings/arguments.h"
+
 namespace serried::python {
 namespace {
 
@@ -27,8 +29,7 @@ bool is_a(nb::handle object, nb::handle type) {
 }
 
 bool is_listing(nb::handle object, Role role) {
-  return PyList_Check(object.ptr()) != 0 || PyTuple_Check(object.ptr()) != 0 ||
-         (role == Role::input && PyIter_Check(object.ptr()) != 0);
+  return is_list_or_tuple(object) || (role == Role::input && PyIter_Check(object.ptr()) != 0);
 }
 
 Tensor read_tensor(Call& call, nb::handle object, Label label, Role role) {

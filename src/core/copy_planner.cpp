@@ -84,7 +84,9 @@ CopyPlanner::Draft& CopyPlanner::draft_for(DType from, DType to) {
   for (Draft& draft : drafts_) {
     if (draft.step.from == from && draft.step.to == to) return draft;
   }
-  return drafts_.emplace_back(Draft{{from, to, PieceList{}, copy_tiling(tuning_, from, to)}});
+  drafts_.push_back({{from, to, PieceList{}, copy_tiling(tuning_, from, to)}});
+  if (drafts_.size() == 1) drafts_[0].pieces.reserve(expected_pairs_);
+  return drafts_.back();
 }
 
 /// A few columns, contiguous on one side and amid other columns on the other.

@@ -20,9 +20,10 @@ constexpr int kLeastRowLength = 32;
 class CopyPlanner {
  public:
   /// Addresses are planned as distances from `origin`, so that the plan can serve another.
-  CopyPlanner(const CopyTuning& tuning, Ends origin) : tuning_(tuning), origin_(origin) {}
+  CopyPlanner(const CopyTuning& tuning, Ends origin, int64_t expected_pairs)
+      : tuning_(tuning), origin_(origin), expected_pairs_(expected_pairs) {}
 
-  /// The two have one shape, or are both contiguous. `member` picks the scale.
+  /// The two have one shape. `member` picks the scale.
   void add(const Tensor& from, const Tensor& to, int64_t member = 0);
 
   std::shared_ptr<const CopyPlan> finish();
@@ -51,6 +52,7 @@ class CopyPlanner {
 
   CopyTuning tuning_;
   Ends origin_;
+  int64_t expected_pairs_;
   std::vector<Draft> drafts_;
   std::vector<CopyAxis> axes_;
 };

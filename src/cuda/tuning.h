@@ -71,11 +71,9 @@ constexpr int kSingleTileStateBytes = 128;
 constexpr CopyTuning kCopyTuning{32768, 1025, 35840, kBlockThreads, 64};
 constexpr int kCopyRowBlocks = 5;
 constexpr int kCopyPanelBlocks = 4;
-constexpr int kCopyVectorLoads = 4;
+constexpr int kCopyVectorLoads = 4;  // twice that where each is a word
 constexpr int kCopyElementLoads = 4;
 constexpr int kPartLoads = 8;
-/// A shorter row moves element by element.
-constexpr int kLeastCopyVectors = 1;
 /// From this many bytes on, a row's vectors start on a cache line of the destination.
 constexpr int kLongCopyRowBytes = 2048;
 /// A copy's table travels as a kernel argument if it is no larger than this.

@@ -76,7 +76,7 @@ void cast_layouts(const Tensor& x, const Tensor& out, const CastOptions& options
   check_view(x, "x");
   Conversion conversion(options, std::nullopt, context);
   conversion.check_pair(x, "x", out, "out");
-  CopyPlanner planner(copy_tuning(context.device), {});
+  CopyPlanner planner(copy_tuning(context.device), {}, 1);
   planner.add(x, out);
   conversion.run(*planner.finish());
 }
@@ -110,7 +110,7 @@ std::shared_ptr<const CopyPlan> plan_batch(const BatchTable& x, const Destinatio
                                            bool scaled, Device device) {
   if (out.table.size() != x.size())
     fail<ValueError>("out has ", out.table.size(), " tensors, but x has ", x.size());
-  CopyPlanner planner(copy_tuning(device), {});
+  CopyPlanner planner(copy_tuning(device), {}, x.size());
   for (int64_t i = 0; i < x.size(); ++i) {
     const Tensor from = x.member(i);
     const Tensor to = out.table.member(i);

@@ -80,7 +80,7 @@ void join(const BatchTable& xs, const char* name, Seam seam, const Tensor& out,
   CopyCall call{};
   call.origin.to = address_of(out.data);
   const auto plan = xs.memo().get<CopyPlan>(Memo::Topic::join_plan, seam.key(out), [&] {
-    CopyPlanner planner(copy_tuning(context.device), call.origin);
+    CopyPlanner planner(copy_tuning(context.device), call.origin, xs.size());
     Slicer slicer(out, seam);
     for (int64_t i = 0; i < xs.size(); ++i) {
       const Tensor part = xs.member(i);

@@ -86,7 +86,7 @@ void Split::run(const Destinations& out, const Context& context) const {
   Memo::Key key = seam_.key(x_);
   key.insert(key.end(), sizes_.begin(), sizes_.end());
   const auto plan = parts.memo().get<CopyPlan>(Memo::Topic::split_plan, std::move(key), [&] {
-    CopyPlanner planner(copy_tuning(context.device), {call.origin.from, 0});
+    CopyPlanner planner(copy_tuning(context.device), {call.origin.from, 0}, parts.size());
     Slicer slicer(x_, seam_);
     for (int64_t i = 0; i < parts.size(); ++i) {
       const Tensor& from = slicer.next(sizes_[i]);

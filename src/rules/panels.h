@@ -101,22 +101,24 @@ struct Panels {
 };
 
 /// How a GPU lays a tile of the whole out in shared memory. Each row keeps its distance from a
-/// 16-byte boundary, so that it moves in vectors. A gap after each `group` of rows, as many as a
-/// part's vector has elements, spreads a column over the banks.
+/// 16-byte boundary, so that it moves in vectors. Neighbouring threads of a column are a `group` of
+/// rows apart. Where that would put them in the same banks, a `gap` follows each group.
 struct PanelStaging {
-  static constexpr int kGap = 16;
+  static constexpr int kVector = 16;
 
   int pitch;
   int group;
+  int gap;
 
   PanelStaging(int row_bytes, int64_t row_step, int part_element_bytes)
-      : pitch(row_bytes + static_cast<int>((row_step - row_bytes) & (kGap - 1))),
-        group(kGap / part_element_bytes) {}
+      : pitch(row_bytes + static_cast<int>((row_step - row_bytes) & (kVector - 1))),
+        group(kVector / part_element_bytes),
+        gap(group * pitch % (2 * kVector) == 0 ? kVector : 0) {}
 
   [[nodiscard]] int row_offset(int row) const {
-    return row * pitch + static_cast<int>(static_cast<uint32_t>(row) / group) * kGap;
+    return row * pitch + static_cast<int>(static_cast<uint32_t>(row) / group) * gap;
   }
-  [[nodiscard]] int bytes(int rows) const { return kGap + row_offset(rows); }
+  [[nodiscard]] int bytes(int rows) const { return kVector + row_offset(rows); }
 };
 
 }  // namespace serried

@@ -108,8 +108,7 @@ class PanelMover {
         offset += wrap;
         row_end += width;
       }
-      if (kItems == Items::vectors_amid_ends && i > 0 && i == group_end)
-        offset += PanelStaging::kGap;
+      if (kItems == Items::vectors_amid_ends && i > 0 && i == group_end) offset += staging_.gap;
       visit(i, reinterpret_cast<Whole*>(values_ + offset)[i]);
     }
   }
@@ -157,7 +156,7 @@ class PanelMover {
     }
   }
 
-  /// Bytes that follow each other in both memories: a row or, if rows adjoin, a group of them.
+  /// Bytes that follow each other in both memories: a row or, if rows adjoin, all up to a gap.
   struct Line {
     int64_t address;
     char* staged;
@@ -167,8 +166,10 @@ class PanelMover {
 
   void move_whole() const {
     const int row_bytes = tile_.column_count * kWholeBytes;
-    const int line_rows = tile_.row_step == row_bytes ? kPerVector : 1;
-    const int lines = line_rows == 1 ? tile_.rows : ceil_div(tile_.rows, kPerVector);
+    const int line_rows = tile_.row_step != row_bytes ? 1
+                          : staging_.gap != 0         ? kPerVector
+                                                      : tile_.rows;
+    const int lines = ceil_div(tile_.rows, line_rows);
     const int line_bytes = line_rows * row_bytes;
     const auto line_at = [&](int index) {
       const int row = index * line_rows;

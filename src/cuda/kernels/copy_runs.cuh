@@ -57,9 +57,11 @@ class RunMover {
     if (length > 0 && row.route.count == 0) find_vectors(run, length, row.length - end);
     const uint64_t counts = uint64_t{1U * run.body / kPerVector} << 32 | (length - run.body);
     const BlockSums sums = scan_block(counts);
-    room_.runs[thread_index()] = run;
-    room_.vectors[thread_index()] = static_cast<int>((sums.through_own - counts) >> 32);
-    room_.elements[thread_index()] = static_cast<int>(sums.through_own - counts);
+    if (thread_index() < runs_) {
+      room_.runs[thread_index()] = run;
+      room_.vectors[thread_index()] = static_cast<int>((sums.through_own - counts) >> 32);
+      room_.elements[thread_index()] = static_cast<int>(sums.through_own - counts);
+    }
 
     const bool loose = kLoads && run.body > 0 && run.start.from % (kPerVector * kFromBytes) != 0;
     if (__syncthreads_or(loose)) {
@@ -75,8 +77,6 @@ class RunMover {
   static void find_vectors(Run& run, int length, int64_t following) {
     constexpr Ends kElement{kFromBytes, kToBytes};
     run.start = run.start + kElement * run.first;
-    // A short run would gain little, and make the block wait for loads twice.
-    if (length < kLeastCopyVectors * kPerVector) return;
     const int alignment =
         length * kToBytes >= kLongCopyRowBytes ? kLineBytes : kPerVector * kToBytes;
     const int gap = static_cast<int>(-run.start.to) & (alignment - 1);
@@ -103,21 +103,22 @@ class RunMover {
 
   template <class Loaded>
   void move_vectors(int count) const {
+    constexpr int kVectors = sizeof(Loaded) <= 4 ? 2 * kCopyVectorLoads : kCopyVectorLoads;
 #pragma unroll 1
-    for (int first = thread_index(); first < count; first += kCopyVectorLoads * kBlockThreads) {
-      Loaded loaded[kCopyVectorLoads]{};
-      int runs[kCopyVectorLoads]{};
+    for (int first = thread_index(); first < count; first += kVectors * kBlockThreads) {
+      Loaded loaded[kVectors]{};
+      int runs[kVectors]{};
       const auto offset = [&](int i) {
         return (first + i * kBlockThreads - room_.vectors[runs[i]]) * kPerVector;
       };
       find_runs(first, room_.vectors, runs);
 #pragma unroll
-      for (int i = 0; i < kCopyVectorLoads; ++i) {
+      for (int i = 0; i < kVectors; ++i) {
         if (kLoads && first + i * kBlockThreads < count)
           loaded[i].load(room_.runs[runs[i]].start.from + offset(i) * kFromBytes);
       }
 #pragma unroll
-      for (int i = 0; i < kCopyVectorLoads; ++i) {
+      for (int i = 0; i < kVectors; ++i) {
         if (first + i * kBlockThreads >= count) break;
         const Run& run = room_.runs[runs[i]];
         store_global(run.start.to + offset(i) * kToBytes,
