@@ -152,8 +152,13 @@ def _ragged(machine: Machine, distribution: str) -> Iterator[Row]:
         padded = rows.to_padded()
         packed = padded.to_ragged()
         _check([packed.values], [values])
-        moved = padded.data, offsets
-        yield row("to_padded", lambda out: rows.to_padded(check=False, out=out), padded, *moved)
+        yield row(
+            "to_padded",
+            lambda out: rows.to_padded(check=False, out=out),
+            padded,
+            padded.data,
+            offsets,
+        )
         yield row("to_ragged", padded.to_ragged, packed, values, offsets)
 
 

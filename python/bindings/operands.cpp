@@ -45,7 +45,7 @@ Batch join_batch(Call& call, const ImportedBatch& imported, const char* name, Ro
   if (role == Role::input) return imported.batch;
   if (imported.first_read_only >= 0)
     fail<ValueError>(Label(name, imported.first_read_only), " is read-only");
-  if (imported.versioned.size() > 0)
+  if (!imported.versioned.empty())
     call.mark_written(library_of(imported.versioned[0], name), imported.versioned);
   return imported.batch;
 }

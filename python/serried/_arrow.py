@@ -93,6 +93,7 @@ def list_array(values: Array, offsets: Array) -> Any:
 
 
 def _on_host(array: Array) -> Array:
-    library = library_of_type(type(array))
+    array_type: type = type(array)
+    library = library_of_type(array_type)
     assert library is not None  # a Ragged holds nothing else
     return library.to_numpy(array)

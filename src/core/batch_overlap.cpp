@@ -29,7 +29,8 @@ class OverlapCheck {
     }
     sort(all);
     for (auto first = all.begin(), end = first; first != all.end(); first = end) {
-      for (std::intptr_t reach = first->range.end; ++end != all.end() && end->range.begin < reach;)
+      for (std::intptr_t reach = first->range.end; end != all.end() && end->range.begin < reach;
+           ++end)
         reach = std::max(reach, end->range.end);
       if (end - first > 1) check_cluster({first, end});
     }

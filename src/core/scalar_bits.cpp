@@ -18,8 +18,7 @@ bool holds_exactly(DType dtype, const Scalar& scalar) {
 }
 
 std::uint64_t scalar_bits(const Scalar& scalar, DType dtype, Label label) {
-  if (is_complex(dtype))
-    return scalar_bits(scalar, dtype == DType::complex64 ? DType::float32 : DType::float64, label);
+  if (is_complex(dtype)) dtype = dtype == DType::complex64 ? DType::float32 : DType::float64;
   return std::visit(
       [&](auto number) -> std::uint64_t {
         if (dtype == DType::float8_e4m3fn) return convert<Float8E4M3>(number).bits;

@@ -16,12 +16,14 @@ using Ints = std::vector<int>;
 
 constexpr Context kThreads{.device = Device::cpu(), .threads = 3};
 
-Tensor view(const Floats& values, const Dims& shape) {
-  return Tensor::contiguous(values.data(), DType::float32, shape);
+template <class Vector>
+Tensor view(Vector& values, const Dims& shape) {
+  const bool floats = std::is_same_v<typename Vector::value_type, float>;
+  return Tensor::contiguous(values.data(), floats ? DType::float32 : DType::int32, shape);
 }
-Tensor view(const Floats& values) { return view(values, {std::ssize(values)}); }
-Tensor view(const Ints& values) {
-  return Tensor::contiguous(values.data(), DType::int32, {std::ssize(values)});
+template <class Vector>
+Tensor view(Vector& values) {
+  return view(values, {std::ssize(values)});
 }
 
 TEST(Copy, CastsEachLayout) {

@@ -12,7 +12,7 @@ struct Index {
 extern const Index threadIdx, blockIdx, blockDim, gridDim;
 
 void __syncthreads();
-int __syncthreads_or(bool);
+bool __syncthreads_or(bool);
 void __syncwarp();
 void __threadfence();
 bool __all_sync(unsigned, bool);
