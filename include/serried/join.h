@@ -17,8 +17,8 @@ Dims concat_shape(const Batch& xs, std::optional<std::int64_t> axis);
 void concat(const Batch& xs, std::optional<std::int64_t> axis, const Tensor& out,
             const Context& context = {});
 
-/// Axis 0 appends the rows, and axis 1 joins row i with row i. The values of `out` must be as long
-/// as those of all inputs together; its offsets are written too.
+/// Axis 0 appends the rows, and axis 1 joins row i with row i. The values of `out` must be at least
+/// as long as those of all inputs together; its offsets are written too.
 void concat(std::span<const Ragged> xs, std::int64_t axis, const Ragged& out,
             const Context& context = {});
 

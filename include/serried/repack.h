@@ -16,7 +16,7 @@ struct PadOptions {
 void to_padded(const Ragged& x, const Padded& out, const PadOptions& options = {},
                const Context& context = {});
 
-/// The values of `out` must be as long as the rows can be: their number times their capacity.
+/// The values of `out` must have room for full rows: their number times their capacity.
 void to_ragged(const Padded& x, const Ragged& out, const Context& context = {});
 
 /// Each tensor becomes one row, in row-major order. The offsets of `out` must be contiguous.

@@ -51,7 +51,7 @@ const Library& library_of(nb::handle object, Label label) {
   const Library* library = find_library(object);
   if (library == nullptr) {
     fail<TypeError>(label, " has type ", type_of(object),
-                    ", but must be a NumPy, PyTorch, CuPy or JAX array");
+                    ", but must be a NumPy, PyTorch, CuPy or eager JAX array");
   }
   return *library;
 }

@@ -28,8 +28,14 @@ bool is_a(nb::handle object, nb::handle type) {
   return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
 }
 
+/// Whether iterating gives tensors in some order, and not the rows or letters of one thing.
 bool is_listing(nb::handle object, Role role) {
-  return is_list_or_tuple(object) || (role == Role::input && PyIter_Check(object.ptr()) != 0);
+  if (is_list_or_tuple(object)) return true;
+  if (PyIter_Check(object.ptr()) != 0) return role == Role::input;  // an output is returned
+  return nb::hasattr(object, "__iter__") && !nb::hasattr(object, "shape") &&
+         PyDict_Check(object.ptr()) == 0 && PyUnicode_Check(object.ptr()) == 0 &&
+         PyObject_CheckBuffer(object.ptr()) == 0 && PyAnySet_Check(object.ptr()) == 0 &&
+         !is_a(object, layouts().ragged) && !is_a(object, layouts().padded);
 }
 
 Tensor read_tensor(Call& call, nb::handle object, Label label, Role role) {

@@ -50,16 +50,17 @@ def _read_chunk(chunk: Any, first_row: int) -> tuple[Array, Array]:
     else:
         offsets = chunk.offsets.to_numpy()
 
-    # Each level is cut to the end of the rows. Nulls before their start do no harm.
-    start, length = int(offsets[0]), int(offsets[-1])
-    level, features = chunk.values[:length], list[int]()
+    # A slice keeps its parent's values, and must not cost each operator as much as they would.
+    level, features = chunk.values[int(offsets[0]) : int(offsets[-1])], list[int]()
+    if offsets[0] != 0:
+        offsets = offsets - offsets[0]
     while True:
-        each = math.prod(features)
-        if (inside := level[start * each :]).null_count:
-            row = np.searchsorted(offsets, start + _first_null(inside) // each, "right") - 1
+        if level.null_count:
+            row = np.searchsorted(offsets, _first_null(level) // math.prod(features), "right") - 1
             raise ValueError(f"row {first_row + row} holds a null; fill or drop it first")
         if not isinstance(level.type, pa.FixedSizeListType):
-            return _numbers(level).reshape(length, *features), offsets
+            numbers = level.to_numpy(zero_copy_only=False)  # Arrow packs booleans into bits
+            return numbers.reshape(offsets[-1], *features), offsets
         size = level.type.list_size
         features.append(size)
         level = level.values[level.offset * size : (level.offset + len(level)) * size]
@@ -67,14 +68,6 @@ def _read_chunk(chunk: Any, first_row: int) -> tuple[Array, Array]:
 
 def _first_null(array: Any) -> int:
     return int(array.is_null().index(True).as_py())
-
-
-def _numbers(array: Any) -> Array:
-    """A view, except of booleans, which Arrow packs into bits."""
-    unmasked = pa.Array.from_buffers(
-        array.type, len(array), [None, array.buffers()[1]], offset=array.offset
-    )
-    return unmasked.to_numpy(zero_copy_only=False)
 
 
 def list_array(values: Array, offsets: Array) -> Any:

@@ -4,9 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 from serried import _core
-from serried._libraries import Array, DTypeLike
+from serried._libraries import Array, DTypeLike, Shape
 from serried._ragged import Ragged
 from serried._rows import Rows, as_operator, describe
+
+
+def _view(buffer: Array, start: int, stop: int, shape: Shape) -> Array:
+    return buffer[start:stop].reshape(shape)
+
+
+def _batch_of_views(buffer: Array, places: list[tuple[int, int, Shape]]) -> "Batch":
+    """Pickles name this function."""
+    return Batch(_view(buffer, *place) for place in places)
 
 
 class _Views:
@@ -22,8 +31,7 @@ class _Views:
 
     def __getitem__(self, index: int) -> Array:
         if index not in self._made:
-            start, stop, shape = self.layout.place(index)
-            self._made[index] = self.buffer[start:stop].reshape(shape)
+            self._made[index] = _view(self.buffer, *self.layout.place(index))
         return self._made[index]
 
 
@@ -75,7 +83,12 @@ class Batch(Rows, Sequence[Array]):
         return any(member is tensor for member in self)  # `==` on arrays gives arrays
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (tuple(self),)  # a copy lies elsewhere, and is described anew
+        # A copy lies elsewhere, and is described anew.
+        views = self._tensors
+        if not isinstance(views, _Views):
+            return type(self), (views,)
+        # PyTorch would pickle the whole buffer with each view.
+        return _batch_of_views, (views.buffer, list(map(views.layout.place, range(len(views)))))
 
     def _rows(self, start: int, stop: int) -> Iterator[Array]:
         return map(self._tensors.__getitem__, range(start, stop))

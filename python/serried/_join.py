@@ -1,6 +1,6 @@
 """Joining tensors and splitting them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, ValuesView
 from typing import Any
 
 from serried import _core
@@ -22,9 +22,9 @@ def concat(
     axis: None flattens each array first. For Ragged inputs, 0 appends their rows and 1 joins row i
         with row i.
     dtype: the result's, to which inputs are converted as by `cast`. Mixed dtypes need it or `out`.
-    out: written to and returned. A Ragged must have a buffer as long as all the inputs' together.
+    out: written to and returned. The buffer of a Ragged must have room for all the inputs' buffers.
     """
-    if isinstance(xs, Iterator):
+    if isinstance(xs, Iterator | ValuesView):
         xs = tuple(xs)
     if isinstance(xs, list | tuple) and xs and isinstance(xs[0], Ragged):
         return Ragged._bounded(_core.concat_ragged(tuple(xs), axis, dtype, out), out)

@@ -88,11 +88,7 @@ class Ragged(Rows):
             chunks = [cls(*chunk) for chunk in _arrow.read_chunks(list_array)]
         if len(chunks) == 1:
             return chunks[0]
-        # Slices of one array would each bring all that lies before them.
-        trimmed = [
-            cls(c._values[c._offsets[0] :], c._offsets - c._offsets[0], check=False) for c in chunks
-        ]
-        return cls(*_core.concat_ragged(trimmed, 0, None, None), check=False)
+        return cls(*_core.concat_ragged(chunks, 0, None, None), check=False)
 
     def to_arrow(self) -> Any:
         """An Arrow list array, or a large_list if the offsets are int64.

@@ -94,7 +94,8 @@ void cast_layouts(const Layout& x, const Layout& out, const CastOptions& options
   if (to.rows.count != from.rows.count)
     fail<ValueError>("out has ", to.rows.count, " rows, but x has ", from.rows.count);
   Conversion conversion(options, from.rows.count, context);
-  conversion.check_pair(values, kPacked ? "values" : "data", to.tensor, "out");
+  conversion.check_pair(values, kPacked ? "values" : "data", to.tensor,
+                        kPacked ? "out.buffer" : "out.data");
   check_disjoint(to.tensor, "out", indices, kPacked ? "offsets" : "lengths");
   if (kPacked && !conversion.scales_each_row()) from.rows = as_one_row(from.rows);
   to.rows = from.rows;

@@ -31,6 +31,13 @@ void check_rows_output(const Layout& out, const RowsSpec& spec, int64_t highest,
     fail<TypeError>(label, " has dtype int32, which cannot hold ", highest);
 }
 
+/// For a result whose size only the device knows: `out` may be longer than its upper bound.
+void check_bounded_output(const Ragged& out, RowsSpec spec, Device device) {
+  const int64_t bound = spec.shape[0];
+  if (out.values.rank() > 0) spec.shape[0] = std::max(bound, out.values.shape[0]);
+  check_rows_output(out, spec, bound, device);
+}
+
 bool appends_rows(std::span<const Ragged> xs, int64_t axis) {
   const int checked = checked_axis(axis, "axis", xs[0].values.rank() + 1, {"xs", 0});
   if (checked > 1) {
@@ -114,8 +121,7 @@ void to_padded(const Ragged& x, const Padded& out, const PadOptions& options,
 }
 
 void to_ragged(const Padded& x, const Ragged& out, const Context& context) {
-  const RowsSpec spec = ragged_spec(x);
-  check_rows_output(out, spec, spec.shape[0], context.device);
+  check_bounded_output(out, ragged_spec(x), context.device);
   check_device(x, context.device);
   check_conversion(x.data.dtype, "data", out.values.dtype);
   check_disjoint(out.values, "out", x);
@@ -144,8 +150,7 @@ void to_ragged(const Batch& x, const Ragged& out, const Context& context) {
 
 void join_rows(std::span<const Ragged> xs, int64_t axis, const Ragged& out,
                const Context& context) {
-  const RowsSpec spec = joined_spec(xs, axis);
-  check_rows_output(out, spec, spec.shape[0], context.device);
+  check_bounded_output(out, joined_spec(xs, axis), context.device);
   for (int64_t i = 0; i < std::ssize(xs); ++i) {
     const Label label("xs", i);
     check_conversion(xs[i].values.dtype, label, out.values.dtype);

@@ -23,10 +23,11 @@ def test_a_list_array_is_viewed(kind, chosen):
         rows = sr.Ragged.from_arrow(given)
         assert rows.tolist() == ROWS[chosen]
         assert rows.values.dtype == np.int16
+        assert len(rows.values) == sum(map(len, ROWS[chosen]))
         assert rows.to_arrow().equals(array)
         if any(ROWS[chosen]):
             assert np.shares_memory(rows.values, array.values.to_numpy())
-            assert np.shares_memory(rows.offsets, array.offsets.to_numpy())
+            assert np.shares_memory(rows.offsets, array.offsets.to_numpy()) == (not array.offset)
             assert not rows.values.flags.writeable
 
 

@@ -146,6 +146,18 @@ def test_a_list_result_is_a_batch_like_any_other(backend):
     assert pickle.loads(pickle.dumps(result)).tolist() == result.tolist()
 
 
+def test_a_result_is_pickled_once():
+    result = sr.cast([torch.ones(1000)] * 50, "float32")
+    assert len(pickle.dumps(result)) < 1.1 * 50 * 4000
+
+
+def test_other_collections_of_tensors():
+    model = torch.nn.ParameterList([torch.ones(2), torch.ones(1)]).requires_grad_(False)
+    for tensors in (model, model.state_dict().values()):
+        assert sr.cast(tensors, "int8").tolist() == [[1, 1], [1]]
+        assert sr.concat(tensors).tolist() == [1, 1, 1]
+
+
 def test_a_batch_serves_many_outputs(backend):
     """Plans are remembered, and none may serve where it does not fit."""
     rows = random_rows([5, 100, 0, 3000], "float32")

@@ -133,7 +133,7 @@ def test_outputs_that_do_not_fit(ones, zeros):
         (ones(2), zeros(3), ValueError, "out has shape (3,), but the result has (2,)"),
         (rows, zeros(4), TypeError, "out is a dense tensor, but x is a Ragged"),
         (rows, sr.Ragged(zeros(4), [0, 4]), ValueError, "out has 1 rows, but x has 2"),
-        (rows, sr.Ragged(zeros(5), [0, 1, 4]), ValueError, "out has shape (5,)"),
+        (rows, sr.Ragged(zeros(5), [0, 1, 4]), ValueError, "out.buffer has shape (5,)"),
     ):
         with raises(kind, f"cast: {text}"):
             sr.cast(x, out=out)

@@ -72,7 +72,7 @@ def test_a_bounded_result(backend):
         assert rows.with_values(other).values.tolist() == [0, 3, 4]
     assert sr.cast(rows, "int16").values.tolist() == [0, 3, 4]
 
-    out = backend.ragged(np.zeros(6, "i2"), np.zeros(3, "i4"))
+    out = backend.ragged(np.zeros(9, "i2"), np.zeros(3, "i4"))
     assert out.buffer is out.values
     assert padded.to_ragged(out=out) is out
     assert (out.values.tolist(), out.offsets.tolist()) == ([0, 3, 4], [0, 1, 3])
@@ -117,7 +117,7 @@ def test_a_join_converts_and_takes_out(backend, axis):
     first, second = ([cast_oracle.cast(row, "f2") for row in rows] for rows in (first, second))
     expected = first + second if axis == 0 else list(map(np.append, first, second))
     assert_all_identical(sr.concat(iter(xs), axis, dtype="float16"), expected)
-    out = backend.ragged(np.zeros(365, "f2"), np.zeros(len(expected) + 1, "i4"))
+    out = backend.ragged(np.zeros(400, "f2"), np.zeros(len(expected) + 1, "i4"))
     assert sr.concat(xs, axis, out=out) is out
     assert_identical(out.values, np.concatenate(expected))
 

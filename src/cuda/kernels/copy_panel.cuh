@@ -24,6 +24,11 @@ class PanelMover {
   /// A complex number may straddle a vector's boundary.
   static constexpr int kPerItem = alignof(Part) == kPartBytes ? kPerVector : 1;
 
+  // An item may not span columns, so the widest strip must have room for a vector's worth of rows.
+  static_assert(kPerItem * (kCopyTuning.strip_columns * kWholeBytes + kVectorBytes) +
+                    2 * kVectorBytes <=
+                kCopyTuning.panel_bytes);
+
  public:
   PanelMover(PanelRoom& room, const PanelTile& tile, const CopyCall& call)
       : tile_(tile),
