@@ -54,16 +54,18 @@ ImportedBatch import_batch(nb::handle arrays, const char* name, Hold hold, Role 
     if (array.export_owner) owners.append(std::exchange(array.export_owner, {}));
     if (array.read_only && first_read_only < 0) first_read_only = label.position;
     if (array.library->kind != Library::Kind::torch) continue;
-    // Marking costs as much as asking for the base does, so only a Batch gains by asking.
-    const nb::object base = hold == Hold::storage ? member.attr(base_of) : nb::object(nb::none());
-    if (role != Role::input && (base.is_none() || !base.is(last_base))) versioned.append(member);
-    last_base = base;
-    if (hold == Hold::storage) {
-      const nb::object storage = member.attr(untyped_storage)();
-      owners.append(storage);
-      if (!array.tensor.device.is_cuda())
-        host_storages.push_back({label.position, storage, data_of(storage)});
+    if (hold == Hold::arrays) {
+      if (role != Role::input) versioned.append(member);
+      continue;
     }
+    // Marking costs as much as asking for the base does, so only a Batch gains by asking.
+    const nb::object base = member.attr(base_of);
+    if (base.is_none() || !base.is(last_base)) versioned.append(member);
+    last_base = base;
+    const nb::object storage = member.attr(untyped_storage)();
+    owners.append(storage);
+    if (!array.tensor.device.is_cuda())
+      host_storages.push_back({label.position, storage, data_of(storage)});
   }
   table->seal();
   return {Batch(std::move(table)), library,           first_with_grad,
