@@ -43,7 +43,7 @@ target_compile_definitions(serried PRIVATE SERRIED_VERSION="${PROJECT_VERSION}")
 target_include_directories(serried PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(serried PRIVATE
-  $<BUILD_INTERFACE:serried_internal> hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
+  $<BUILD_INTERFACE:serried_internal> hwy::hwy hwy::hwy_contrib Threads::Threads ${CMAKE_DL_LIBS})
 
 if(SERRIED_PYTHON)
   add_subdirectory(python)

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 import serried as sr
-from benchmarks import copies, overhead, reductions, row_sum
+from benchmarks import copies, overhead, reductions, row_sum, selections
 from benchmarks.machine import Machine
 from benchmarks.report import HEADER
 
@@ -20,6 +20,9 @@ SUITES = {
     "cast": copies.casts,
     "join": copies.joins,
     "other_copies": copies.others,
+    "dense_topk": selections.dense,
+    "ragged_topk": selections.ragged_topk,
+    "sort": selections.ragged_sort,
     "overhead": overhead.run,
 }
 

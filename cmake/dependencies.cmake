@@ -7,7 +7,7 @@ if(NOT hwy_FOUND)
   FetchContent_Declare(highway
     URL https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz
     URL_HASH SHA256=e72241ac9524bb653ae52ced768b508045d4438726a303f10181a38f764a453c)
-  set(HWY_ENABLE_CONTRIB OFF CACHE BOOL "")
+  set(HWY_ENABLE_CONTRIB ON CACHE BOOL "")
   set(HWY_ENABLE_EXAMPLES OFF CACHE BOOL "")
   set(HWY_ENABLE_TESTS OFF CACHE BOOL "")
   set(HWY_FORCE_STATIC_LIBS ON CACHE BOOL "")
@@ -17,6 +17,7 @@ if(NOT hwy_FOUND)
   FetchContent_MakeAvailable(highway)
   if(NOT TARGET hwy::hwy)
     add_library(hwy::hwy ALIAS hwy)
+    add_library(hwy::hwy_contrib ALIAS hwy_contrib)
   endif()
 endif()
 

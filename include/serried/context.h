@@ -19,6 +19,20 @@ class ScratchAllocator {
   virtual void release(void* memory) noexcept = 0;
 };
 
+/// Lends the caller's own device memory, aligned to 16 bytes, to one call at a time. A call that
+/// needs more throws MemoryError.
+class FixedScratch final : public ScratchAllocator {
+ public:
+  FixedScratch(void* memory, std::size_t bytes) : memory_(memory), bytes_(bytes) {}
+  void* allocate(std::size_t bytes) override;
+  void release(void* memory) noexcept override;
+
+ private:
+  void* memory_;
+  std::size_t bytes_;
+  std::size_t used_ = 0;
+};
+
 struct Context {
   Device device;                        ///< Every tensor of the call must be here.
   void* stream = nullptr;               ///< A cudaStream_t; null is the default stream.

@@ -9,4 +9,6 @@
 #include "serried/reduce.h"
 #include "serried/repack.h"
 #include "serried/rows.h"
+#include "serried/select.h"
+#include "serried/take.h"
 #include "serried/tensor.h"

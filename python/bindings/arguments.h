@@ -1,6 +1,7 @@
 // Python numbers and flags as the operators' own types.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "bindings/library.h"
@@ -12,6 +13,10 @@ inline bool is_list_or_tuple(nb::handle object) {
 }
 
 std::int64_t read_integer(nb::handle object, Label label);
+
+inline std::optional<std::int64_t> read_optional_integer(nb::handle object, Label label) {
+  return object.is_none() ? std::nullopt : std::optional(read_integer(object, label));
+}
 
 /// From a list or tuple.
 std::vector<std::int64_t> read_integers(nb::handle listed, const char* name);

@@ -3,6 +3,7 @@
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
+#include "core/operand_checks.h"
 
 namespace serried::python {
 namespace {
@@ -24,14 +25,7 @@ Scale read_scale(Call& call, nb::handle object, std::vector<double>& listed) {
   return read_real(object, "scale");
 }
 
-/// The tensor that a dense, Ragged or Padded operand's elements lie in.
-Tensor& elements_of(Input& x) {
-  if (auto* ragged = std::get_if<Ragged>(&x)) return ragged->values;
-  if (auto* padded = std::get_if<Padded>(&x)) return padded->data;
-  return std::get<Tensor>(x);
-}
-
-void check_dtypes(Input& out, std::optional<DType> dtype) {
+void check_dtypes(const Input& out, std::optional<DType> dtype) {
   const auto* batch = std::get_if<Batch>(&out);
   if (batch == nullptr) return check_chosen_dtype(dtype, elements_of(out).dtype, "out");
   for (const BatchTable::Group& group : batch->table().groups())

@@ -11,6 +11,7 @@
 #include "cuda/cuts.h"
 #include "cuda/indices.h"
 #include "cuda/launch.h"
+#include "cuda/places.h"
 #include "cuda/scratch.h"
 #include "cuda/tuning.h"
 #include "ops/copy.h"
@@ -38,6 +39,17 @@ nb::dict tuning() {
   constants["least_panel_rows"] = kLeastPanelRows;
   constants["least_transposed"] = kLeastTransposed;
   constants["least_row_length"] = kLeastRowLength;
+  constants["tiny_line"] = cuda::kTinyLine;
+  constants["warp_sort"] = cuda::kWarp * cuda::kWarpSortItems;
+  constants["small_sort"] = cuda::kBlockThreads * cuda::kSmallSortItems;
+  constants["large_sort"] = cuda::kBlockThreads * cuda::large_sort_items(4);
+  constants["large_sort_64"] = cuda::kBlockThreads * cuda::large_sort_items(8);
+  constants["radix_tile"] = cuda::kBlockThreads * cuda::radix_items(4);
+  constants["warp_most_k"] = cuda::kWarpMostK;
+  constants["small_most_k"] = cuda::kSmallMostK;
+  constants["large_most_k"] = cuda::large_most_k(4);
+  constants["large_most_k_64"] = cuda::large_most_k(8);
+  constants["cpu_segment"] = cpu::kSelectedSegment;
   return constants;
 }
 
@@ -65,6 +77,9 @@ void bind_debug(nb::module_& module) {
           "no GPU.");
   module.def("last_copy_programs", ops::last_copy_programs,
              "The GPU kernels for this thread's last cast, join or split, wherever that ran.");
+  module.def("longest_level", cuda::longest_level,
+             "A select on longer rows builds levels of least keys.");
+  module.def("place_program", cuda::place_program, "The kernel for take, put and fills.");
   module.def("cut_program", cuda::cut_program, "The kernel that finds tiles.");
   module.def("index_program", cuda::index_program, "The kernels for offsets, lengths and row ids.");
 }

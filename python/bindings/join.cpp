@@ -28,8 +28,7 @@ nb::object join(nb::handle xs, Seam seam, nb::handle dtype, nb::handle out) {
 }
 
 nb::object concat(nb::handle xs, nb::handle axis, nb::handle dtype, nb::handle out) {
-  const auto along = axis.is_none() ? std::nullopt : std::optional(read_integer(axis, "axis"));
-  return join(xs, ops::concat_seam(along), dtype, out);
+  return join(xs, ops::concat_seam(read_optional_integer(axis, "axis")), dtype, out);
 }
 
 nb::object stack(nb::handle xs, nb::handle axis, nb::handle dtype, nb::handle out) {

@@ -49,4 +49,6 @@ NB_MODULE(_core, module) {  // NOLINT
   python::bind_reduce(module);
   python::bind_repack(module);
   python::bind_rows(module);
+  python::bind_select(module);
+  python::bind_take(module);
 }

@@ -1,6 +1,8 @@
 #include "bindings/operands.h"
 
 #include "bindings/arguments.h"
+#include "core/operand_checks.h"
+#include "ops/cast.h"
 
 namespace serried::python {
 namespace {
@@ -83,6 +85,21 @@ Padded read_padded(Call& call, nb::handle object, Label label, Role role) {
   const bool input = role == Role::input;
   return {read_tensor(call, object.attr(layouts().data), label, role),
           read_tensor(call, object.attr(layouts().lengths), input ? label : "out.lengths", role)};
+}
+
+std::pair<nb::object, Input> allocate_like(Call& call, nb::handle object, const Input& model,
+                                           const TensorSpec& spec) {
+  const DType dtype = call.result_dtype(spec.dtype);
+  if (const auto* batch = std::get_if<Batch>(&model)) {
+    const auto layout = ops::cast_layout(batch->table(), dtype);
+    const auto [buffer, elements] = call.allocate(layout->buffer());
+    return {layouts().batch.attr("_packed")(*packed_batch(buffer, layout)), layout->in(elements)};
+  }
+  Input result = model;
+  nb::object array;
+  std::tie(array, elements_of(result)) = call.allocate({dtype, spec.shape});
+  return {std::holds_alternative<Tensor>(model) ? array : object.attr("with_values")(array),
+          result};
 }
 
 Input read_operand(Call& call, nb::handle object, const char* name, Role role) {

@@ -17,6 +17,11 @@ Batch read_batch(Call& call, nb::handle object, const char* name, Role role);
 Ragged read_ragged(Call& call, nb::handle object, Label label, Role role);
 Padded read_padded(Call& call, nb::handle object, Label label, Role role);
 
+/// A new operand in the rows of `model`, whose Python object is `object`. Its elements have `spec`
+/// or, in a Batch, that dtype and the model's shapes.
+std::pair<nb::object, Input> allocate_like(Call& call, nb::handle object, const Input& model,
+                                           const TensorSpec& spec);
+
 /// If both `dtype` and `out` were given, they agree.
 inline void check_chosen_dtype(std::optional<DType> chosen, DType actual, Label label) {
   if (chosen && *chosen != actual)

@@ -52,8 +52,7 @@ nb::object to_padded(nb::handle x, nb::handle capacity, nb::handle fill, nb::han
   Call call;
   const Ragged rows = read_ragged(call, x, "values", Role::input);
   const PadOptions options{read_scalar(fill, "fill"), read_flag(check, "check")};
-  const auto chosen =
-      capacity.is_none() ? std::nullopt : std::optional(read_integer(capacity, "capacity"));
+  const auto chosen = read_optional_integer(capacity, "capacity");
   nb::object result = nb::none();
   Padded output;
   if (out.is_none()) {

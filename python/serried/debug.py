@@ -11,6 +11,8 @@ from serried._core import (
     last_copy_programs,
     last_scratch_bytes,
     launch_count,
+    longest_level,
+    place_program,
     tuning,
     use_vector_unit,
     vector_units,
@@ -24,7 +26,10 @@ __all__ = [
     "last_copy_programs",
     "last_scratch_bytes",
     "launch_count",
+    "longest_level",
+    "place_program",
     "reduce_programs",
+    "select_programs",
     "tuning",
     "use_vector_unit",
     "vector_units",
@@ -34,3 +39,10 @@ __all__ = [
 def reduce_programs(x: Input, names: Sequence[str], **options: Any) -> list[Program]:
     """The GPU kernels that `stats(x, names, **options)` would run, wherever `x` is."""
     return _core.reduce_programs(names, x, pack_options(**options))
+
+
+def select_programs(
+    x: Input, k: Any, axis: int | None = -1, *, max_k: int | None = None
+) -> list[Program]:
+    """The GPU kernels that would choose the elements of that `topk`, wherever `x` is."""
+    return _core.select_programs(x, k, axis, max_k)

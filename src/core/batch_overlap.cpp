@@ -17,7 +17,8 @@ struct Claim {
 
 class OverlapCheck {
  public:
-  OverlapCheck(const BatchTable& out, const BatchTable* x) : out_(out), x_(x) {}
+  OverlapCheck(const BatchTable& out, const BatchTable* x, const char* x_name, bool in_place)
+      : out_(out), x_(x), x_name_(x_name), in_place_(in_place) {}
 
   void run() {
     std::vector<Claim> all;
@@ -78,26 +79,31 @@ class OverlapCheck {
     if (!output.is_output || (other.is_output && other.member > output.member))
       std::swap(output, other);
     const Tensor written = tensor(output);
-    if (output.member == other.member && coincide(written, tensor(other))) return;
+    if ((in_place_ || other.is_output) && output.member == other.member &&
+        coincide(written, tensor(other)))
+      return;
     check_disjoint(written, {"out", output.member}, tensor(other),
-                   {other.is_output ? "out" : "x", other.member});
+                   {other.is_output ? "out" : x_name_, other.member});
   }
 
   const BatchTable& out_;
   const BatchTable* x_;
+  const char* x_name_;
+  bool in_place_;
   std::vector<Claim> open_outputs_;
   std::vector<Claim> open_inputs_;
 };
 
 }  // namespace
 
-void check_batch_outputs(const BatchTable& out, const BatchTable* x) {
+void check_batch_outputs(const BatchTable& out, const BatchTable* x, const char* x_name,
+                         bool in_place) {
   if (std::ranges::any_of(out.groups(), &BatchTable::Group::strided)) {
     for (int64_t i = 0; i < out.size(); ++i) {
       if (!out.is_skipped(i)) check_writable(out.member(i), {"out", i});
     }
   }
-  OverlapCheck(out, x).run();
+  OverlapCheck(out, x, x_name, in_place).run();
 }
 
 }  // namespace serried

@@ -5,8 +5,9 @@
 
 namespace serried {
 
-/// No member of `out` overlaps itself, another, or a member of `x`, unless it coincides with the
-/// member of `x` at its own position. `x` may be null.
-void check_batch_outputs(const BatchTable& out, const BatchTable* x);
+/// No member of `out` overlaps itself, another, or a member of `x`, which may be null. With
+/// `in_place`, it may coincide with the member of `x` at its own position.
+void check_batch_outputs(const BatchTable& out, const BatchTable* x, const char* x_name = "x",
+                         bool in_place = false);
 
 }  // namespace serried

@@ -16,7 +16,7 @@ BatchTable::BatchTable(std::string_view name, std::size_t expected_size) : name_
   dims_.reserve(2 * expected_size);
 }
 
-void BatchTable::add(const Tensor& tensor) {
+void BatchTable::add(const Tensor& tensor, bool as_strided) {
   const Label label(name_, size());
   check_view(tensor, label);
   if (groups_.empty()) device_ = tensor.device;
@@ -25,7 +25,7 @@ void BatchTable::add(const Tensor& tensor) {
                      Label(name_, groups_[0].first_member), " is on ", device_);
   }
 
-  const bool strided = !tensor.is_contiguous();
+  const bool strided = as_strided || !tensor.is_contiguous();
   auto group = std::ranges::find_if(groups_, [&](const Group& candidate) {
     return candidate.dtype == tensor.dtype && candidate.strided == strided;
   });

@@ -31,7 +31,8 @@ class BatchTable {
 
   /// Errors call the members `name[i]`. Call add() for each, then seal().
   BatchTable(std::string_view name, std::size_t expected_size);
-  void add(const Tensor& tensor);
+  /// With `as_strided`, a contiguous tensor joins the group of those that are not.
+  void add(const Tensor& tensor, bool as_strided = false);
   /// Leaves a position without a tensor. Only the outputs of a split may have such gaps.
   void skip();
   void seal();

@@ -4,23 +4,6 @@
 #include "core/checks.h"
 
 namespace serried {
-namespace {
-
-/// Calls `visit(tensor, label)` for the tensors of any input but a Batch.
-template <class Visit>
-void for_each_part(const Input& x, Visit visit) {
-  if (const auto* dense = std::get_if<Tensor>(&x)) {
-    visit(*dense, "x");
-  } else if (const auto* ragged = std::get_if<Ragged>(&x)) {
-    visit(ragged->values, "values");
-    visit(ragged->offsets, "offsets");
-  } else if (const auto* padded = std::get_if<Padded>(&x)) {
-    visit(padded->data, "data");
-    visit(padded->lengths, "lengths");
-  }
-}
-
-}  // namespace
 
 IndexArray index_array(const Tensor& vector) {
   return {vector.data, vector.strides[0] * info(vector.dtype).bytes, vector.dtype == DType::int64};
@@ -59,10 +42,10 @@ void check_structure(const Padded& x) {
   }
 }
 
-void check_device(const Input& x, Device device) {
-  for_each_part(x,
+void check_device(const Input& x, Device device, const char* name) {
+  for_each_part(x, name,
                 [&](const Tensor& part, Label label) { check_device(part.device, label, device); });
-  if (const auto* batch = std::get_if<Batch>(&x)) check_device(batch->table(), "x", device);
+  if (const auto* batch = std::get_if<Batch>(&x)) check_device(batch->table(), name, device);
 }
 
 void check_device(const BatchTable& batch, Label label, Device device) {
@@ -74,11 +57,11 @@ void check_disjoint(const Tensor& out, Label label, const BatchTable& batch, con
   if (member >= 0) fail<ValueError>(label, " overlaps ", Label(name, member));
 }
 
-void check_disjoint(const Tensor& out, Label label, const Input& x) {
-  for_each_part(x, [&](const Tensor& part, Label part_label) {
+void check_apart_from(const Tensor& out, Label label, const Input& x, const char* name) {
+  for_each_part(x, name, [&](const Tensor& part, Label part_label) {
     check_disjoint(out, label, part, part_label);
   });
-  if (const auto* batch = std::get_if<Batch>(&x)) check_disjoint(out, label, batch->table(), "x");
+  if (const auto* batch = std::get_if<Batch>(&x)) check_disjoint(out, label, batch->table(), name);
 }
 
 }  // namespace serried

@@ -16,14 +16,28 @@ void check_packed_values(const Tensor& values);
 void check_structure(const Ragged& x);
 void check_structure(const Padded& x);
 
+/// Calls `visit(tensor, label)` for the tensors of any input but a Batch.
+template <class Visit>
+void for_each_part(const Input& x, const char* name, Visit visit) {
+  if (const auto* dense = std::get_if<Tensor>(&x)) {
+    visit(*dense, name);
+  } else if (const auto* ragged = std::get_if<Ragged>(&x)) {
+    visit(ragged->values, "values");
+    visit(ragged->offsets, "offsets");
+  } else if (const auto* padded = std::get_if<Padded>(&x)) {
+    visit(padded->data, "data");
+    visit(padded->lengths, "lengths");
+  }
+}
+
 /// Every tensor of `x` is on `device`.
-void check_device(const Input& x, Device device);
+void check_device(const Input& x, Device device, const char* name = "x");
 void check_device(const BatchTable& batch, Label label, Device device);
 
 /// `out` overlaps no member of the batch called `name`.
 void check_disjoint(const Tensor& out, Label label, const BatchTable& batch, const char* name);
 
 /// `out` overlaps no tensor of `x`.
-void check_disjoint(const Tensor& out, Label label, const Input& x);
+void check_apart_from(const Tensor& out, Label label, const Input& x, const char* name = "x");
 
 }  // namespace serried

@@ -11,7 +11,14 @@ namespace serried {
 
 class Memo {
  public:
-  enum class Topic : unsigned char { cast_layout, cast_plan, joined_shape, join_plan, split_plan };
+  enum class Topic : unsigned char {
+    cast_layout,
+    cast_plan,
+    joined_shape,
+    join_plan,
+    split_plan,
+    one_group
+  };
   using Key = std::vector<std::int64_t>;
 
   /// What `make()`, which returns a shared_ptr, gave for this key. A topic always has one type.

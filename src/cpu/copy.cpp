@@ -90,7 +90,8 @@ void find_joined_offsets(const RowJoin& join, const void* table, const Context& 
   for_each_span(join.segments.count, context, [&](int64_t first, int64_t end) {
     for (int64_t i = first; i < end; ++i) lengths.set(i, join.source(table, i).length);
   });
-  offsets_from_lengths(lengths, join.segments.count, join.segments.offsets, context);
+  offsets_from_lengths(Counts::listed(lengths, join.segments.count), join.segments.offsets,
+                       context);
   for_each_span(join.to.rows.count + 1, context, [&](int64_t first, int64_t end) {
     for (int64_t i = first; i < end; ++i) join.to.rows.offsets.set(i, join.result_offset(table, i));
   });

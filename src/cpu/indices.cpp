@@ -14,8 +14,9 @@ int64_t find_bad_index(const IndexCheck& check) {
   return -1;
 }
 
-void offsets_from_lengths(const IndexArray& lengths, int64_t count, const IndexArray& offsets,
+void offsets_from_lengths(const Counts& lengths, const IndexArray& offsets,
                           const Context& context) {
+  const int64_t count = lengths.rows.count;
   std::vector<uint64_t> carries(ceil_div(count, kIndicesPerTask));
   for_each_span(count, context, [&](int64_t first, int64_t end) {
     uint64_t sum = 0;
@@ -39,11 +40,9 @@ void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray
   });
 }
 
-void row_lengths(const Rows& rows, int64_t most, const IndexArray& lengths,
-                 const Context& context) {
-  for_each_span(rows.count, context, [&](int64_t first, int64_t end) {
-    for (int64_t row = first; row < end; ++row)
-      lengths.set(row, lesser(rows.extent(row).length, most));
+void row_lengths(const Counts& counts, const IndexArray& lengths, const Context& context) {
+  for_each_span(counts.rows.count, context, [&](int64_t first, int64_t end) {
+    for (int64_t row = first; row < end; ++row) lengths.set(row, counts[row]);
   });
 }
 

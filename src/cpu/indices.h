@@ -9,13 +9,11 @@ namespace serried::cpu {
 /// The first position at which the check fails, or -1.
 int64_t find_bad_index(const IndexCheck& check);
 
-/// `lengths` may be the entries of `offsets` after its first.
-void offsets_from_lengths(const IndexArray& lengths, int64_t count, const IndexArray& offsets,
-                          const Context& context);
+/// The limits of `lengths` may be the entries of `offsets` after its first.
+void offsets_from_lengths(const Counts& lengths, const IndexArray& offsets, const Context& context);
 void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray& offsets,
                           int64_t rows, const Context& context);
-/// No length is more than `most`.
-void row_lengths(const Rows& rows, int64_t most, const IndexArray& lengths, const Context& context);
+void row_lengths(const Counts& counts, const IndexArray& lengths, const Context& context);
 void row_ids(const Rows& rows, const IndexArray& ids, const Context& context);
 
 }  // namespace serried::cpu

@@ -32,6 +32,11 @@ constexpr int kLeastStreamedRunBytes = 1024;
 /// Elements that a conversion takes through its buffers at a time.
 constexpr int kConvertedElements = 1024;
 
+/// Keys that a thread selects from at a time. They stay in its cache between two passes.
+constexpr int64_t kSelectedSegment = 65536;
+/// A line costs as much as this many values.
+constexpr int64_t kSelectedLineWeight = 16;
+
 /// Offsets, lengths or row ids that one task writes.
 constexpr int64_t kIndicesPerTask = 65536;
 

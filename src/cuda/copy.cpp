@@ -55,7 +55,8 @@ void find_joined_offsets(const Stream& stream, const CopyArguments<RowJoin>& arg
   const auto blocks = [](int64_t threads) { return ceil_div(threads, int64_t{kBlockThreads}); };
   const IndexArray lengths = join.segment_lengths();
   launch(stream, kernels[0], blocks(join.segments.count), {&arguments, &lengths});
-  offsets_from_lengths(lengths, join.segments.count, join.segments.offsets, context);
+  offsets_from_lengths(Counts::listed(lengths, join.segments.count), join.segments.offsets,
+                       context);
   launch(stream, kernels[1], blocks(join.to.rows.count + 1), {&arguments});
 }
 

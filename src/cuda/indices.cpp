@@ -1,5 +1,6 @@
 #include "cuda/indices.h"
 
+#include "cuda/device_table.h"
 #include "cuda/launch.h"
 #include "cuda/scratch.h"
 #include "cuda/transfer.h"
@@ -15,6 +16,17 @@ enum IndexKernel : unsigned char {
   kRowIds,
   kSumLengths,
   kScanLengths
+};
+
+struct ScanSpans {
+  int64_t length;
+  int64_t count;
+
+  explicit ScanSpans(int64_t rows)
+      : length(std::max<int64_t>(
+            ceil_div<int64_t>(rows, kMostScanSpans * kBlockThreads) * kBlockThreads,
+            kLeastScanSpan)),
+        count(std::max<int64_t>(ceil_div(rows, length), 1)) {}
 };
 
 template <class... Arguments>
@@ -46,16 +58,30 @@ int64_t find_bad_index(const IndexCheck& check, const Context& context) {
   return position;
 }
 
-void offsets_from_lengths(const IndexArray& lengths, int64_t count, const IndexArray& offsets,
+void offsets_from_lengths(const Counts& lengths, const IndexArray& offsets,
                           const Context& context) {
+  const int64_t count = lengths.rows.count;
   const Stream stream(context);
-  const int64_t span = std::max<int64_t>(
-      ceil_div<int64_t>(count, kMostScanSpans * kBlockThreads) * kBlockThreads, kLeastScanSpan);
-  const int64_t spans = std::max<int64_t>(ceil_div(count, span), 1);
+  const auto [span, spans] = ScanSpans(count);
   uint64_t* sums = nullptr;
   const Scratch scratch(stream, [&](Carver& carver) { sums = carver.take<uint64_t>(spans - 1); });
   launch_threads(stream, kSumLengths, (spans - 1) * kBlockThreads, lengths, count, span, sums);
   launch_threads(stream, kScanLengths, spans * kBlockThreads, lengths, count, span, sums, offsets);
+}
+
+void offsets_from_counts(Counts counts, const Table* table, const IndexArray& offsets,
+                         const Context& context) {
+  const Stream stream(context);
+  const DeviceTable uploaded(stream, table);
+  Source source{};
+  source.rows = counts.rows;
+  counts.rows = uploaded.relocate(source).rows;
+  offsets_from_lengths(counts, offsets, context);
+  uploaded.keep();
+}
+
+std::size_t offsets_scratch_bytes(int64_t rows) {
+  return (ScanSpans(rows).count - 1) * sizeof(uint64_t);
 }
 
 void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray& offsets,
@@ -63,9 +89,8 @@ void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray
   launch_threads(Stream(context), kOffsetsFromRowIds, rows + 1, ids, count, offsets, rows);
 }
 
-void row_lengths(const Rows& rows, int64_t most, const IndexArray& lengths,
-                 const Context& context) {
-  launch_threads(Stream(context), kRowLengths, rows.count, rows, most, lengths);
+void row_lengths(const Counts& counts, const IndexArray& lengths, const Context& context) {
+  launch_threads(Stream(context), kRowLengths, counts.rows.count, counts, lengths);
 }
 
 void row_ids(const Rows& rows, const IndexArray& ids, const Context& context) {

@@ -1,6 +1,7 @@
 // Offsets, lengths and row ids on a GPU.
 #pragma once
 
+#include "core/table.h"
 #include "cuda/compiler.h"
 #include "rules/indices.h"
 #include "serried/context.h"
@@ -10,13 +11,15 @@ namespace serried::cuda {
 /// The first position at which the check fails, or -1. Waits for the GPU.
 int64_t find_bad_index(const IndexCheck& check, const Context& context);
 
-/// `lengths` may be the entries of `offsets` after its first.
-void offsets_from_lengths(const IndexArray& lengths, int64_t count, const IndexArray& offsets,
-                          const Context& context);
+/// The limits of `lengths` may be the entries of `offsets` after its first.
+void offsets_from_lengths(const Counts& lengths, const IndexArray& offsets, const Context& context);
+/// Likewise where the rows' offsets may lie in a Batch's table.
+void offsets_from_counts(Counts counts, const Table* table, const IndexArray& offsets,
+                         const Context& context);
+std::size_t offsets_scratch_bytes(int64_t rows);
 void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray& offsets,
                           int64_t rows, const Context& context);
-/// No length is more than `most`.
-void row_lengths(const Rows& rows, int64_t most, const IndexArray& lengths, const Context& context);
+void row_lengths(const Counts& counts, const IndexArray& lengths, const Context& context);
 void row_ids(const Rows& rows, const IndexArray& ids, const Context& context);
 
 Program index_program();

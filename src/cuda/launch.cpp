@@ -47,10 +47,15 @@ const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string ke
 }
 
 void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
-            std::initializer_list<const void*> arguments) {
+            std::initializer_list<const void*> arguments, std::size_t shared_bytes) {
   if (blocks == 0) return;
   if (blocks > kHighest<int32_t>) {
     fail<ValueError>("the input is too large: it needs ", blocks, " thread blocks");
+  }
+  if (shared_bytes > 0) {
+    check(driver().cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                      static_cast<int>(shared_bytes)),
+          "reserving shared memory");
   }
   CUlaunchAttribute early{};
   early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
@@ -59,6 +64,7 @@ void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
   config.gridDimX = static_cast<unsigned>(blocks);
   config.blockDimX = kBlockThreads;
   config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
+  config.sharedMemBytes = static_cast<unsigned>(shared_bytes);
   config.hStream = stream.handle();
   config.attrs = &early;
   config.numAttrs = stream.gpu().architecture >= 90 ? 1 : 0;

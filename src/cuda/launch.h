@@ -22,9 +22,9 @@ const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string ke
                                             const std::function<Program()>& make_program);
 
 /// Launches blocks of kBlockThreads. `arguments` point to the kernel's arguments. The kernel must
-/// call await_previous_kernel().
+/// call await_previous_kernel(), and always be given the same dynamic `shared_bytes`.
 void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
-            std::initializer_list<const void*> arguments);
+            std::initializer_list<const void*> arguments, std::size_t shared_bytes = 0);
 
 /// Kernels launched by this process so far.
 std::int64_t launch_count();

@@ -1,11 +1,10 @@
 #include "ops/cast.h"
 
-#include <array>
-
 #include "core/batch_overlap.h"
 #include "core/checks.h"
 #include "core/copy_planner.h"
 #include "core/layouts.h"
+#include "core/operand_checks.h"
 #include "core/row_copies.h"
 #include "ops/copy.h"
 
@@ -122,16 +121,15 @@ std::shared_ptr<const CopyPlan> plan_batch(const BatchTable& x, const Destinatio
     check_conversion(from.dtype, {"x", i}, to.dtype, scaled);
     planner.add(from, to, i);
   }
-  if (!out.is_new) check_batch_outputs(out.table, &x);
+  if (!out.is_new) check_batch_outputs(out.table, &x, "x", true);
   return planner.finish();
 }
 
 }  // namespace
 
 void cast(const Input& x, const Input& out, const CastOptions& options, const Context& context) {
-  constexpr std::array kNames{"a dense tensor", "a Ragged", "a Padded", "a batch"};
   if (out.index() != x.index())
-    fail<TypeError>("out is ", kNames.at(out.index()), ", but x is ", kNames.at(x.index()));
+    fail<TypeError>("out is ", layout_name(out.index()), ", but x is ", layout_name(x.index()));
   check_device(x, context.device);
   std::visit(
       [&]<class Layout>(const Layout& from) {

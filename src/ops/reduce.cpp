@@ -149,7 +149,7 @@ void Reduction::run(std::span<const Tensor> out, const Context& context) const {
     check_output(out[i], label(i),
                  {rows_.parts.empty() ? out[i].dtype : statistics_[i].dtype, result_shape_},
                  context.device);
-    check_disjoint(out[i], label(i), x_);
+    check_apart_from(out[i], label(i), x_);
     for (std::size_t earlier = 0; earlier < i; ++earlier)
       check_disjoint(out[i], label(i), out[earlier], label(earlier));
   }

@@ -105,8 +105,8 @@ void to_padded(const Ragged& x, const Padded& out, const PadOptions& options,
   check_rows_output(out, padded_spec(x, capacity), capacity, context.device);
   check_device(x, context.device);
   check_conversion(x.values.dtype, "values", out.data.dtype);
-  check_disjoint(out.data, "out", x);
-  check_disjoint(out.lengths, "out.lengths", x);
+  check_apart_from(out.data, "out", x);
+  check_apart_from(out.lengths, "out.lengths", x);
   CopyCall call{};
   call.fill.halves[0] = scalar_bits(options.fill, out.data.dtype, "fill");
   if (options.check) {
@@ -124,8 +124,8 @@ void to_ragged(const Padded& x, const Ragged& out, const Context& context) {
   check_bounded_output(out, ragged_spec(x), context.device);
   check_device(x, context.device);
   check_conversion(x.data.dtype, "data", out.values.dtype);
-  check_disjoint(out.values, "out", x);
-  check_disjoint(out.offsets, "out.offsets", x);
+  check_apart_from(out.values, "out", x);
+  check_apart_from(out.offsets, "out.offsets", x);
 
   const auto plan =
       plan_repacking(StoredRows(x), StoredRows(out), false, copy_tuning(context.device));
@@ -137,7 +137,7 @@ void to_ragged(const Batch& x, const Ragged& out, const Context& context) {
   const BatchTable& batch = x.table();
   const RowsSpec spec = ragged_spec(x);
   check_rows_output(out, spec, spec.shape[0], context.device);
-  check_disjoint(out.offsets, "out.offsets", x);
+  check_apart_from(out.offsets, "out.offsets", x);
   if (!out.offsets.is_contiguous())
     fail<ValueError>("out.offsets has strides ", out.offsets.strides, ", but must be contiguous");
 

@@ -96,7 +96,7 @@ void offsets_from_lengths(const Tensor& lengths, const Tensor& offsets, const Co
   check_derived_indices(lengths, "lengths", offsets, "offsets", lengths.shape[0] + 1,
                         context.device);
   (context.device.is_cuda() ? cuda::offsets_from_lengths : cpu::offsets_from_lengths)(
-      index_array(lengths), lengths.shape[0], index_array(offsets), context);
+      Counts::listed(index_array(lengths), lengths.shape[0]), index_array(offsets), context);
 }
 
 void offsets_from_row_ids(const Tensor& sorted_ids, const Tensor& offsets, const Context& context) {
@@ -108,7 +108,7 @@ void offsets_from_row_ids(const Tensor& sorted_ids, const Tensor& offsets, const
 }
 
 void row_lengths(const Ragged& rows, int64_t most, const Tensor& out, const Context& context) {
-  (context.device.is_cuda() ? cuda::row_lengths : cpu::row_lengths)(rows_of(rows), most,
+  (context.device.is_cuda() ? cuda::row_lengths : cpu::row_lengths)({rows_of(rows), {}, most},
                                                                     index_array(out), context);
 }
 

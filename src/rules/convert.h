@@ -94,12 +94,17 @@ uint64_t convert_to_bits(From x, DType dtype) {
                  kHighest<int64_t> >> spare_bits);
 }
 
+/// The low `bytes` of `bits`.
+inline void store_bytes(void* to, uint64_t bits, int bytes) {
+  if (bytes == 1) *static_cast<uint8_t*>(to) = static_cast<uint8_t>(bits);
+  if (bytes == 2) *static_cast<uint16_t*>(to) = static_cast<uint16_t>(bits);
+  if (bytes == 4) *static_cast<uint32_t*>(to) = static_cast<uint32_t>(bits);
+  if (bytes == 8) *static_cast<uint64_t*>(to) = bits;
+}
+
 inline void store_bits(void* data, int64_t offset, uint64_t bits, DType dtype) {
   const int bytes = arithmetic_bytes(dtype);
-  if (bytes == 1) static_cast<uint8_t*>(data)[offset] = static_cast<uint8_t>(bits);
-  if (bytes == 2) static_cast<uint16_t*>(data)[offset] = static_cast<uint16_t>(bits);
-  if (bytes == 4) static_cast<uint32_t*>(data)[offset] = static_cast<uint32_t>(bits);
-  if (bytes == 8) static_cast<uint64_t*>(data)[offset] = bits;
+  store_bytes(static_cast<char*>(data) + offset * bytes, bits, bytes);
 }
 
 }  // namespace serried

@@ -96,12 +96,6 @@ struct RowCursor {
   int64_t piece;
 };
 
-/// The last of `count` things, the first of which starts at 0, that starts at or before `at`.
-template <class Probe, class Start>
-int64_t last_started(int64_t count, int64_t at, Probe probe, Start start) {
-  return partition_point(count - 1, probe, [&](int64_t i) { return start(i + 1) <= at; });
-}
-
 /// What the layouts of rules/copy_layouts.h work from.
 struct CopyView {
   const void* table;

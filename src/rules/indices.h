@@ -21,6 +21,26 @@ struct IndexCheck {
   }
 };
 
+/// A number for each row: the least of its length, its entry in `limits`, and `most`.
+struct Counts {
+  Rows rows;
+  IndexArray limits{};  ///< May have no data. A negative limit counts as 0.
+  int64_t most = kHighest<int64_t>;
+  bool has_lengths = true;  ///< Otherwise `rows` only says how many there are.
+
+  static Counts listed(const IndexArray& numbers, int64_t count) {
+    return {{count, 0, {}, {}, 0}, numbers, kHighest<int64_t>, false};
+  }
+
+  [[nodiscard]] int64_t cap(int64_t row, int64_t length) const {
+    return lesser(length, limits.data != nullptr ? clamped(limits[row], 0L, most) : most);
+  }
+
+  int64_t operator[](int64_t row) const {
+    return cap(row, has_lengths ? rows.extent(row).length : most);
+  }
+};
+
 /// Entry `row` of the offsets that go with `count` sorted row ids.
 inline int64_t offset_from_row_ids(const IndexArray& ids, int64_t count, int64_t row) {
   return partition_point(count, SerialProbe{}, [&](int64_t i) { return ids[i] < row; });

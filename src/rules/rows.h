@@ -112,6 +112,14 @@ struct Source {
     return feature_axes.offset(feature, feature_strides);
   }
 
+  /// The first value of one feature of a row. It may be written to if the rows are an output's.
+  [[nodiscard]] char* line_address(int64_t row, int64_t start, int64_t feature,
+                                   int64_t element_bytes) const {
+    const auto* first = static_cast<const char*>(first_value(row, start, element_bytes));
+    return const_cast<char*>(features == 1 ? first
+                                           : first + feature_offset(feature) * element_bytes);
+  }
+
   [[nodiscard]] const Walk& walk_of(int64_t row) const {
     return row_walks != nullptr ? row_walks[row] : walk;
   }

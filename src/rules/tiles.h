@@ -59,6 +59,12 @@ int64_t partition_point(int64_t count, Probe probe, Predicate before) {
   return low;
 }
 
+/// The last of `count` things, the first of which starts at 0, that starts at or before `at`.
+template <class Probe, class Start>
+int64_t last_started(int64_t count, int64_t at, Probe probe, Start start) {
+  return partition_point(count - 1, probe, [&](int64_t i) { return start(i + 1) <= at; });
+}
+
 template <class Probe>
 Cut find_cut(const Rows& rows, Tiling tiling, int64_t position, Probe probe) {
   const int64_t row = partition_point(rows.count, probe, [&](int64_t candidate) {

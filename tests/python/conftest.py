@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from backends import Backend
+from backends import Backend, to_numpy
 
 settings.register_profile(
     "seeded",
@@ -23,3 +24,21 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def backend(request):
     return Backend(request.param)
+
+
+@pytest.fixture
+def ones(backend):
+    return lambda *shape, dtype="f4": backend.put(np.ones(shape, dtype))
+
+
+@pytest.fixture
+def zeros(backend):
+    """Makes outputs, and checks afterwards that all are still zero."""
+    made = []
+
+    def make(*shape, dtype="f4"):
+        made.append(backend.put(np.zeros(shape, dtype)))
+        return made[-1]
+
+    yield make
+    assert not any(to_numpy(out).any() for out in made)

@@ -28,6 +28,10 @@ lengths = st.one_of(st.integers(0, 40), st.integers(0, 3000), st.sampled_from(TH
 row_lengths = st.lists(lengths, min_size=1, max_size=12)
 
 
+def around(*thresholds):
+    return [at + step for at in thresholds for step in (-1, 0, 1)]
+
+
 def offsets_of(row_lengths, first=0, dtype=np.int64):
     return (first + np.concatenate([[0], np.cumsum(row_lengths)])).astype(dtype)
 

@@ -33,6 +33,10 @@ def covering_programs():
     yield sr.debug.index_program()
     yield sr.debug.cut_program()
     yield from copy_programs()
+    yield sr.debug.place_program()
+    for dtype, k in (("f4", 16), ("u1", None)):
+        yield from sr.debug.select_programs(sr.Ragged(np.ones(20_000, dtype), [0, 1]), k)
+    yield from sr.debug.select_programs(np.ones((5000, 2)), 100, axis=0)
     for i, name in enumerate(REDUCERS):
         yield from sr.debug.reduce_programs(np.ones(4, DTYPES[i % len(DTYPES)]), [name])
     for order in (0, 1, 3, np.inf, -np.inf):

@@ -5,28 +5,9 @@ import pytest
 import torch
 
 import serried as sr
-from backends import to_numpy
 from expect import raises
 
 ONE = np.ones(2, "f4")
-
-
-@pytest.fixture
-def ones(backend):
-    return lambda *shape, dtype="f4": backend.put(np.ones(shape, dtype))
-
-
-@pytest.fixture
-def zeros(backend):
-    """Makes outputs, and checks afterwards that all are still zero."""
-    made = []
-
-    def make(*shape, dtype="f4"):
-        made.append(backend.put(np.zeros(shape, dtype)))
-        return made[-1]
-
-    yield make
-    assert not any(to_numpy(out).any() for out in made)
 
 
 def test_shapes_that_do_not_join(ones, zeros):

@@ -6,17 +6,13 @@ import pytest
 import cast_oracle
 import serried as sr
 from expect import assert_all_identical, assert_identical
-from samples import TUNING, offsets_of
+from samples import TUNING, around, offsets_of
 from views import GuardedOutput, random_bits, viewed
 
 pytestmark = pytest.mark.sanitize
 
 WIDEST, LEAST_ROWS = TUNING["widest_part"], TUNING["least_panel_rows"]
 PAIRS = [("u1", "u1"), ("f2", "f2"), ("f4", "f4"), ("c16", "c16"), ("u1", "f4"), ("f8", "f2")]
-
-
-def around(*thresholds):
-    return [at + step for at in thresholds for step in (-1, 0, 1)]
 
 
 def last_tiles():

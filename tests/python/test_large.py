@@ -41,3 +41,14 @@ def test_positions_past_what_float32_counts(backend):
     assert joined.numel() > 2**24
     assert torch.equal(joined, torch.cat(xs, 1))
     assert all(map(torch.equal, sr.split(joined, [256, 128, 128], 1), xs))
+
+
+def test_selecting_past_two_billion_bytes(backend):
+    size = 2**31 + 5
+    values = torch.zeros(size + 3, dtype=torch.uint8, device=backend.torch_device)
+    values[size - 1], values[5], values[size + 1] = 7, 7, 9
+    rows = sr.Ragged(values, [0, size, size + 3])
+    indices = sr.topk(rows, 3).indices
+    assert indices.tolist() == [[5, size - 1, 0], [1, 0, 2]]
+    assert sr.take(rows, indices).tolist() == [[7, 7, 0], [9, 0, 0]]
+    assert sr.flat_indices(indices, rows).tolist()[1] == [size + 1, size, size + 2]

@@ -12,10 +12,7 @@ struct BlockSums {
 
 inline BlockSums scan_block(uint64_t own) {
   __shared__ uint64_t warp_sums[kBlockThreads / kWarp];
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const uint64_t earlier = __shfl_up_sync(kWholeWarp, own, distance);
-    if (warp_lane() >= distance) own += earlier;
-  }
+  own = scan_warp(own);
   __syncthreads();
   if (warp_lane() == kWarp - 1) warp_sums[thread_index() / kWarp] = own;
   __syncthreads();

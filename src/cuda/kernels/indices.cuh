@@ -14,10 +14,10 @@ __global__ void find_bad_index(IndexCheck check, unsigned long long* first) {
   if (warp_lane() + 1 == __ffs(static_cast<int>(failing))) atomicMin(first, i);
 }
 
-__global__ void row_lengths(Rows rows, int64_t most, IndexArray lengths) {
+__global__ void row_lengths(Counts counts, IndexArray lengths) {
   await_previous_kernel();
   const int64_t row = grid_thread_index();
-  if (row < rows.count) lengths.set(row, lesser(rows.extent(row).length, most));
+  if (row < counts.rows.count) lengths.set(row, counts[row]);
 }
 
 __global__ void offsets_from_row_ids(IndexArray ids, int64_t count, IndexArray offsets,
@@ -44,7 +44,7 @@ __global__ void row_ids(Rows rows, IndexArray ids) {
 
 // The running sum of lengths takes two kernels. In both, a block has a span of `span` lengths.
 
-__global__ void sum_lengths(IndexArray lengths, int64_t count, int64_t span, uint64_t* span_sums) {
+__global__ void sum_lengths(Counts lengths, int64_t count, int64_t span, uint64_t* span_sums) {
   await_previous_kernel();
   const int64_t first = blockIdx.x * span;
   uint64_t sum = 0;
@@ -54,8 +54,8 @@ __global__ void sum_lengths(IndexArray lengths, int64_t count, int64_t span, uin
   if (thread_index() == 0) span_sums[blockIdx.x] = sum;
 }
 
-__global__ void scan_lengths(IndexArray lengths, int64_t count, int64_t span,
-                             const uint64_t* span_sums, IndexArray offsets) {
+__global__ void scan_lengths(Counts lengths, int64_t count, int64_t span, const uint64_t* span_sums,
+                             IndexArray offsets) {
   await_previous_kernel();
   uint64_t carry = 0;
   for (unsigned block = threadIdx.x; block < blockIdx.x; block += kBlockThreads)

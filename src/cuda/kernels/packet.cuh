@@ -1,6 +1,7 @@
 // Elements that a copy moves with one instruction.
 #pragma once
 
+#include "cuda/kernels/global.cuh"
 #include "cuda/kernels/vector.cuh"
 #include "rules/cast.h"
 
@@ -15,33 +16,6 @@ template <class Element, int kCount>
 struct Unpacked {
   Element at[kCount];
 };
-
-/// Always as integers or larger structs: NVRTC 13.0 fails on the address of a struct of one byte.
-template <class T>
-auto* in_global(int64_t address) {
-  auto* pointer = reinterpret_cast<Either<sizeof(T) == 1, uint8_t, T>*>(
-      address);  // NOLINT(performance-no-int-to-ptr)
-  __builtin_assume(__isGlobal(pointer));
-  return pointer;
-}
-
-template <class T>
-T load_global(int64_t address) {
-  if constexpr (sizeof(T) == 1) {
-    return bit_cast<T>(*in_global<T>(address));
-  } else {
-    return *in_global<T>(address);
-  }
-}
-
-template <class T>
-void store_global(int64_t address, const T& value) {
-  if constexpr (sizeof(T) == 1) {
-    *in_global<T>(address) = bit_cast<uint8_t>(value);
-  } else {
-    *in_global<T>(address) = value;
-  }
-}
 
 /// A packet at any address that suits its elements. Words are the smallest loads worth making, so
 /// smaller elements come with up to three bytes from either side.

@@ -13,6 +13,7 @@ inline int thread_index() {
   return static_cast<int>(threadIdx.x);
 }
 inline int warp_lane() { return thread_index() % kWarp; }
+inline int block_warp() { return thread_index() / kWarp; }
 inline int64_t grid_thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
 /// Searches with `kTeam` neighbouring threads, which cuts the number of dependent loads.
@@ -39,6 +40,31 @@ T shuffle_down(const T& value, int distance) {
 #pragma unroll
   for (uint32_t& word : words.at) word = __shfl_down_sync(kWholeWarp, word, distance);
   return bit_cast<T>(words);
+}
+
+/// The sum over this lane and those before it. The whole warp must call.
+template <class Number>
+Number scan_warp(Number own) {
+#pragma unroll
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const Number earlier = __shfl_up_sync(kWholeWarp, own, distance);
+    if (warp_lane() >= distance) own += earlier;
+  }
+  return own;
+}
+
+/// The whole warp must call.
+inline uint32_t warp_least(uint32_t own) { return __reduce_min_sync(kWholeWarp, own); }
+inline uint64_t warp_least(uint64_t own) {
+  const uint32_t high = warp_least(static_cast<uint32_t>(own >> 32));
+  return uint64_t{high} << 32 | warp_least(own >> 32 == high ? static_cast<uint32_t>(own) : ~0U);
+}
+
+/// The kernel's dynamic shared memory.
+template <class Room>
+Room& dynamic_room() {
+  alignas(kVectorBytes) extern __shared__ char dynamic_bytes[];
+  return *reinterpret_cast<Room*>(dynamic_bytes);
 }
 
 /// Every kernel calls this before it touches memory. From sm_90 on, a kernel is launched while the

@@ -1,0 +1,171 @@
+#include "ops/select.h"
+
+#include <nanobind/stl/vector.h>
+
+#include "bindings/arguments.h"
+#include "bindings/bindings.h"
+#include "bindings/operands.h"
+#include "core/operand_checks.h"
+
+namespace serried::python {
+namespace {
+
+/// The arguments that all of these operators have.
+class Request {
+ public:
+  Request(nb::handle x, nb::handle k, nb::handle axis, bool largest, nb::handle max_k)
+      : input(read_operand(call, x, "x", Role::input)),
+        options{read_optional_integer(axis, "axis"), largest,
+                read_optional_integer(max_k, "max_k")},
+        x_(x) {
+    if (k.is_none()) return;
+    if (is_list_or_tuple(k)) {
+      listed_ = read_integers(k, "k");
+      count_ = Tensor::contiguous(listed_.data(), DType::int64, {std::ssize(listed_)});
+    } else if (find_library(k) == nullptr ||
+               nb::isinstance(k, nb::module_::import_("numpy").attr("generic"))) {
+      count_ = read_integer(k, "k");
+    } else {
+      count_ = call.input(k, "k");
+    }
+    if (const auto* host = std::get_if<Tensor>(&count_);
+        host != nullptr && call.device().is_cuda() && !host->device.is_cuda())
+      upload_counts(*host);
+  }
+
+  [[nodiscard]] ops::Select select() const { return {input, count_, options}; }
+
+  /// The values, the indices, or both. Those that are None in `results` are allocated.
+  void run(std::span<nb::object> results, bool has_values, nb::handle index_dtype) {
+    const ops::Select checked = select();
+    const TopkSpec spec = checked.result();
+    std::array<std::optional<Input>, 2> outputs;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const bool is_values = has_values && i == 0;
+      std::optional<Input>& output = outputs[is_values ? 0 : 1];
+      if (!results[i].is_none()) {
+        output = read_output(results[i], spec,
+                             results.size() == 1 ? "out"
+                             : i == 0            ? "out[0]"
+                                                 : "out[1]");
+        continue;
+      }
+      const DType dtype =
+          is_values ? checked.dtype() : call.result_dtype(parse_dtype(index_dtype, "index_dtype"));
+      if (!is_values) check_index_dtype(dtype, "indices", checked.longest());
+      std::tie(results[i], output) = allocate(spec, dtype);
+      options.fill_outside = true;
+    }
+    const auto pointer = [](const std::optional<Input>& output) {
+      return output ? &*output : nullptr;
+    };
+    call.run([&](const Context& context) {
+      select().run(pointer(outputs[0]), pointer(outputs[1]), context);
+    });
+    if (spec.layout != TopkSpec::Layout::ragged || spec.shares_rows) return;
+    const bool is_bounded =
+        !std::holds_alternative<Batch>(input) || std::holds_alternative<Tensor>(count_);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const bool is_longer = elements_of(*outputs[has_values ? i : 1]).shape != spec.shape;
+      results[i].attr("_is_bounded") = is_bounded || is_longer;
+    }
+  }
+
+  Call call;
+  Input input;
+  SelectOptions options;
+
+ private:
+  void upload_counts(Tensor host) {
+    static_cast<void>(select());  // checks them while that needs no wait
+    const bool one_for_all = host.rank() == 0;
+    if (one_for_all) host = Tensor::contiguous(host.data, host.dtype, {1});
+    auto [object, placed] = call.place_indices(host);
+    call.hold(object);
+    if (one_for_all) placed.shape = placed.strides = {};
+    count_ = placed;
+  }
+
+  Input read_output(nb::handle out, const TopkSpec& spec, const char* name) {
+    if (spec.shares_rows || spec.layout == TopkSpec::Layout::dense)
+      return read_operand(call, out, name, Role::output);
+    if (spec.layout == TopkSpec::Layout::ragged) return read_ragged(call, out, name, Role::output);
+    return read_padded(call, out, name, Role::output);
+  }
+
+  /// Values and indices share their new offsets or lengths.
+  std::pair<nb::object, Input> allocate(const TopkSpec& spec, DType dtype) {
+    if (spec.shares_rows) return allocate_like(call, x_, input, {dtype, spec.shape});
+    const auto [array, elements] = call.allocate({dtype, spec.shape});
+    if (spec.layout == TopkSpec::Layout::dense) return {array, elements};
+    const bool ragged = spec.layout == TopkSpec::Layout::ragged;
+    if (!new_rows_.first) new_rows_ = call.allocate_indices(spec.rows + (ragged ? 1 : 0));
+    const nb::object type = nb::module_::import_("serried").attr(ragged ? "Ragged" : "Padded");
+    return {type(array, new_rows_.first, nb::arg("check") = false),
+            ragged ? Input(Ragged{elements, new_rows_.second})
+                   : Input(Padded{elements, new_rows_.second})};
+  }
+
+  nb::handle x_;
+  Count count_;
+  std::vector<std::int64_t> listed_;
+  std::pair<nb::object, Tensor> new_rows_;
+};
+
+nb::object topk(nb::handle x, nb::handle k, nb::handle axis, nb::handle largest, nb::handle sorted,
+                nb::handle max_k, nb::handle index_dtype, nb::handle out) {
+  read_flag(sorted, "sorted");  // sorting the few that are chosen costs next to nothing
+  std::array<nb::object, 2> results{nb::none(), nb::none()};
+  if (!out.is_none()) {
+    if (!is_list_or_tuple(out) || nb::len(out) != 2)
+      fail<TypeError>("out has type ", type_of(out), ", but must be a pair (values, indices)");
+    results = {out[0], out[1]};
+  }
+  Request(x, k, axis, read_flag(largest, "largest"), max_k).run(results, true, index_dtype);
+  return nb::make_tuple(results[0], results[1]);
+}
+
+nb::object sort(nb::handle x, nb::handle axis, nb::handle descending, nb::handle out) {
+  nb::object result = nb::borrow(out);
+  Request(x, nb::none(), axis, read_flag(descending, "descending"), nb::none())
+      .run({&result, 1}, true, nb::none());
+  return result;
+}
+
+nb::object argsort(nb::handle x, nb::handle axis, nb::handle descending, nb::handle index_dtype,
+                   nb::handle out) {
+  nb::object result = nb::borrow(out);
+  Request(x, nb::none(), axis, read_flag(descending, "descending"), nb::none())
+      .run({&result, 1}, false, index_dtype);
+  return result;
+}
+
+nb::object topk_mask(nb::handle x, nb::handle k, nb::handle axis, nb::handle largest,
+                     nb::handle max_k, nb::handle dtype, nb::handle out) {
+  Request request(x, k, axis, read_flag(largest, "largest"), max_k);
+  request.options.fill_outside = out.is_none();
+  const ops::Select checked = request.select();
+  const auto output =
+      out.is_none()
+          ? allocate_like(request.call, x, request.input,
+                          {parse_dtype(dtype, "dtype"), shape_of(request.input)})
+          : std::pair(nb::borrow(out), read_operand(request.call, out, "out", Role::output));
+  request.call.run([&](const Context& context) { checked.run_mask(output.second, context); });
+  return output.first;
+}
+
+nb::object select_programs(nb::handle x, nb::handle k, nb::handle axis, nb::handle max_k) {
+  return nb::cast(Request(x, k, axis, true, max_k).select().gpu_programs());
+}
+
+}  // namespace
+
+void bind_select(nb::module_& module) {
+  define_operator<topk>(module, "topk");
+  define_operator<sort>(module, "sort");
+  define_operator<argsort>(module, "argsort");
+  define_operator<topk_mask>(module, "topk_mask");
+  define_operator<select_programs>(module, "select_programs");
+}
+
+}  // namespace serried::python

@@ -1,0 +1,103 @@
+"""Top-k and sort, and reading or writing rows at the indices that they give."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from serried import _core
+from serried._libraries import Array, DTypeLike
+from serried._reduce import Input
+
+Count: TypeAlias = int | Sequence[int] | Array | None
+
+
+class TopK(NamedTuple):
+    values: Any
+    indices: Any
+
+
+def topk(
+    x: Input,
+    k: Count,
+    axis: int | None = -1,
+    *,
+    largest: bool = True,
+    sorted: bool = True,
+    max_k: int | None = None,
+    index_dtype: DTypeLike = "int64",
+    out: tuple[Input, Input] | None = None,
+) -> TopK:
+    """Each row's k largest or smallest values, and their places in the row.
+
+    Equal values keep their order, -0.0 equals +0.0, and every NaN ranks above +inf.
+
+    x: a dense array, a Ragged, a Padded, a Batch or a list of arrays. A list gives a Ragged.
+    k: a number, None for the whole row, or one for each row; a matrix then gives a Padded. A short
+        row gives all it has, but a dense axis must hold a number k.
+    axis: for a dense array. None flattens it.
+    sorted: if false, the order of a row's results is unspecified.
+    max_k: caps k. Give it with an array k: the result's size and the speed depend on it.
+    index_dtype: int32 or int64, for indices that are allocated.
+    out: (values, indices) to write to. None allocates that one.
+    """
+    return TopK(*_core.topk(x, k, axis, largest, sorted, max_k, index_dtype, out))
+
+
+def topk_mask(
+    x: Input,
+    k: Count,
+    axis: int | None = -1,
+    *,
+    largest: bool = True,
+    max_k: int | None = None,
+    dtype: DTypeLike = "bool",
+    out: Input = None,
+) -> Any:
+    """The layout and shapes of `x`, with 1 where `topk` chooses an element and 0 elsewhere."""
+    return _core.topk_mask(x, k, axis, largest, max_k, dtype, out)
+
+
+def sort(x: Input, axis: int | None = -1, *, descending: bool = False, out: Input = None) -> Any:
+    """Each row in order. It is stable in both directions, and ranks values as `topk` does."""
+    return _core.sort(x, axis, descending, out)
+
+
+def argsort(
+    x: Input,
+    axis: int | None = -1,
+    *,
+    descending: bool = False,
+    index_dtype: DTypeLike = "int64",
+    out: Input = None,
+) -> Any:
+    """The places in each row that `sort` takes its values from."""
+    return _core.argsort(x, axis, descending, index_dtype, out)
+
+
+def take(x: Input, indices: Input, axis: int | None = -1, *, out: Input = None) -> Any:
+    """The elements at those places of each row, in the layout of `indices`. -1 gives 0.
+
+    `indices` has one for each row, as from `argmax`, or rows of its own. Without features it takes
+    whole feature vectors. An index outside its row is refused on the CPU, and acts as -1 on a GPU.
+    """
+    return _core.take(x, indices, axis, out)
+
+
+def put(
+    values: Input,
+    indices: Input,
+    like: Input,
+    axis: int | None = -1,
+    *,
+    fill: float = 0,
+    out: Input = None,
+) -> Any:
+    """The inverse of `take`: rows shaped as `like`, with `values` at `indices` and else `fill`.
+
+    The indices of a row must differ. -1 is skipped.
+    """
+    return _core.put(values, indices, like, axis, fill, out)
+
+
+def flat_indices(indices: Input, like: Input, *, out: Input = None) -> Any:
+    """From places in each row of `like` to int64 places in `like.values`. -1 stays."""
+    return _core.flat_indices(indices, like, out)

@@ -1,0 +1,107 @@
+#include "core/operand_checks.h"
+
+#include <array>
+
+#include "core/batch_overlap.h"
+#include "core/checks.h"
+#include "core/layouts.h"
+
+namespace serried {
+namespace {
+
+int64_t row_count(const Input& x) {
+  if (const auto* ragged = std::get_if<Ragged>(&x)) return rows_of(*ragged).count;
+  if (const auto* padded = std::get_if<Padded>(&x)) return rows_of(*padded).count;
+  const auto* batch = std::get_if<Batch>(&x);
+  return batch != nullptr ? batch->table().size() : 0;
+}
+
+}  // namespace
+
+const Tensor& elements_of(const Input& x) {
+  if (const auto* ragged = std::get_if<Ragged>(&x)) return ragged->values;
+  if (const auto* padded = std::get_if<Padded>(&x)) return padded->data;
+  return std::get<Tensor>(x);
+}
+
+Tensor& elements_of(Input& x) {
+  return const_cast<Tensor&>(elements_of(static_cast<const Input&>(x)));
+}
+
+Dims shape_of(const Input& x) {
+  return std::holds_alternative<Batch>(x) ? Dims{} : elements_of(x).shape;
+}
+
+const char* layout_name(std::size_t input_index) {
+  return std::array{"a dense tensor", "a Ragged", "a Padded", "a batch"}.at(input_index);
+}
+
+bool is_empty_batch(const Input& x) {
+  return std::holds_alternative<Batch>(x) && row_count(x) == 0;
+}
+
+void check_like(const Input& x, const char* name, const Input& model, const char* model_name,
+                const Dims& shape) {
+  if (x.index() != model.index())
+    fail<TypeError>(name, " is ", layout_name(x.index()), ", but ", model_name, " is ",
+                    layout_name(model.index()));
+  if (const auto* ragged = std::get_if<Ragged>(&x)) check_structure(*ragged);
+  if (const auto* padded = std::get_if<Padded>(&x)) check_structure(*padded);
+  if (row_count(x) != row_count(model))
+    fail<ValueError>(name, " has ", row_count(x), " rows, but ", model_name, " has ",
+                     row_count(model));
+  const auto* batch = std::get_if<Batch>(&x);
+  if (batch == nullptr) {
+    check_view(elements_of(x), name);
+    if (shape_of(x) != shape)
+      fail<ValueError>(name, " has shape ", shape_of(x), ", but must have ", shape);
+    return;
+  }
+  for (int64_t i = 0; i < row_count(x); ++i) {
+    const auto own = batch->table().shape(i);
+    const auto wanted = std::get<Batch>(model).table().shape(i);
+    if (!std::ranges::equal(own, wanted))
+      fail<ValueError>(Label(name, i), " has shape ", Dims(own), ", but ", Label(model_name, i),
+                       " has ", Dims(wanted));
+  }
+}
+
+void check_dtype(const Input& x, const char* name, DType expected) {
+  const auto check = [&](DType dtype, Label label) {
+    if (dtype != expected)
+      fail<TypeError>(label, " has dtype ", dtype, ", but the result has ", expected);
+  };
+  const auto* batch = std::get_if<Batch>(&x);
+  if (batch == nullptr) return check(elements_of(x).dtype, name);
+  for (const BatchTable::Group& group : batch->table().groups())
+    check(group.dtype, {name, group.first_member});
+}
+
+void check_index_dtype(DType dtype, Label label, int64_t places) {
+  if (dtype != DType::int32 && dtype != DType::int64)
+    fail<TypeError>(label, " would have dtype ", dtype, ", but indices must be int32 or int64");
+  if (dtype == DType::int32 && places - 1 > kHighest<int32_t>)
+    fail<ValueError>(label, " would have dtype int32, which cannot hold the index ", places - 1);
+}
+
+void check_output(const Input& out, const char* name, Device device,
+                  std::initializer_list<NamedInput> inputs) {
+  const auto* batch = std::get_if<Batch>(&out);
+  if (batch == nullptr) {
+    const Tensor& elements = elements_of(out);
+    check_output(elements, name, {elements.dtype, elements.shape}, device);
+    for (const NamedInput& input : inputs)
+      check_apart_from(elements, name, input.operand, input.name);
+    return;
+  }
+  check_device(batch->table(), name, device);
+  for (const NamedInput& input : inputs) {
+    const auto* others = std::get_if<Batch>(&input.operand);
+    check_batch_outputs(batch->table(), others != nullptr ? &others->table() : nullptr, input.name);
+    for_each_part(input.operand, input.name, [&](const Tensor& part, Label label) {
+      check_disjoint(part, label, batch->table(), name);
+    });
+  }
+}
+
+}  // namespace serried

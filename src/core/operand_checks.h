@@ -1,0 +1,43 @@
+// Checks between operands that may each have any layout.
+#pragma once
+
+#include <initializer_list>
+
+#include "core/message.h"
+#include "serried/rows.h"
+
+namespace serried {
+
+/// The tensor that the elements of a dense, Ragged or Padded operand lie in.
+Tensor& elements_of(Input& x);
+const Tensor& elements_of(const Input& x);
+
+/// Of that tensor, or () for a Batch.
+Dims shape_of(const Input& x);
+
+/// "a Ragged", and so on.
+const char* layout_name(std::size_t input_index);
+
+/// It has no dtype, and so suits any.
+bool is_empty_batch(const Input& x);
+
+/// `x` has the layout and number of rows of `model`. Its elements have `shape` or, in a Batch, the
+/// shapes of the model's.
+void check_like(const Input& x, const char* name, const Input& model, const char* model_name,
+                const Dims& shape);
+
+void check_dtype(const Input& x, const char* name, DType expected);
+
+/// int32 or int64, and able to count `places`.
+void check_index_dtype(DType dtype, Label label, std::int64_t places);
+
+struct NamedInput {
+  const Input& operand;
+  const char* name;
+};
+
+/// The elements of `out` are on `device`, and overlap neither each other nor any part of `inputs`.
+void check_output(const Input& out, const char* name, Device device,
+                  std::initializer_list<NamedInput> inputs);
+
+}  // namespace serried

@@ -1,0 +1,162 @@
+// Sorts in shared memory, by a warp or by a block.
+#pragma once
+
+#include "cuda/kernels/warp.cuh"
+#include "rules/sort_key.h"
+
+namespace serried::cuda {
+
+/// Batcher's odd-even merge sort on a thread's registers.
+template <class Entry, int kCount>
+struct SortingNetwork {
+  Entry (&items)[kCount];
+
+  void run() { sort<0, kCount <= 16 ? 16 : kCount <= 32 ? 32 : 64>(); }
+
+  template <int kLow, int kHigh>
+  void order() {
+    if constexpr (kHigh < kCount) {
+      const Entry low = items[kLow];
+      const Entry high = items[kHigh];
+      const bool swaps = high < low;
+      items[kLow] = swaps ? high : low;
+      items[kHigh] = swaps ? low : high;
+    }
+  }
+
+  template <int kAt, int kEnd, int kStride>
+  void order_neighbours() {
+    if constexpr (kAt + kStride < kEnd) {
+      order<kAt, kAt + kStride>();
+      order_neighbours<kAt + 2 * kStride, kEnd, kStride>();
+    }
+  }
+
+  template <int kFirst, int kSize, int kStride>
+  void merge() {
+    if constexpr (2 * kStride >= kSize) {
+      order<kFirst, kFirst + kStride>();
+    } else {
+      merge<kFirst, kSize, 2 * kStride>();
+      merge<kFirst + kStride, kSize, 2 * kStride>();
+      order_neighbours<kFirst + kStride, kFirst + kSize, kStride>();
+    }
+  }
+
+  template <int kFirst, int kSize>
+  void sort() {
+    if constexpr (kSize > 1 && kFirst + 1 < kCount) {
+      sort<kFirst, kSize / 2>();
+      sort<kFirst + kSize / 2, kSize / 2>();
+      if constexpr (kFirst + kSize / 2 < kCount) merge<kFirst, kSize, 1>();
+    }
+  }
+};
+
+template <int kThreads>
+void sync_team() {
+  kThreads == kWarp ? __syncwarp() : __syncthreads();
+}
+
+/// How many of the first `taken` results of merging two runs come from `a`.
+template <class Entry>
+int merge_path(const Entry* a, int a_count, const Entry* b, int b_count, int taken) {
+  int low = greater(taken - b_count, 0);
+  int high = lesser(taken, a_count);
+#pragma unroll 1
+  while (low < high) {
+    const auto middle = static_cast<int>(static_cast<uint32_t>(low + high) / 2);
+    if (a[middle] < b[taken - 1 - middle]) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+/// The whole team calls, after a barrier, and may read the result at once. `entries` has
+/// sort_room() places. Between rounds a sentinel follows each run, so merging checks no bounds.
+template <int kThreads, int kItems, class Entry>
+void merge_sort(Entry* entries, int count) {
+  const int thread = thread_index() % kThreads;
+  const int first = thread * kItems;
+  const bool active = first < count;
+  Entry items[kItems]{};
+  if (active) {
+#pragma unroll
+    for (int i = 0; i < kItems; ++i)
+      items[i] = first + i < count ? entries[first + i] : Entry::end();
+    SortingNetwork<Entry, kItems>{items}.run();
+  }
+
+#pragma unroll 1
+  for (int shift = 0;; ++shift) {  // a run is the items of 2^shift threads
+    const int run = thread >> shift;
+    const int run_length = kItems << shift;
+    sync_team<kThreads>();
+    if (active) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) entries[first + run + i] = items[i];
+      const int end = lesser((run + 1) * run_length, count);
+      if (first + kItems >= end) entries[end + run] = Entry::end();
+    }
+    sync_team<kThreads>();
+    if (run_length >= count) return;
+    if (!active) continue;
+
+    const int start = (run & ~1) * run_length;
+    const int a_count = lesser(count - start, run_length);
+    const int b_count = lesser(count - start - a_count, run_length);
+    const Entry* a = entries + start + (run & ~1);
+    const Entry* b = a + a_count + (b_count > 0 ? 1 : 0);
+    const int from_a = merge_path(a, a_count, b, b_count, first - start);
+    a += from_a;
+    b += first - start - from_a;
+    Entry next_a = *a;
+    Entry next_b = *b;
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const bool takes_a = next_a < next_b;
+      items[i] = takes_a ? next_a : next_b;
+      if (takes_a) {
+        next_a = *++a;
+      } else {
+        next_b = *++b;
+      }
+    }
+  }
+}
+
+/// Likewise for a warp and up to `kEach` entries a lane: each counts those that come before it.
+template <int kEach, class Entry>
+void counting_sort(Entry* entries, int count) {
+  constexpr int kStep = 4;
+  Entry own[kEach];
+  int ranks[kEach]{};
+#pragma unroll
+  for (int i = 0; i < kEach; ++i) own[i] = entries[warp_lane() + i * kWarp];
+  __syncwarp();
+  if (warp_lane() < kStep) entries[count + warp_lane()] = Entry::end();
+  __syncwarp();
+#pragma unroll 1
+  for (int done = 0; done < count; done += kStep) {
+    struct alignas(kVectorBytes) Group {
+      Entry at[kStep];
+    };
+    const Group others = *reinterpret_cast<const Group*>(entries + done);
+#pragma unroll
+    for (const Entry& other : others.at) {
+#pragma unroll
+      for (int i = 0; i < kEach; ++i) ranks[i] += other < own[i] ? 1 : 0;
+    }
+  }
+  __syncwarp();
+#pragma unroll
+  for (int i = 0; i < kEach; ++i) {
+    if (warp_lane() + i * kWarp < count) entries[ranks[i]] = own[i];
+  }
+  __syncwarp();
+}
+
+}  // namespace serried::cuda

@@ -1,0 +1,228 @@
+// Sorts the long lines, a byte of the key at a time. A ticket is a tile, and each block has a span
+// of tickets. One kernel counts each span's digits, and the next moves its keys; no block waits for
+// another.
+#pragma once
+
+#include "cuda/kernels/block_scan.cuh"
+#include "cuda/kernels/levels.cuh"
+
+namespace serried::cuda {
+
+/// One line in one pass.
+template <class Bits, bool kWalked>
+struct RadixPass {
+  static constexpr int kItems = radix_items(sizeof(Bits));
+  static constexpr int kTile = kItems * kBlockThreads;
+
+  Line<Bits> line;
+  Keys<Bits, kWalked> from;
+  const uint32_t* from_indices = nullptr;  ///< Null in the first pass.
+  Bits* to_keys = nullptr;                 ///< Null in the last.
+  uint32_t* to_indices = nullptr;
+  int shift;
+
+  RadixPass(const SelectArguments& arguments, int64_t index, int pass)
+      : line(arguments.selection.line<Bits>(index)),
+        from{line, arguments.selection.rule},
+        shift(8 * pass) {
+    const RadixScratch& scratch = arguments.radix;
+    const int64_t start = lesser(
+        arguments.selection.line_start(index),
+        arguments.selection.source.rows.values * arguments.selection.features.value - line.length);
+    const auto keys = [&](int side) {
+      return scratch.keys[side] != nullptr ? static_cast<Bits*>(scratch.keys[side]) + start
+                                           : reinterpret_cast<Bits*>(line.values);
+    };
+    // Passes are even in number or just one, so the last reads side 0 and never the output.
+    if (pass > 0) {
+      from = Keys<Bits, kWalked>::stored(keys((pass - 1) % 2), line.length);
+      from_indices = scratch.indices[(pass - 1) % 2] + start;
+    }
+    if (pass + 1 < static_cast<int>(sizeof(Bits))) {
+      to_keys = keys(pass % 2);
+      to_indices = scratch.indices[pass % 2] + start;
+    }
+  }
+
+  [[nodiscard]] uint32_t digit(KeyOf<Bits> key) const {
+    return static_cast<uint32_t>(key >> shift) % kRadixDigits;
+  }
+
+  /// Each warp has its own stretch of a tile, so that its ranks follow the order of the line.
+  [[nodiscard]] static uint32_t first_item() { return block_warp() * kItems * kWarp + warp_lane(); }
+};
+
+struct RadixSpan {
+  int64_t length;
+  int64_t first;
+  int64_t end;
+
+  explicit RadixSpan(const LineList& list) {
+    const int64_t tickets = list.tickets();
+    length = ceil_div(tickets, int64_t{gridDim.x});
+    first = blockIdx.x * length;
+    end = lesser(first + length, tickets);
+  }
+};
+
+template <class Bits, bool kWalked>
+__global__ __launch_bounds__(kBlockThreads, kRadixBlocks) void count_digits(
+    const __grid_constant__ SelectArguments arguments, int pass_number) {
+  using Pass = RadixPass<Bits, kWalked>;
+  __shared__ uint32_t counts[kRadixDigits];
+  await_previous_kernel();
+  const LineList& list = arguments.lists[kLongLines];
+  const RadixSpan span(list);
+  for_each_piece(list, span.first, span.end,
+                 [&](int64_t at, Listed entry, uint32_t from, uint32_t to) {
+                   const Pass pass(arguments, entry.line, pass_number);
+                   counts[thread_index()] = 0;
+                   __syncthreads();
+#pragma unroll 1
+                   for (uint32_t tile = from; tile < to; ++tile) {
+                     const uint32_t first = tile * Pass::kTile + Pass::first_item();
+                     Bits loaded[Pass::kItems];
+#pragma unroll
+                     for (int i = 0; i < Pass::kItems; ++i)
+                       loaded[i] = pass.from.load(first + i * kWarp);
+#pragma unroll
+                     for (int i = 0; i < Pass::kItems; ++i) {
+                       if (first + i * kWarp < pass.line.length)
+                         atomicAdd(&counts[pass.digit(pass.from.rule.key(loaded[i]))], 1U);
+                     }
+                   }
+                   __syncthreads();
+                   uint32_t* kept = to == entry.tickets
+                                        ? arguments.radix.line_ends + at * kRadixDigits
+                                        : arguments.radix.span_ends + blockIdx.x * kRadixDigits;
+                   kept[thread_index()] = counts[thread_index()];
+                 });
+}
+
+/// Where this block's keys of the thread's digit start in a line.
+inline uint32_t digit_start(const RadixScratch& scratch, const RadixSpan& span, int64_t at,
+                            Listed entry) {
+  const auto length = static_cast<uint32_t>(span.length);
+  const uint32_t last_block = lesser((entry.first_ticket + entry.tickets - 1) / length, gridDim.x);
+  uint32_t all = scratch.line_ends[at * kRadixDigits + thread_index()];
+  uint32_t before = 0;
+#pragma unroll 8
+  for (uint32_t block = entry.first_ticket / length; block < last_block; ++block) {
+    const uint32_t count = scratch.span_ends[block * kRadixDigits + thread_index()];
+    all += count;
+    if (block < blockIdx.x) before += count;
+  }
+  return static_cast<uint32_t>(scan_block(all).through_own) - all + before;
+}
+
+/// The lanes that have the same digit.
+inline uint32_t peers_of(uint32_t digit) {
+  uint32_t peers = kWholeWarp;
+#pragma unroll
+  for (uint32_t bit = 1; bit < kRadixDigits; bit *= 2) {
+    const bool set = (digit & bit) != 0;
+    const uint32_t voted = __ballot_sync(kWholeWarp, set);
+    peers &= set ? voted : ~voted;
+  }
+  return peers;
+}
+
+/// Sorts a tile by digit in shared memory, and writes each digit's keys from its `next` place on.
+/// Gives how many have the thread's digit.
+template <class Bits, bool kWalked>
+uint32_t scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>& pass,
+                      uint32_t tile, uint32_t next) {
+  using Pass = RadixPass<Bits, kWalked>;
+  using Key = KeyOf<Bits>;
+  constexpr int kWarps = kBlockThreads / kWarp;
+  __shared__ uint16_t counts[kWarps][kRadixDigits];
+  __shared__ uint32_t shifts[kRadixDigits];  // from a place in the tile to one in the line
+  __shared__ Bits staged_keys[Pass::kTile];
+  __shared__ uint32_t staged_indices[Pass::kTile];
+
+  // Places past the line's end have the highest digit and come last, so they stay last.
+  const uint32_t first = tile * Pass::kTile + Pass::first_item();
+  Key keys[Pass::kItems];
+#pragma unroll
+  for (int i = 0; i < Pass::kItems; ++i) keys[i] = pass.from.load(first + i * kWarp);
+  uint16_t* own_counts = counts[block_warp()];
+#pragma unroll
+  for (int digit = warp_lane(); digit < kRadixDigits; digit += kWarp) own_counts[digit] = 0;
+  __syncwarp();
+
+  uint32_t places[Pass::kItems];
+#pragma unroll
+  for (int i = 0; i < Pass::kItems; ++i) {
+    keys[i] = pass.from.ranked(first + i * kWarp, static_cast<Bits>(keys[i])).key;
+    const uint32_t digit = pass.digit(keys[i]);
+    const uint32_t peers = peers_of(digit);
+    places[i] = own_counts[digit] + __popc(peers << (kWarp - 1 - warp_lane())) - 1;
+    __syncwarp();
+    if (peers >> warp_lane() == 1) own_counts[digit] = places[i] + 1;
+    __syncwarp();
+  }
+  __syncthreads();
+
+  uint32_t count = 0;
+#pragma unroll
+  for (const auto& of_warp : counts) count += of_warp[thread_index()];
+  uint32_t start = static_cast<uint32_t>(scan_block(count).through_own) - count;
+  shifts[thread_index()] = next - start;
+#pragma unroll
+  for (auto& of_warp : counts) {
+    const uint32_t own = of_warp[thread_index()];
+    of_warp[thread_index()] = start;
+    start += own;
+  }
+  __syncthreads();
+
+#pragma unroll
+  for (int i = 0; i < Pass::kItems; ++i) {
+    places[i] += own_counts[pass.digit(keys[i])];
+    staged_keys[places[i]] = static_cast<Bits>(keys[i]);
+  }
+  uint32_t indices[Pass::kItems];
+#pragma unroll
+  for (int i = 0; i < Pass::kItems; ++i) {
+    indices[i] = first + i * kWarp;
+    if (pass.from_indices != nullptr && indices[i] < pass.line.length)
+      indices[i] = pass.from_indices[indices[i]];
+  }
+#pragma unroll
+  for (int i = 0; i < Pass::kItems; ++i) staged_indices[places[i]] = indices[i];
+  __syncthreads();
+
+  // Lines that overlap, by bad offsets, change each other's keys between counting and moving.
+  const uint32_t size = lesser(pass.line.length - tile * Pass::kTile, uint32_t{Pass::kTile});
+#pragma unroll 4
+  for (uint32_t at = thread_index(); at < size; at += kBlockThreads) {
+    const Ranked<Key> entry{staged_indices[at], staged_keys[at]};
+    const uint32_t place = at + shifts[pass.digit(entry.key)];
+    if (pass.to_keys == nullptr) {
+      if (place < pass.line.k && entry.index < pass.line.length)
+        selection.emit<kWalked>(pass.line, place, entry);
+    } else if (place < pass.line.length) {
+      pass.to_keys[place] = static_cast<Bits>(entry.key);
+      pass.to_indices[place] = static_cast<uint32_t>(entry.index);
+    }
+  }
+  return count;
+}
+
+template <class Bits, bool kWalked>
+__global__ __launch_bounds__(kBlockThreads, kRadixBlocks) void scatter_digits(
+    const __grid_constant__ SelectArguments arguments, int pass_number) {
+  await_previous_kernel();
+  const LineList& list = arguments.lists[kLongLines];
+  const RadixSpan span(list);
+  for_each_piece(list, span.first, span.end,
+                 [&](int64_t at, Listed entry, uint32_t from, uint32_t to) {
+                   const RadixPass<Bits, kWalked> pass(arguments, entry.line, pass_number);
+                   uint32_t next = digit_start(arguments.radix, span, at, entry);
+#pragma unroll 1
+                   for (uint32_t tile = from; tile < to; ++tile)
+                     next += scatter_tile(arguments.selection, pass, tile, next);
+                 });
+}
+
+}  // namespace serried::cuda

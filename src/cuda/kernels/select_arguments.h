@@ -1,0 +1,94 @@
+// What the host hands to the select and sort kernels, and the shared memory that it reserves.
+#pragma once
+
+#include "cuda/tuning.h"
+#include "rules/selection.h"
+
+namespace serried::cuda {
+
+/// A line that waits for a later kernel. A long one has a ticket for each piece of its work.
+struct Listed {
+  int64_t line;
+  uint32_t first_ticket;
+  uint32_t tickets;  ///< 0 if bad offsets left no room for them.
+};
+
+/// Lines in any order, with their tickets numbered in that order. Without `entries`, it holds all
+/// lines of the call, each with `tickets_each`.
+struct LineList {
+  Listed* entries;
+  unsigned long long* totals;  ///< Tickets in the high half, and entries in the low one.
+  int64_t capacity;
+  int64_t most_tickets;
+  uint32_t tickets_each;
+  uint32_t ticket_length;
+
+  [[nodiscard]] int64_t count() const {
+    return entries == nullptr ? capacity
+                              : lesser(int64_t{static_cast<uint32_t>(*totals)}, capacity);
+  }
+  [[nodiscard]] int64_t tickets() const {
+    return entries == nullptr ? most_tickets
+                              : lesser(static_cast<int64_t>(*totals >> 32), most_tickets);
+  }
+  Listed operator[](int64_t i) const {
+    return entries == nullptr ? Listed{i, static_cast<uint32_t>(i * tickets_each), tickets_each}
+                              : entries[i];
+  }
+};
+
+/// Who takes a line, by its length.
+enum LineClass : unsigned char { kSmallBlockLines, kLargeBlockLines, kLongLines, kLineClasses };
+
+/// Level 0 is a line, and each level above has the least key of every kWarp of the one below. The
+/// k smallest keys of a level lie under the k smallest of the next.
+constexpr int kLevels = 5;
+
+/// Ping-pong buffers and digit counts.
+struct RadixScratch {
+  void* keys[2];  ///< Where the second is null, the values' output stands in.
+  uint32_t* indices[2];
+  uint32_t* line_ends;  ///< The counts of each line's last piece.
+  uint32_t* span_ends;  ///< Those of each block's last piece, if its line goes on.
+};
+
+struct SelectArguments {
+  Selection selection;
+  uint32_t
+      class_starts[kLineClasses];  ///< Longer lines than this belong to that class, or a later one.
+  uint32_t longest_level;
+  int lines_per_warp;
+  LineList lists[kLineClasses];
+  void* levels[kLevels];  ///< By ticket: kWarp keys for level 1, and one for each above it.
+  RadixScratch radix;
+};
+
+/// A merge sort ends each run with a sentinel, and may read a thread's worth past the last.
+constexpr int sort_room(int threads, int items) { return threads * (items + 1) + items + 1; }
+
+template <class Bits>
+struct WarpRoom {
+  union {
+    Ranked<KeyOf<Bits>> entries[sort_room(kWarp, kWarpSortItems)];
+    alignas(kVectorBytes) KeyOf<Bits> tiny_keys[kWarp][kTinyLine];
+  };
+  Line<Bits> lines[kWarp];
+  union {
+    uint32_t parents[kWarpMostK];
+    uint16_t tiny_places[kWarp * kTinyLine];  ///< In tiny_keys, of each tiny line's each value.
+  };
+};
+
+template <class Key, int kItems>
+struct BlockRoom {
+  static constexpr int kMostK = kItems == kSmallSortItems ? kSmallMostK : large_most_k(sizeof(Key));
+
+  Ranked<Key> entries[sort_room(kBlockThreads, kItems)];
+  uint32_t histogram[1 << kSelectDigitBits];
+  uint32_t parents[kMostK];
+};
+
+constexpr int kRadixDigits = 256;
+static_assert(kRadixDigits == kBlockThreads, "a thread keeps each digit's counts");
+
+}  // namespace serried::cuda

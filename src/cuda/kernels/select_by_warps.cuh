@@ -1,0 +1,148 @@
+// The first kernel of a select or sort, and the last of one with a small k and long lines.
+#pragma once
+
+#include "cuda/kernels/warp_selector.cuh"
+
+namespace serried::cuda {
+
+template <class Bits>
+WarpRoom<Bits>& own_warp_room() {
+  return dynamic_room<WarpRoom<Bits>[kBlockThreads / kWarp]>()[block_warp()];
+}
+
+/// The lanes that `belong` add their lines to a list. The whole warp must call.
+inline void enlist(const LineList& list, bool belongs, int64_t line, uint32_t length) {
+  if (!__any_sync(kWholeWarp, belongs)) return;
+  const uint32_t tickets = (length - 1) / list.ticket_length + 1;
+  const uint64_t own = belongs ? uint64_t{tickets} << 32 | 1 : 0;
+  const uint64_t through_own = scan_warp(own);
+  uint64_t before = 0;
+  if (warp_lane() == kWarp - 1) before = atomicAdd(list.totals, through_own);
+  before = __shfl_sync(kWholeWarp, before, kWarp - 1) + through_own - own;
+  const auto at = static_cast<uint32_t>(before);
+  const auto first_ticket = static_cast<uint32_t>(before >> 32);
+  if (!belongs || at >= list.capacity) return;
+  list.entries[at] = {line, first_ticket,
+                      int64_t{first_ticket} + tickets <= list.most_tickets ? tickets : 0};
+}
+
+/// Ranks the values of all tiny lines side by side. `length` is that of the lane's line if it is
+/// tiny, and else 0.
+template <class Bits, bool kWalked>
+void rank_tiny_lines(const Selection& selection, WarpRoom<Bits>& room, int length) {
+  using Key = KeyOf<Bits>;
+  constexpr int kStep = 4;
+  struct alignas(kVectorBytes) Group {
+    Key at[kStep];
+  };
+  const int longest = __reduce_max_sync(kWholeWarp, length);
+  if (longest == 0) return;
+  const int through_own = scan_warp(length);
+  const int count = __shfl_sync(kWholeWarp, through_own, kWarp - 1);
+  auto* groups = reinterpret_cast<Group*>(room.tiny_keys);
+#pragma unroll
+  for (int i = 0; i < kTinyLine / kStep; ++i)
+    groups[i * kWarp + warp_lane()] = {
+        {kHighest<Key>, kHighest<Key>, kHighest<Key>, kHighest<Key>}};
+#pragma unroll
+  for (int i = 0; i < kTinyLine; ++i) {
+    if (i < length) room.tiny_places[through_own - length + i] = warp_lane() * kTinyLine + i;
+  }
+  __syncwarp();
+
+#pragma unroll 1
+  for (int first = warp_lane(); first < count; first += kTinyLoads * kWarp) {
+    uint32_t places[kTinyLoads];
+    Bits loaded[kTinyLoads];
+#pragma unroll
+    for (int i = 0; i < kTinyLoads; ++i) {
+      places[i] = room.tiny_places[lesser(first + i * kWarp, count - 1)];
+      const Line<Bits>& line = room.lines[places[i] / kTinyLine];
+      loaded[i] = load_element<kWalked>(line, places[i] % kTinyLine);
+    }
+#pragma unroll
+    for (int i = 0; i < kTinyLoads; ++i) {
+      if (first + i * kWarp < count)
+        room.tiny_keys[places[i] / kTinyLine][places[i] % kTinyLine] =
+            selection.rule.key(loaded[i]);
+    }
+  }
+  __syncwarp();
+
+#pragma unroll 1
+  for (int item = warp_lane(); item < count; item += kWarp) {
+    const uint32_t place = room.tiny_places[item];
+    const uint32_t owner = place / kTinyLine;
+    const Ranked<Key> own{place % kTinyLine, room.tiny_keys[owner][place % kTinyLine]};
+    uint32_t rank = 0;
+#pragma unroll
+    for (int done = 0; done < kTinyLine; done += kStep) {
+      if (done >= longest) break;
+      const Group others = groups[(owner * kTinyLine + done) / kStep];
+#pragma unroll
+      for (int i = 0; i < kStep; ++i)
+        rank += Ranked<Key>{static_cast<Key>(done + i), others.at[i]} < own ? 1 : 0;
+    }
+    const Line<Bits>& line = room.lines[owner];
+    if (rank < line.k) selection.emit<kWalked>(line, rank, own);
+  }
+  __syncwarp();
+}
+
+/// Each lane describes a line. The warp lists those that are too long for it, ranks the tiny ones
+/// together, and takes the others one by one.
+template <class Bits, bool kWalked>
+__global__
+__launch_bounds__(kBlockThreads, sizeof(Bits) == 8 ? 3 : kWarpSelectBlocks) void select_short_lines(
+    const __grid_constant__ SelectArguments arguments) {
+  await_previous_kernel();
+  const Selection& selection = arguments.selection;
+  WarpRoom<Bits>& room = own_warp_room<Bits>();
+  const int64_t index = grid_thread_index() / kWarp * arguments.lines_per_warp + warp_lane();
+  uint32_t length = 0;
+  if (warp_lane() < arguments.lines_per_warp && index < selection.line_count()) {
+    const Line<Bits> line = selection.line<Bits>(index);
+    room.lines[warp_lane()] = line;
+    length = line.k > 0 ? line.length : 0;
+  }
+  const uint32_t* starts = arguments.class_starts;
+  if (__any_sync(kWholeWarp, length > starts[0])) {
+#pragma unroll 1
+    for (int i = 0; i < kLineClasses; ++i) {
+      enlist(arguments.lists[i], length > starts[i] && (i == kLongLines || length <= starts[i + 1]),
+             index, length);
+    }
+  }
+  __syncwarp();
+  rank_tiny_lines<Bits, kWalked>(selection, room, length <= kTinyLine ? length : 0);
+
+  const WarpSelector<KeyOf<Bits>> selector{room.entries, room.parents};
+#pragma unroll 1
+  for (uint32_t left = __ballot_sync(kWholeWarp, length > kTinyLine && length <= starts[0]);
+       left != 0; left &= left - 1) {
+    const Line<Bits>& line = room.lines[__ffs(static_cast<int>(left)) - 1];
+    select_line<kWarp>(selector, Levels<Bits, kWalked>{arguments, line, 0}, 0);
+  }
+}
+
+/// A warp walks down the levels of each long line.
+template <class Bits, bool kWalked>
+__global__ __launch_bounds__(kBlockThreads, sizeof(Bits) == 8 ? 2 : 3) void descend_by_warps(
+    const __grid_constant__ SelectArguments arguments) {
+  await_previous_kernel();
+  const LineList& list = arguments.lists[kLongLines];
+  WarpRoom<Bits>& room = own_warp_room<Bits>();
+  const WarpSelector<KeyOf<Bits>> selector{room.entries, room.parents};
+  const int64_t count = list.count();
+  // Neighbours go to different blocks, so that a few lines spread over the device.
+#pragma unroll 1
+  for (int64_t at = blockIdx.x + int64_t{block_warp()} * gridDim.x; at < count;
+       at += int64_t{gridDim.x} * (kBlockThreads / kWarp)) {
+    const Listed entry = list[at];
+    const Levels<Bits, kWalked> levels{arguments, arguments.selection.line<Bits>(entry.line),
+                                       entry.first_ticket};
+    if (entry.tickets > 0 && levels.line.k > 0) select_line<kWarp>(selector, levels, levels.top());
+  }
+}
+
+}  // namespace serried::cuda

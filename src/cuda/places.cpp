@@ -1,0 +1,25 @@
+#include "cuda/places.h"
+
+#include "cuda/device_table.h"
+#include "cuda/launch.h"
+#include "cuda/tuning.h"
+
+namespace serried::cuda {
+
+Program place_program() { return {"cuda/kernels/places.cuh", {"serried::cuda::visit_places"}}; }
+
+void visit_places(const PlaceProblem& problem, const Context& context) {
+  const Stream stream(context);
+  const DeviceTable near(stream, problem.near_table);
+  const DeviceTable indices(stream, problem.indices_table);
+  const DeviceTable far(stream, problem.far_table);
+  PlaceJob job = problem.job;
+  job.near = near.relocate(job.near);
+  job.indices = indices.relocate(job.indices);
+  job.far = far.relocate(job.far);
+  launch(stream, load_kernels(stream, "places", place_program)[0],
+         ceil_div(job.items(), int64_t{kPlacesPerWarp} * (kBlockThreads / kWarp)), {&job});
+  for (const DeviceTable* table : {&near, &indices, &far}) table->keep();
+}
+
+}  // namespace serried::cuda

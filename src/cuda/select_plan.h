@@ -1,0 +1,37 @@
+// Which kernels a select or sort needs, and their scratch. It follows from what the host knows.
+#pragma once
+
+#include "core/carver.h"
+#include "cuda/kernels/select_arguments.h"
+
+namespace serried::cuda {
+
+struct SelectPlan {
+  /// The most blocks that share a radix sort.
+  static constexpr int kMostRadixBlocks = 768;
+
+  /// Who takes the long lines.
+  enum class Finish : unsigned char { warps, small_blocks, large_blocks, radix_sort };
+
+  SelectArguments arguments{};
+  int element_bytes;
+  Finish finish;
+  bool lists_lines;  ///< Otherwise all lines have one length, and so one class.
+
+  explicit SelectPlan(const Selection& selection);
+
+  /// Whether the first kernel has lines to take or to list.
+  [[nodiscard]] bool has_short_lines() const;
+  [[nodiscard]] bool has(LineClass lines) const { return arguments.lists[lines].capacity > 0; }
+  [[nodiscard]] bool has_upper_levels() const;
+
+  /// Sets the arguments' pointers into scratch. The lists' totals come first, to be zeroed at once.
+  void carve(Carver& carver);
+
+ private:
+  void choose_classes();
+  void size_list(LineClass lines);
+  void carve_radix(Carver& carver);
+};
+
+}  // namespace serried::cuda

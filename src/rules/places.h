@@ -1,0 +1,92 @@
+// Work that goes place by place over rows: fills, take, put and flat indices.
+#pragma once
+
+#include "rules/cast.h"
+#include "rules/indices.h"
+
+namespace serried {
+
+/// Visits each feature of each place of `near`. `indices` has the same rows, and points into the
+/// rows of `far`.
+struct PlaceJob {
+  enum class Kind : unsigned char {
+    fill,     ///< near = inside
+    take,     ///< near = far[index], or `inside` for -1
+    put,      ///< far[index] = near
+    flatten,  ///< near = the index along all of far's rows
+  };
+
+  Kind kind;
+  bool writes_inside;   ///< False only for a fill that leaves the rows alone.
+  bool writes_outside;  ///< The places of `near` outside its rows get `outside`.
+  Source near;
+  Source indices;
+  Source far;
+  Pair<uint64_t> inside;
+  Pair<uint64_t> outside;
+  Divisor features;
+  Divisor capacity;  ///< Of `near`, if it has no offsets.
+  int bytes;         ///< Of an element of `near`.
+  int index_bytes;
+
+  [[nodiscard]] int64_t items() const { return near.rows.values * features.value; }
+
+  [[nodiscard]] int64_t place_of(int64_t item) const {
+    return features.value == 1 ? item : features.divide(item);
+  }
+
+  /// Where `near` has no offsets.
+  [[nodiscard]] int64_t row_of(int64_t place) const {
+    return capacity.value == 1 ? place : capacity.divide(place);
+  }
+
+  /// An index without features serves them all.
+  [[nodiscard]] int64_t index(int64_t row, int64_t start, int64_t at, int64_t feature) const {
+    const char* entry =
+        address(indices, row, start, at, indices.features == 1 ? 0 : feature, index_bytes);
+    return index_bytes == 8 ? *reinterpret_cast<const int64_t*>(entry)
+                            : *reinterpret_cast<const int32_t*>(entry);
+  }
+
+  /// `row` is -1 outside the rows of a Ragged.
+  void visit(int64_t row, int64_t place, int64_t feature) const {
+    const Extent own = row < 0 ? Extent{} : near.rows.extent(row);
+    const int64_t at = place - own.start;
+    char* element = address(near, greater(row, 0L), own.start, at, feature, bytes);
+    if (at < 0 || at >= own.length) {
+      if (writes_outside) copy(element, &outside);
+      return;
+    }
+    if (kind == Kind::fill) {
+      if (writes_inside) copy(element, &inside);
+      return;
+    }
+    const Extent other = far.rows.extent(row);
+    const int64_t chosen = index(row, own.start, at, feature);
+    const bool exists = chosen >= 0 && chosen < other.length;
+    if (kind == Kind::flatten)
+      return store_bytes(element, exists ? other.start + chosen : -1, bytes);
+    char* pointed = exists ? address(far, row, other.start, chosen, feature, bytes) : nullptr;
+    if (kind == Kind::take) copy(element, exists ? static_cast<const void*>(pointed) : &inside);
+    if (kind == Kind::put && exists) copy(pointed, element);
+  }
+
+ private:
+  static char* address(const Source& rows, int64_t row, int64_t start, int64_t at, int64_t feature,
+                       int bytes) {
+    return rows.line_address(row, start, feature, bytes) + rows.walk_of(row).offset(at) * bytes;
+  }
+
+  /// In units that even a complex64 is aligned to.
+  void copy(void* to, const void* from) const {
+    using Half [[gnu::may_alias]] = uint16_t;
+    using Word [[gnu::may_alias]] = uint32_t;
+    if (bytes == 1) *static_cast<uint8_t*>(to) = *static_cast<const uint8_t*>(from);
+    if (bytes == 2) *static_cast<Half*>(to) = *static_cast<const Half*>(from);
+    SERRIED_NO_UNROLL
+    for (int i = 0; i < bytes / 4; ++i)
+      static_cast<Word*>(to)[i] = static_cast<const Word*>(from)[i];
+  }
+};
+
+}  // namespace serried

@@ -1,0 +1,105 @@
+// What top-k and sort ask of a back end. A line is one feature of one row; each line gives its k
+// smallest keys, in order.
+#pragma once
+
+#include "rules/indices.h"
+#include "rules/sort_key.h"
+
+namespace serried {
+
+/// An output. Its rows are those of the input, but may be shorter.
+struct Sink {
+  Source rows;
+  int bytes;  ///< Of an element, or 0 if there is no such output.
+
+  [[nodiscard]] int64_t step() const { return rows.walk.strides.along[0] * bytes; }
+
+  /// Where a line starts. Lowers `room` to the line's length.
+  [[nodiscard]] char* line(int64_t row, int64_t feature, int64_t& room) const {
+    if (bytes == 0) return nullptr;
+    const Extent extent = rows.rows.extent(row);
+    room = lesser(room, extent.length);
+    return rows.line_address(row, extent.start, feature, bytes);
+  }
+};
+
+template <class Bits>
+struct Line {
+  const Bits* data;
+  const Walk* walk;  ///< Null if the elements are adjacent.
+  char* values;
+  char* indices;
+  uint32_t length;
+  uint32_t k;
+
+  template <bool kWalked>
+  [[nodiscard]] int64_t offset(uint32_t index) const {
+    return kWalked && walk != nullptr ? walk->offset(index) : index;
+  }
+  template <bool kWalked>
+  [[nodiscard]] Bits at(uint32_t index) const {
+    return data[offset<kWalked>(index)];
+  }
+};
+
+struct Selection {
+  Source source;
+  Counts counts;  ///< Each row's k.
+  Divisor features;
+  KeyRule rule;
+  Sink values;
+  Sink indices;
+  /// If not 0, `values` is a mask, and gets these bits at the places of the chosen elements.
+  uint64_t mark;
+  bool walked;      ///< The elements of some line are not adjacent.
+  bool keeps_rows;  ///< Every line is sorted whole, into the rows that it came from.
+
+  [[nodiscard]] int64_t line_count() const { return source.rows.count * features.value; }
+
+  [[nodiscard]] int64_t row_of(int64_t line) const {
+    return features.value == 1 ? line : features.divide(line);
+  }
+
+  /// Where a line would start if all followed each other, with `gap` places between them.
+  [[nodiscard]] int64_t line_start(int64_t line, int64_t gap = 0) const {
+    const int64_t row = row_of(line);
+    const Extent extent = source.rows.extent(row);
+    return extent.start * features.value + (line - row * features.value) * extent.length +
+           line * gap;
+  }
+
+  template <class Bits>
+  [[nodiscard]] Line<Bits> line(int64_t index) const {
+    const int64_t row = row_of(index);
+    const int64_t feature = index - row * features.value;
+    const Extent extent = source.rows.extent(row);
+    int64_t k = counts.cap(row, extent.length);
+    int64_t length = extent.length;
+    char* first_value = values.line(row, feature, mark != 0 ? length : k);
+    char* first_index = indices.line(row, feature, k);
+    return {reinterpret_cast<const Bits*>(
+                source.line_address(row, extent.start, feature, sizeof(Bits))),
+            walked ? &source.walk_of(row) : nullptr,
+            first_value,
+            first_index,
+            static_cast<uint32_t>(length),
+            static_cast<uint32_t>(lesser(k, length))};
+  }
+
+  /// Writes the result at `place` of a line.
+  template <bool kWalked, class Bits>
+  void emit(const Line<Bits>& line, uint32_t place, Ranked<KeyOf<Bits>> chosen) const {
+    const auto index = static_cast<uint32_t>(chosen.index);
+    if (mark != 0) return store_bytes(line.values + index * values.step(), mark, values.bytes);
+    if (values.bytes != 0) {
+      *reinterpret_cast<Bits*>(line.values + place * values.step()) =
+          rule.is_shared(chosen.key) ? line.template at<kWalked>(index)
+                                     : rule.bits<Bits>(chosen.key);
+    }
+    char* to = line.indices + place * indices.step();
+    if (indices.bytes == 4) *reinterpret_cast<uint32_t*>(to) = index;
+    if (indices.bytes == 8) *reinterpret_cast<uint64_t*>(to) = index;
+  }
+};
+
+}  // namespace serried

@@ -1,0 +1,162 @@
+"""Top-k and sort on both sides of every threshold, and which kernels each takes."""
+
+import numpy as np
+import pytest
+
+import select_oracle
+import serried as sr
+from backends import DTYPES, to_numpy
+from expect import assert_all_identical, assert_identical
+from samples import CHUNK, TUNING, around, offsets_of
+from select_oracle import PATTERNS, patterned
+
+WARP_K, SMALL_K, LARGE_K = (TUNING[f"{team}_most_k"] for team in ("warp", "small", "large"))
+SHORT = around(1, TUNING["tiny_line"], 32, 64, 256, TUNING["warp_sort"], CHUNK)
+SORTS = around(*(TUNING[name] for name in ("small_sort", "large_sort_64", "large_sort")))
+SORTS += around(3 * TUNING["radix_tile"])
+level = sr.debug.longest_level
+
+
+def kernels(x, k):
+    programs = sr.debug.select_programs(x, k)
+    return " ".join(program.kernels[0].split("::")[2].split("<")[0] for program in programs)
+
+
+def check(backend, rows, k, largest):
+    x = backend.ragged(np.concatenate(rows), offsets_of(list(map(len, rows))))
+    values, indices = zip(*(select_oracle.topk(row, k, largest) for row in rows), strict=True)
+    result = sr.topk(x, k, largest=largest)
+    assert_identical(result.indices.offsets, offsets_of(list(map(len, values))))
+    assert_identical(result.indices.values, np.concatenate(indices))
+    assert_identical(result.values.values, np.concatenate(values))
+    if k is None:
+        assert_identical(sr.sort(x, descending=largest).values, np.concatenate(values))
+    return x
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "k", [1, 5, *around(16, 32, WARP_K, SMALL_K, TUNING["large_most_k_64"], LARGE_K), None]
+)
+def test_lengths_and_k(backend, dtype, k):
+    lengths = SHORT + SORTS + (around(level(k)) if k else around(2 * TUNING["cpu_segment"]))
+    for seed, pattern in enumerate(PATTERNS):
+        chosen = lengths if pattern in ("random", "tied") else lengths[seed % 3 :: 3]
+        rows = [patterned(pattern, n, dtype, seed + i) for i, n in enumerate(chosen)]
+        check(backend, rows, k, largest=(seed + (k or 0)) % 2 == 0)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("k", [7, 100, 1500, None])
+def test_every_dtype(backend, dtype, k):
+    rows = [patterned(p, n, dtype) for p in ("bits", "special") for n in (9, 200, 3000, 100_000)]
+    for largest in (False, True):
+        check(backend, rows, k, largest)
+
+
+@pytest.mark.parametrize("k", [16, 65])
+@pytest.mark.parametrize("pattern", ["random", "sorted", "reversed", "equal"])
+def test_upper_levels(backend, k, pattern):
+    lengths = [5000, 32 * level(k), 32 * level(k) + 1, CHUNK * level(k) + 1]
+    lengths += [CHUNK * level(k), 3 * CHUNK * CHUNK + 9] if k == 16 else []
+    check(backend, [patterned(pattern, n, "int16", n) for n in lengths], k, largest=True)
+
+
+def test_the_highest_level(backend):
+    size = 32 * CHUNK * level(3) + 1
+    x = np.zeros(size, "int16")
+    x[[size - 1, 77, size // 2]] = 9, 5, 5
+    assert sr.topk(backend.put(x), 4).indices.tolist() == [size - 1, 77, size // 2, 0]
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("k", "longest", "expected"),
+    [
+        (16, 40_000, "select_short_lines find_levels descend_by_warps"),
+        (WARP_K, 5000, "select_short_lines find_levels descend_by_warps"),
+        (WARP_K + 1, 5000, "select_short_lines select_by_blocks find_levels select_by_blocks"),
+        (
+            SMALL_K + 1,
+            70_000,
+            "select_short_lines" + " select_by_blocks" * 2 + " find_levels select_by_blocks",
+        ),
+        (None, 20_000, "select_short_lines select_by_blocks select_by_blocks count_digits"),
+    ],
+    ids=str,
+)
+def test_each_kernel(backend, dtype, k, longest, expected):
+    lengths = [3, 0, 16, 20, 50, 300, 1000, 4000, 9000, longest]
+    for pattern in ("special", "sorted"):
+        x = check(backend, [patterned(pattern, n, dtype) for n in lengths], k, largest=True)
+    assert kernels(x, k) == expected
+
+
+@pytest.mark.parametrize(
+    ("length", "k", "expected"),
+    [
+        (level(8), 8, "select_short_lines"),
+        (level(8) + 1, 8, "find_levels descend_by_warps"),
+        (TUNING["warp_sort"], None, "select_short_lines"),
+        (TUNING["warp_sort"] + 1, None, "select_by_blocks"),
+        (TUNING["large_sort"], None, "select_by_blocks"),
+        (TUNING["large_sort"] + 1, None, "count_digits"),
+        (level(100) + 1, 100, "find_levels select_by_blocks"),
+        (20_000, LARGE_K, "select_by_blocks"),
+        (20_000, LARGE_K + 1, "count_digits"),
+    ],
+)
+def test_dense_rows_take_only_their_own_kernels(backend, length, k, expected):
+    columns = patterned("tied", (length, 5), "float32")
+    values, indices = select_oracle.topk(columns, k)
+    x = backend.put(columns.T.copy())
+    assert_all_identical(sr.topk(x, k), [values.T, indices.T])
+    assert_all_identical(sr.topk(backend.put(columns), k, 0), [values, indices])
+    assert kernels(x, k) == expected
+
+
+@pytest.mark.parametrize("k", [3, None])
+def test_so_many_rows_that_a_warp_takes_several(backend, k):
+    lengths = np.random.default_rng(0).choice(
+        [0, 3, 16, 40, 400], 600_000, p=[0.8, 0.1, 0.09, 0.009, 0.001]
+    )
+    values, offsets = patterned("tied", lengths.sum(), "float32"), offsets_of(lengths)
+    row_ids = np.repeat(np.arange(len(lengths)), lengths)
+    expected = np.lexsort((-values, row_ids)) - offsets[row_ids]
+    expected = expected[np.arange(len(values)) - offsets[row_ids] < (k or 400)]
+    assert_identical(sr.topk(backend.ragged(values, offsets), k).indices.values, expected)
+
+
+def test_more_tiles_than_blocks(backend):
+    rows = [patterned("special", n, "float32") for n in (9000, 2_500_000, 30_000, 700_000)]
+    check(backend, rows, None, largest=False)
+
+
+@pytest.mark.parametrize("unit", sr.debug.vector_units())
+@pytest.mark.parametrize("threads", [1, 5])
+def test_every_vector_unit_and_thread_count(unit, threads):
+    before = sr.get_num_threads()
+    sr.debug.use_vector_unit(unit)
+    sr.set_num_threads(threads)
+    try:
+        for dtype in ("float16", "float64"):
+            for length, k in ((20, 3), (500, 9), (300_000, 40), (300_000, None)):
+                row = patterned("bits", length, dtype)
+                assert_all_identical(sr.topk(row, k), select_oracle.topk(row, k))
+    finally:
+        sr.debug.use_vector_unit("")
+        sr.set_num_threads(before)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("k", [8, 100, None])
+def test_unchecked_offsets_stay_in_their_buffers(backend, k):
+    rng = np.random.default_rng(0)
+    offsets = np.where(rng.random(24) < 0.2, -(2**63), rng.integers(0, 24_000, 24))
+    x = backend.ragged(patterned("random", 20_000, "float32"), offsets, check=False)
+    size = len(sr.topk(x, k).values.buffer)
+    room = backend.put(np.zeros(size + 2000, "f4"))
+    sr.topk(x, k, out=(sr.Ragged(room[1000:-1000], [0] * 24), None))
+    assert not to_numpy(room[:1000]).any()
+    assert not to_numpy(room[-1000:]).any()
