@@ -41,9 +41,11 @@ nb::dict tuning() {
   constants["least_row_length"] = kLeastRowLength;
   constants["tiny_line"] = cuda::kTinyLine;
   constants["warp_sort"] = cuda::kWarp * cuda::kWarpSortItems;
-  constants["small_sort"] = cuda::kBlockThreads * cuda::kSmallSortItems;
-  constants["large_sort"] = cuda::kBlockThreads * cuda::large_sort_items(4);
-  constants["large_sort_64"] = cuda::kBlockThreads * cuda::large_sort_items(8);
+  constants["small_sort"] = cuda::kSmallBlockThreads * cuda::block_sort_items(4);
+  constants["small_sort_64"] = cuda::kSmallBlockThreads * cuda::block_sort_items(8);
+  constants["sampled_keys"] = cuda::kSampledKeys;
+  constants["large_sort"] = cuda::kLargeBlockThreads * cuda::block_sort_items(4);
+  constants["large_sort_64"] = cuda::kLargeBlockThreads * cuda::block_sort_items(8);
   constants["radix_tile"] = cuda::kBlockThreads * cuda::radix_items(4);
   constants["warp_most_k"] = cuda::kWarpMostK;
   constants["small_most_k"] = cuda::kSmallMostK;

@@ -4,8 +4,6 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "cuda/tuning.h"
-
 namespace serried::cuda {
 namespace {
 
@@ -47,14 +45,14 @@ const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string ke
 }
 
 void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
-            std::initializer_list<const void*> arguments, std::size_t shared_bytes) {
+            std::initializer_list<const void*> arguments, BlockShape shape) {
   if (blocks == 0) return;
   if (blocks > kHighest<int32_t>) {
     fail<ValueError>("the input is too large: it needs ", blocks, " thread blocks");
   }
-  if (shared_bytes > 0) {
+  if (shape.dynamic_shared_bytes > 0) {
     check(driver().cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                      static_cast<int>(shared_bytes)),
+                                      static_cast<int>(shape.dynamic_shared_bytes)),
           "reserving shared memory");
   }
   CUlaunchAttribute early{};
@@ -62,9 +60,9 @@ void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
   early.value.programmaticStreamSerializationAllowed = 1;
   CUlaunchConfig config{};
   config.gridDimX = static_cast<unsigned>(blocks);
-  config.blockDimX = kBlockThreads;
+  config.blockDimX = shape.threads;
   config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
-  config.sharedMemBytes = static_cast<unsigned>(shared_bytes);
+  config.sharedMemBytes = static_cast<unsigned>(shape.dynamic_shared_bytes);
   config.hStream = stream.handle();
   config.attrs = &early;
   config.numAttrs = stream.gpu().architecture >= 90 ? 1 : 0;

@@ -13,6 +13,7 @@
 
 #include "cuda/compiler.h"
 #include "cuda/gpu.h"
+#include "cuda/tuning.h"
 
 namespace serried::cuda {
 
@@ -21,10 +22,15 @@ namespace serried::cuda {
 const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string key,
                                             const std::function<Program()>& make_program);
 
-/// Launches blocks of kBlockThreads. `arguments` point to the kernel's arguments. The kernel must
-/// call await_previous_kernel(), and always be given the same dynamic `shared_bytes`.
+/// A kernel always gets the same.
+struct BlockShape {
+  int threads = kBlockThreads;
+  std::size_t dynamic_shared_bytes = 0;
+};
+
+/// `arguments` point to the kernel's arguments. The kernel must call await_previous_kernel().
 void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
-            std::initializer_list<const void*> arguments, std::size_t shared_bytes = 0);
+            std::initializer_list<const void*> arguments, BlockShape shape = {});
 
 /// Kernels launched by this process so far.
 std::int64_t launch_count();

@@ -13,16 +13,34 @@ namespace {
 /// Each is compiled by itself, so that a call compiles only what it launches.
 enum class Stage : unsigned char {
   short_lines,
-  small_blocks,
-  large_blocks,
+  small_sort,
+  large_sort,
+  small_select,
+  large_select,
   levels,
   descend,
   radix_sort
 };
 
-/// Blocks for each that fits on the GPU, where only the device knows how many lines there are.
-constexpr int kListWaves = 4;
 constexpr int kWarpsPerBlock = kBlockThreads / kWarp;
+
+BlockShape block_shape(const SelectPlan& plan, Stage stage) {
+  return visit_width(plan.element_bytes, [&]<class Bits>(Bits) -> BlockShape {
+    using Key = KeyOf<Bits>;
+    switch (stage) {
+      case Stage::small_sort:
+        return {kSmallBlockThreads, sizeof(SortRoom<Key, kSmallBlockThreads>)};
+      case Stage::large_sort:
+        return {kLargeBlockThreads, sizeof(SortRoom<Key, kLargeBlockThreads>)};
+      case Stage::small_select:
+        return {kSmallBlockThreads, sizeof(SelectRoom<Key, kSmallBlockThreads>)};
+      case Stage::large_select:
+        return {kLargeBlockThreads, sizeof(SelectRoom<Key, kLargeBlockThreads>)};
+      default:
+        return {kBlockThreads, kWarpsPerBlock * sizeof(WarpRoom<Bits>)};
+    }
+  });
+}
 
 Program make_program(const SelectPlan& plan, Stage stage) {
   const std::string bits =
@@ -39,37 +57,32 @@ Program make_program(const SelectPlan& plan, Stage stage) {
     case Stage::levels:
       return {"cuda/kernels/find_levels.cuh", {kernel("find_levels")}};
     case Stage::radix_sort:
-      return {"cuda/kernels/radix_sort.cuh", {kernel("count_digits"), kernel("scatter_digits")}};
+      return {
+          "cuda/kernels/radix_sort.cuh",
+          {kernel("count_digits"), "serried::cuda::find_digit_starts", kernel("scatter_digits")}};
     default:
-      const int items =
-          stage == Stage::small_blocks ? kSmallSortItems : large_sort_items(plan.element_bytes);
-      return {"cuda/kernels/select_by_blocks.cuh", {kernel("select_by_blocks", ", ", items)}};
+      const bool sorts = stage == Stage::small_sort || stage == Stage::large_sort;
+      return {"cuda/kernels/select_by_blocks.cuh",
+              {kernel(sorts ? "sort_by_blocks" : "select_by_blocks", ", ",
+                      block_shape(plan, stage).threads)}};
   }
-}
-
-std::size_t shared_bytes(const SelectPlan& plan, Stage stage) {
-  return visit_width(plan.element_bytes, [&]<class Bits>(Bits) {
-    return stage == Stage::small_blocks ? sizeof(BlockRoom<KeyOf<Bits>, kSmallSortItems>)
-           : stage == Stage::large_blocks
-               ? sizeof(BlockRoom<KeyOf<Bits>, large_sort_items(sizeof(Bits))>)
-               : kWarpsPerBlock * sizeof(WarpRoom<Bits>);
-  });
 }
 
 /// Calls `visit(stage, the lines that it takes)` in the order of their launches.
 template <class Visit>
 void for_each_stage(const SelectPlan& plan, Visit visit) {
   using Finish = SelectPlan::Finish;
+  const bool sorts = plan.finish == Finish::radix_sort;
+  const Stage selecting = plan.finish == Finish::warps          ? Stage::descend
+                          : plan.finish == Finish::small_blocks ? Stage::small_select
+                                                                : Stage::large_select;
   if (plan.has_short_lines()) visit(Stage::short_lines, kLineClasses);
-  if (plan.has(kSmallBlockLines)) visit(Stage::small_blocks, kSmallBlockLines);
-  if (plan.has(kLargeBlockLines)) visit(Stage::large_blocks, kLargeBlockLines);
+  if (plan.has(kSmallBlockLines))
+    visit(selecting == Stage::small_select ? selecting : Stage::small_sort, kSmallBlockLines);
+  if (plan.has(kLargeBlockLines)) visit(sorts ? Stage::large_sort : selecting, kLargeBlockLines);
   if (!plan.has(kLongLines)) return;
-  if (plan.finish == Finish::radix_sort) return visit(Stage::radix_sort, kLongLines);
-  visit(Stage::levels, kLongLines);
-  visit(plan.finish == Finish::warps          ? Stage::descend
-        : plan.finish == Finish::small_blocks ? Stage::small_blocks
-                                              : Stage::large_blocks,
-        kLongLines);
+  visit(sorts ? Stage::radix_sort : Stage::levels, kLongLines);
+  if (!sorts) visit(selecting, kLongLines);
 }
 
 void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineClass lines) {
@@ -80,14 +93,16 @@ void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineCl
   const auto blocks_of = [](int64_t work, int64_t per_warp) {
     return ceil_div(work, per_warp * kWarpsPerBlock);
   };
+  const BlockShape shape = block_shape(plan, stage);
+  const int64_t resident = stream.gpu().multiprocessors * (kResidentSortThreads / shape.threads);
+  const auto looping = [&](int64_t blocks) { return std::min(blocks, resident * kSelectWaves); };
   if (stage == Stage::short_lines) {
     return launch(stream, kernels[0],
-                  blocks_of(arguments.selection.line_count(), arguments.lines_per_warp),
-                  {&arguments}, shared_bytes(plan, stage));
+                  looping(blocks_of(arguments.selection.line_count(), arguments.lines_per_warp)),
+                  {&arguments}, shape);
   }
 
   const LineList& list = arguments.lists[lines];
-  const int64_t multiprocessors = stream.gpu().multiprocessors;
   if (stage == Stage::levels) {
     for (const int level : {0, 2}) {
       if (level == 0 || plan.has_upper_levels())
@@ -96,15 +111,15 @@ void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineCl
                {&arguments, &level});
     }
   } else if (stage == Stage::radix_sort) {
-    const int64_t blocks = std::min(
-        {list.most_tickets, multiprocessors * kRadixBlocks, int64_t{SelectPlan::kMostRadixBlocks}});
+    const int64_t spans =
+        std::min({list.most_tickets, resident, int64_t{SelectPlan::kMostRadixSpans}});
     for (int pass = 0; pass < plan.element_bytes; ++pass) {
-      for (CUfunction kernel : kernels) launch(stream, kernel, blocks, {&arguments, &pass});
+      launch(stream, kernels[0], spans, {&arguments, &pass});
+      launch(stream, kernels[1], spans, {&arguments});
+      launch(stream, kernels[2], looping(list.most_tickets), {&arguments, &pass});
     }
   } else {
-    const int resident = stage == Stage::small_blocks ? kSmallSelectBlocks : kLargeSelectBlocks;
-    const int64_t blocks = std::min(list.capacity, multiprocessors * resident * kListWaves);
-    launch(stream, kernels[0], blocks, {&arguments, &lines}, shared_bytes(plan, stage));
+    launch(stream, kernels[0], looping(list.capacity), {&arguments, &lines}, shape);
   }
 }
 

@@ -29,8 +29,8 @@ void SelectPlan::choose_classes() {
   const Selection& selection = arguments.selection;
   const int64_t k = std::min(selection.counts.most, selection.source.longest);
   uint32_t by_warp = kWarp * kWarpSortItems;
-  uint32_t by_small_block = kBlockThreads * kSmallSortItems;
-  uint32_t by_large_block = kBlockThreads * large_sort_items(element_bytes);
+  uint32_t by_small_block = kSmallBlockThreads * block_sort_items(element_bytes);
+  uint32_t by_large_block = kLargeBlockThreads * block_sort_items(element_bytes);
   finish = Finish::radix_sort;
   if (k <= large_most_k(element_bytes)) {
     by_large_block = arguments.longest_level = longest_level(static_cast<int>(k));
@@ -94,16 +94,17 @@ void SelectPlan::carve_radix(Carver& carver) {
   const LineList& list = arguments.lists[kLongLines];
   const int64_t values = selection.source.rows.values * selection.features.value;
   const bool output_holds_keys =
-      selection.mark == 0 && selection.values.step() == element_bytes && selection.keeps_rows;
+      selection.mark == 0 && selection.values.step == element_bytes && selection.keeps_rows;
   RadixScratch& radix = arguments.radix;
   for (int side = 0; side < std::min(element_bytes - 1, 2); ++side) {
     if (side == 0 || !output_holds_keys)
       radix.keys[side] = carver.take<std::byte>(values * element_bytes);
     radix.indices[side] = carver.take<uint32_t>(values);
   }
+  radix.tile_starts = carver.take<uint32_t>(list.most_tickets * kRadixDigits);
   radix.line_ends = carver.take<uint32_t>(list.capacity * kRadixDigits);
   radix.span_ends =
-      carver.take<uint32_t>(std::min<int64_t>(list.most_tickets, kMostRadixBlocks) * kRadixDigits);
+      carver.take<uint32_t>(std::min<int64_t>(list.most_tickets, kMostRadixSpans) * kRadixDigits);
 }
 
 }  // namespace serried::cuda

@@ -83,27 +83,33 @@ constexpr int kSmallTableBytes = 1536;
 constexpr int kTinyLine = 16;
 /// Values that a thread holds in a merge sort. Odd numbers keep threads in different banks.
 constexpr int kWarpSortItems = 11;
-constexpr int kSmallSortItems = 9;
-constexpr int large_sort_items(int key_bytes) { return key_bytes == 8 ? 17 : 33; }
+constexpr int block_sort_items(int key_bytes) { return key_bytes == 8 ? 9 : 17; }
+constexpr int kSmallBlockThreads = 128;
+constexpr int kLargeBlockThreads = 512;
+/// Threads of such blocks on a multiprocessor.
+constexpr int kResidentSortThreads = 1024;
 /// The largest k that a warp, a small block and a large block select.
 constexpr int kWarpMostK = 64;
-constexpr int kSmallMostK = 1024;
+constexpr int kSmallMostK = 256;
 constexpr int large_most_k(int key_bytes) { return key_bytes == 8 ? 2048 : 4096; }
+/// A block guesses its bound from this many of its candidates, if they are four times as many.
+constexpr int kSampledKeys = 4096;
 /// A level of more keys than this gets another above it, with the least key of every kWarp.
 constexpr int longest_level(int k) { return greater(kChunk, 2 * kWarp * k); }
 constexpr int kWarpSelectLoads = 8;
-constexpr int kBlockSelectLoads = 16;
+constexpr int kBlockSelectLoads = 8;
 constexpr int kTinyLoads = 4;
 constexpr int kSelectDigitBits = 11;
 constexpr int kWarpSelectBlocks = 4;
-constexpr int kSmallSelectBlocks = 4;
-constexpr int kLargeSelectBlocks = 2;
+constexpr int kDescendBlocks = 4;
 constexpr int kMinimaBlocks = 4;
 /// Chunks that a warp takes in turn while it finds their groups' least keys.
 constexpr int kMinimaSpan = 4;
 /// Values that a thread holds in a radix sort's tile.
 constexpr int radix_items(int key_bytes) { return key_bytes == 8 ? 10 : 16; }
 constexpr int kRadixBlocks = 4;
+/// Blocks for each that fits on the GPU, where a kernel loops over its work.
+constexpr int kSelectWaves = 6;
 
 constexpr int kPlacesPerWarp = 256;
 constexpr int kRowIdsPerWarp = 1024;

@@ -26,7 +26,10 @@ const Tensor* indices_of(const Input& x) {
   return padded != nullptr ? &padded->lengths : nullptr;
 }
 
-Sink sink_of(const RowSet& rows) { return {rows.source, info(rows.source.dtype).bytes}; }
+Sink sink_of(const RowSet& rows) {
+  const int bytes = info(rows.source.dtype).bytes;
+  return {rows.source, bytes, rows.source.walk.strides.along[0] * bytes};
+}
 
 void run_selection(const SelectProblem& problem, const Context& context) {
   const Selection& selection = problem.selection;

@@ -10,9 +10,8 @@ namespace serried {
 /// An output. Its rows are those of the input, but may be shorter.
 struct Sink {
   Source rows;
-  int bytes;  ///< Of an element, or 0 if there is no such output.
-
-  [[nodiscard]] int64_t step() const { return rows.walk.strides.along[0] * bytes; }
+  int bytes;     ///< Of an element, or 0 if there is no such output.
+  int64_t step;  ///< In bytes, along a row.
 
   /// Where a line starts. Lowers `room` to the line's length.
   [[nodiscard]] char* line(int64_t row, int64_t feature, int64_t& room) const {
@@ -90,13 +89,13 @@ struct Selection {
   template <bool kWalked, class Bits>
   void emit(const Line<Bits>& line, uint32_t place, Ranked<KeyOf<Bits>> chosen) const {
     const auto index = static_cast<uint32_t>(chosen.index);
-    if (mark != 0) return store_bytes(line.values + index * values.step(), mark, values.bytes);
+    if (mark != 0) return store_bytes(line.values + index * values.step, mark, values.bytes);
     if (values.bytes != 0) {
-      *reinterpret_cast<Bits*>(line.values + place * values.step()) =
+      *reinterpret_cast<Bits*>(line.values + place * values.step) =
           rule.is_shared(chosen.key) ? line.template at<kWalked>(index)
                                      : rule.bits<Bits>(chosen.key);
     }
-    char* to = line.indices + place * indices.step();
+    char* to = line.indices + place * indices.step;
     if (indices.bytes == 4) *reinterpret_cast<uint32_t*>(to) = index;
     if (indices.bytes == 8) *reinterpret_cast<uint64_t*>(to) = index;
   }

@@ -12,8 +12,10 @@ from select_oracle import PATTERNS, patterned
 
 WARP_K, SMALL_K, LARGE_K = (TUNING[f"{team}_most_k"] for team in ("warp", "small", "large"))
 SHORT = around(1, TUNING["tiny_line"], 32, 64, 256, TUNING["warp_sort"], CHUNK)
-SORTS = around(*(TUNING[name] for name in ("small_sort", "large_sort_64", "large_sort")))
-SORTS += around(3 * TUNING["radix_tile"])
+SORTS = around(
+    *(TUNING[name] for name in ("small_sort_64", "small_sort", "large_sort_64", "large_sort"))
+)
+SORTS += around(3 * TUNING["radix_tile"], 4 * TUNING["sampled_keys"])
 level = sr.debug.longest_level
 
 
@@ -79,10 +81,10 @@ def test_the_highest_level(backend):
         (WARP_K + 1, 5000, "select_short_lines select_by_blocks find_levels select_by_blocks"),
         (
             SMALL_K + 1,
-            70_000,
-            "select_short_lines" + " select_by_blocks" * 2 + " find_levels select_by_blocks",
+            17_000,
+            "select_short_lines sort_by_blocks select_by_blocks find_levels select_by_blocks",
         ),
-        (None, 20_000, "select_short_lines select_by_blocks select_by_blocks count_digits"),
+        (None, 20_000, "select_short_lines sort_by_blocks sort_by_blocks count_digits"),
     ],
     ids=str,
 )
@@ -99,8 +101,8 @@ def test_each_kernel(backend, dtype, k, longest, expected):
         (level(8), 8, "select_short_lines"),
         (level(8) + 1, 8, "find_levels descend_by_warps"),
         (TUNING["warp_sort"], None, "select_short_lines"),
-        (TUNING["warp_sort"] + 1, None, "select_by_blocks"),
-        (TUNING["large_sort"], None, "select_by_blocks"),
+        (TUNING["warp_sort"] + 1, None, "sort_by_blocks"),
+        (TUNING["large_sort"], None, "sort_by_blocks"),
         (TUNING["large_sort"] + 1, None, "count_digits"),
         (level(100) + 1, 100, "find_levels select_by_blocks"),
         (20_000, LARGE_K, "select_by_blocks"),

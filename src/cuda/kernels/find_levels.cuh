@@ -33,7 +33,7 @@ void find_least_keys(const Levels<Bits, kWalked>& levels, int level, uint32_t ch
     for (int done = 0; done < kWarp && chunk * kChunk + done * kWarp < all.count;
          done += kWarpSelectLoads) {
       Ranked<Key> entries[kWarpSelectLoads];
-      all.template read<kWarp>(first + done * kWarp, entries);
+      all.template read<kWarp>(chunk * kChunk + done * kWarp, entries);
 #pragma unroll
       for (int i = 0; i < kWarpSelectLoads; ++i) {
         const Key least = warp_least(entries[i].key);
@@ -59,8 +59,8 @@ __global__ __launch_bounds__(kBlockThreads, kMinimaBlocks) void find_levels(
   const int64_t first = warp * (level == 0 ? kMinimaSpan : kSpacing);
   const int64_t end = lesser(first + (level == 0 ? kMinimaSpan : 1), list.tickets());
   for_each_piece(list, first, end, [&](int64_t, Listed entry, uint32_t from, uint32_t to) {
-    const Levels<Bits, kWalked> levels{arguments, arguments.selection.line<Bits>(entry.line),
-                                       entry.first_ticket};
+    const Line<Bits> line = arguments.selection.line<Bits>(entry.line);
+    const Levels<Bits, kWalked> levels{arguments, line, entry.first_ticket};
     if (level != 0) {
       from /= kSpacing;
       to = levels.top() > level && from * kChunk < levels.length(level) ? from + 1 : from;

@@ -29,17 +29,18 @@ struct Keys {
     return index < line.length ? load_element<kWalked>(line, index) : Bits{};
   }
 
-  [[nodiscard]] Ranked<KeyOf<Bits>> ranked(uint32_t index, Bits loaded) const {
-    using Entry = Ranked<KeyOf<Bits>>;
-    return index < line.length ? Entry{index, rule.key(loaded)} : Entry::end();
+  /// `absent` is 0 or all ones. A mask, since the compiler would branch around the key.
+  [[nodiscard]] Ranked<KeyOf<Bits>> ranked(uint32_t index, Bits loaded, int32_t absent) const {
+    return {index | absent, rule.key(loaded) | static_cast<KeyOf<Bits>>(int64_t{absent})};
   }
+  [[nodiscard]] int32_t absence(uint32_t index) const { return index < line.length ? 0 : -1; }
 };
 
 /// The levels of one listed line.
 template <class Bits, bool kWalked>
 struct Levels {
   const SelectArguments& arguments;
-  Line<Bits> line;
+  const Line<Bits>& line;
   uint32_t first_ticket;
 
   [[nodiscard]] uint32_t length(int level) const {
@@ -63,60 +64,97 @@ struct Levels {
   }
 };
 
-/// The keys that a step down looks at: a whole level, or the groups under some `parents`.
+/// The keys that a step down looks at: a whole level, the groups under some `parents`, or a sample
+/// of its groups.
 template <class Bits, bool kWalked>
 struct Candidates {
   Keys<Bits, kWalked> keys;
   const uint32_t* parents;  ///< Or null.
   uint32_t count;
+  uint32_t spacing = 1;  ///< Between groups, if there are no parents.
 
-  /// Reads kCount candidates that lie kStride apart. Those that do not exist are Ranked::end().
-  template <int kStride, int kCount>
-  void read(uint32_t first, Ranked<KeyOf<Bits>> (&entries)[kCount]) const {
+  /// Each of kThreads threads reads kCount candidates, from `done` on. Those that do not exist are
+  /// Ranked::end().
+  template <int kThreads, int kCount>
+  void read(uint32_t done, Ranked<KeyOf<Bits>> (&entries)[kCount]) const {
+    const uint32_t first = done + thread_index() % kThreads;
     uint32_t indices[kCount];
     Bits loaded[kCount];
+    if (!kWalked && parents == nullptr && spacing == 1 && count - done >= kThreads * kCount) {
+      const Bits* data = as_global(keys.line.data + first);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) loaded[i] = data[i * kThreads];
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) entries[i] = keys.ranked(first + i * kThreads, loaded[i], 0);
+      return;
+    }
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      const uint32_t at = first + i * kStride;
-      indices[i] = parents == nullptr ? at
-                   : at < count       ? parents[at / kWarp] * kWarp + at % kWarp
-                                      : ~0U;
+      const uint32_t at = first + i * kThreads;
+      indices[i] = at;
+      if (parents != nullptr || spacing != 1)
+        indices[i] =
+            at >= count
+                ? ~0U
+                : (parents != nullptr ? parents[at / kWarp] : at / kWarp * spacing) * kWarp +
+                      at % kWarp;
     }
 #pragma unroll
     for (int i = 0; i < kCount; ++i) loaded[i] = keys.load(indices[i]);
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) entries[i] = keys.ranked(indices[i], loaded[i]);
+    for (int i = 0; i < kCount; ++i)
+      entries[i] = keys.ranked(indices[i], loaded[i], keys.absence(indices[i]));
   }
 };
 
-/// Writes a line's results, starting from level `top`. `team.select(candidates, k, bound)` leaves
-/// the k smallest at the front of `team.entries`, sorted, given that none comes after `bound`.
-template <int kThreads, class Team, class Bits, bool kWalked>
-void select_line(const Team& team, const Levels<Bits, kWalked>& levels, int top) {
-  using Entry = Ranked<KeyOf<Bits>>;
-  const uint32_t k = levels.line.k;
-  const uint32_t thread = thread_index() % kThreads;
-  Entry bound = Entry::last_of(kHighest<Bits>);
+/// How many do not come after `bound`.
+template <class Entry, int kLoads>
+int passing(const Entry (&batch)[kLoads], Entry bound) {
+  Tally failing;
+#pragma unroll
+  for (const Entry& entry : batch) failing.add_if_less(bound, entry);
+  return kLoads - failing.count();
+}
+
+/// The whole team calls, and may then use `sorted` for something else.
+template <int kThreads, bool kWalked, class Bits>
+void emit_line(const Selection& selection, const Line<Bits>& line,
+               const Ranked<KeyOf<Bits>>* sorted) {
 #pragma unroll 1
-  for (int level = top;; --level) {
-    const Keys<Bits, kWalked> keys = levels.keys(level);
-    team.select(level == top ? Candidates<Bits, kWalked>{keys, nullptr, keys.line.length}
-                             : Candidates<Bits, kWalked>{keys, team.parents, k * kWarp},
-                k, bound);
-    if (level == 0) break;
-    for (uint32_t i = thread; i < k; i += kThreads) team.parents[i] = team.entries[i].index;
-    // Each of the k groups has a key that is no later than the last group's least.
-    bound = team.entries[k - 1];
-    bound.index = bound.index * kWarp + kWarp - 1;
-    sync_team<kThreads>();
-  }
-#pragma unroll 1
-  for (uint32_t place = thread; place < k; place += kThreads) {
-    const Entry chosen = team.entries[place];
-    if (chosen.index < levels.line.length)
-      levels.arguments.selection.template emit<kWalked>(levels.line, place, chosen);
+  for (uint32_t place = thread_index() % kThreads; place < line.k; place += kThreads) {
+    const auto chosen = sorted[place];
+    if (chosen.index < line.length) selection.emit<kWalked>(line, place, chosen);
   }
   sync_team<kThreads>();
+}
+
+/// Writes a line's results, starting from level `top`. `team.select(candidates, k, bound, last)`
+/// leaves all that pass a lower `bound` in `team.entries`, and gives their number, which is at
+/// least k. On the `last` level it sorts them.
+template <int kThreads, class Team, class Bits, bool kWalked>
+void select_line(const Team& team, const Levels<Bits, kWalked>& levels, int top) {
+  auto bound = Ranked<KeyOf<Bits>>::last_of(kHighest<Bits>);
+  Candidates<Bits, kWalked> candidates{levels.keys(top), nullptr, levels.length(top)};
+#pragma unroll 1
+  for (int level = top;; --level) {
+    const uint32_t held = team.select(candidates, levels.line.k, bound, level == 0);
+    if (level == 0) break;
+    candidates = {levels.keys(level - 1), team.parents, held * kWarp};
+    for (uint32_t i = thread_index() % kThreads; i < held; i += kThreads) {
+      const auto parent = static_cast<uint32_t>(team.entries[i].index);
+      team.parents[i] = parent;
+      if (kWalked || parent >= levels.length(level)) continue;
+      // All groups are on their way while the first are looked at.
+      prefetch(candidates.keys.line.data + parent * kWarp);
+      prefetch(candidates.keys.line.data +
+               lesser(parent * kWarp + kWarp, candidates.keys.line.length) - 1);
+    }
+    // Each of those groups has a key that passes.
+    bound.index =
+        lesser(static_cast<uint32_t>(bound.index), levels.length(level) - 1) * kWarp + kWarp - 1;
+    sync_team<kThreads>();
+  }
+  emit_line<kThreads, kWalked>(levels.arguments.selection, levels.line, team.entries);
 }
 
 /// Calls `visit(position in the list, its entry, first, end)` for each line's own tickets among

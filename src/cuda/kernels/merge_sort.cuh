@@ -53,6 +53,23 @@ struct SortingNetwork {
   }
 };
 
+/// Counts the entries that come before another.
+class Tally {
+ public:
+  /// A borrow passes through the two halves and into the count, which saves a select.
+  void add_if_less(Ranked<uint32_t> a, Ranked<uint32_t> b) {
+    asm("{.reg .u32 t; sub.cc.u32 t, %1, %2; subc.cc.u32 t, %3, %4; subc.u32 %0, %0, 0;}"
+        : "+r"(negated_)
+        : "r"(a.index), "r"(b.index), "r"(a.key), "r"(b.key));
+  }
+  void add_if_less(Ranked<uint64_t> a, Ranked<uint64_t> b) { negated_ -= a < b ? 1 : 0; }
+
+  [[nodiscard]] int count() const { return -negated_; }
+
+ private:
+  int negated_ = 0;
+};
+
 template <int kThreads>
 void sync_team() {
   kThreads == kWarp ? __syncwarp() : __syncthreads();
@@ -133,7 +150,7 @@ template <int kEach, class Entry>
 void counting_sort(Entry* entries, int count) {
   constexpr int kStep = 4;
   Entry own[kEach];
-  int ranks[kEach]{};
+  Tally ranks[kEach];
 #pragma unroll
   for (int i = 0; i < kEach; ++i) own[i] = entries[warp_lane() + i * kWarp];
   __syncwarp();
@@ -148,13 +165,13 @@ void counting_sort(Entry* entries, int count) {
 #pragma unroll
     for (const Entry& other : others.at) {
 #pragma unroll
-      for (int i = 0; i < kEach; ++i) ranks[i] += other < own[i] ? 1 : 0;
+      for (int i = 0; i < kEach; ++i) ranks[i].add_if_less(other, own[i]);
     }
   }
   __syncwarp();
 #pragma unroll
   for (int i = 0; i < kEach; ++i) {
-    if (warp_lane() + i * kWarp < count) entries[ranks[i]] = own[i];
+    if (warp_lane() + i * kWarp < count) entries[ranks[i].count()] = own[i];
   }
   __syncwarp();
 }

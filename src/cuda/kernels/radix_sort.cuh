@@ -1,6 +1,7 @@
-// Sorts the long lines, a byte of the key at a time. A ticket is a tile, and each block has a span
-// of tickets. One kernel counts each span's digits, and the next moves its keys; no block waits for
-// another.
+// Sorts the long lines, a byte of the key at a time. A ticket is a tile. Two kernels, whose blocks
+// each have a span of tiles, work out where each tile's digits go. A third moves the keys, with
+// neighbouring tiles at the same time, so that their writes fill cache lines together. No block
+// waits for another.
 #pragma once
 
 #include "cuda/kernels/block_scan.cuh"
@@ -52,6 +53,12 @@ struct RadixPass {
   [[nodiscard]] static uint32_t first_item() { return block_warp() * kItems * kWarp + warp_lane(); }
 };
 
+/// Where the thread's digit of a tile starts: first within its span, and then within its line.
+inline uint32_t& tile_start(const RadixScratch& scratch, Listed entry, uint32_t tile) {
+  return as_global(
+      scratch.tile_starts)[(int64_t{entry.first_ticket} + tile) * kRadixDigits + thread_index()];
+}
+
 struct RadixSpan {
   int64_t length;
   int64_t first;
@@ -77,7 +84,6 @@ __global__ __launch_bounds__(kBlockThreads, kRadixBlocks) void count_digits(
                  [&](int64_t at, Listed entry, uint32_t from, uint32_t to) {
                    const Pass pass(arguments, entry.line, pass_number);
                    counts[thread_index()] = 0;
-                   __syncthreads();
 #pragma unroll 1
                    for (uint32_t tile = from; tile < to; ++tile) {
                      const uint32_t first = tile * Pass::kTile + Pass::first_item();
@@ -85,13 +91,15 @@ __global__ __launch_bounds__(kBlockThreads, kRadixBlocks) void count_digits(
 #pragma unroll
                      for (int i = 0; i < Pass::kItems; ++i)
                        loaded[i] = pass.from.load(first + i * kWarp);
+                     tile_start(arguments.radix, entry, tile) = counts[thread_index()];
+                     __syncthreads();
 #pragma unroll
                      for (int i = 0; i < Pass::kItems; ++i) {
                        if (first + i * kWarp < pass.line.length)
                          atomicAdd(&counts[pass.digit(pass.from.rule.key(loaded[i]))], 1U);
                      }
+                     __syncthreads();
                    }
-                   __syncthreads();
                    uint32_t* kept = to == entry.tickets
                                         ? arguments.radix.line_ends + at * kRadixDigits
                                         : arguments.radix.span_ends + blockIdx.x * kRadixDigits;
@@ -106,13 +114,26 @@ inline uint32_t digit_start(const RadixScratch& scratch, const RadixSpan& span, 
   const uint32_t last_block = lesser((entry.first_ticket + entry.tickets - 1) / length, gridDim.x);
   uint32_t all = scratch.line_ends[at * kRadixDigits + thread_index()];
   uint32_t before = 0;
-#pragma unroll 8
+#pragma unroll 16
   for (uint32_t block = entry.first_ticket / length; block < last_block; ++block) {
     const uint32_t count = scratch.span_ends[block * kRadixDigits + thread_index()];
     all += count;
     if (block < blockIdx.x) before += count;
   }
   return static_cast<uint32_t>(scan_block(all).through_own) - all + before;
+}
+
+__global__ void find_digit_starts(const __grid_constant__ SelectArguments arguments) {
+  await_previous_kernel();
+  const LineList& list = arguments.lists[kLongLines];
+  const RadixSpan span(list);
+  for_each_piece(list, span.first, span.end,
+                 [&](int64_t at, Listed entry, uint32_t from, uint32_t to) {
+                   const uint32_t start = digit_start(arguments.radix, span, at, entry);
+                   // An atomic needs no answer, so all of these are under way at once.
+                   for (uint32_t tile = from; tile < to; ++tile)
+                     atomicAdd(&tile_start(arguments.radix, entry, tile), start);
+                 });
 }
 
 /// The lanes that have the same digit.
@@ -128,10 +149,9 @@ inline uint32_t peers_of(uint32_t digit) {
 }
 
 /// Sorts a tile by digit in shared memory, and writes each digit's keys from its `next` place on.
-/// Gives how many have the thread's digit.
 template <class Bits, bool kWalked>
-uint32_t scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>& pass,
-                      uint32_t tile, uint32_t next) {
+void scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>& described,
+                  uint32_t tile, uint32_t next) {
   using Pass = RadixPass<Bits, kWalked>;
   using Key = KeyOf<Bits>;
   constexpr int kWarps = kBlockThreads / kWarp;
@@ -140,11 +160,18 @@ uint32_t scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>
   __shared__ Bits staged_keys[Pass::kTile];
   __shared__ uint32_t staged_indices[Pass::kTile];
 
+  // Each phase reads what it needs of the description, so that the rest takes no registers.
+  Pass pass = described;
+
   // Places past the line's end have the highest digit and come last, so they stay last.
   const uint32_t first = tile * Pass::kTile + Pass::first_item();
   Key keys[Pass::kItems];
 #pragma unroll
   for (int i = 0; i < Pass::kItems; ++i) keys[i] = pass.from.load(first + i * kWarp);
+  const uint32_t ahead = tile * Pass::kTile + thread_index() * kWarp;
+  if (pass.from_indices != nullptr && thread_index() < Pass::kTile / kWarp &&
+      ahead < pass.line.length)
+    prefetch(pass.from_indices + ahead);
   uint16_t* own_counts = counts[block_warp()];
 #pragma unroll
   for (int digit = warp_lane(); digit < kRadixDigits; digit += kWarp) own_counts[digit] = 0;
@@ -153,7 +180,8 @@ uint32_t scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>
   uint32_t places[Pass::kItems];
 #pragma unroll
   for (int i = 0; i < Pass::kItems; ++i) {
-    keys[i] = pass.from.ranked(first + i * kWarp, static_cast<Bits>(keys[i])).key;
+    const uint32_t index = first + i * kWarp;
+    keys[i] = pass.from.ranked(index, static_cast<Bits>(keys[i]), pass.from.absence(index)).key;
     const uint32_t digit = pass.digit(keys[i]);
     const uint32_t peers = peers_of(digit);
     places[i] = own_counts[digit] + __popc(peers << (kWarp - 1 - warp_lane())) - 1;
@@ -176,6 +204,7 @@ uint32_t scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>
   }
   __syncthreads();
 
+  pass = described;
 #pragma unroll
   for (int i = 0; i < Pass::kItems; ++i) {
     places[i] += own_counts[pass.digit(keys[i])];
@@ -186,12 +215,13 @@ uint32_t scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>
   for (int i = 0; i < Pass::kItems; ++i) {
     indices[i] = first + i * kWarp;
     if (pass.from_indices != nullptr && indices[i] < pass.line.length)
-      indices[i] = pass.from_indices[indices[i]];
+      indices[i] = as_global(pass.from_indices)[indices[i]];
   }
 #pragma unroll
   for (int i = 0; i < Pass::kItems; ++i) staged_indices[places[i]] = indices[i];
   __syncthreads();
 
+  pass = described;
   // Lines that overlap, by bad offsets, change each other's keys between counting and moving.
   const uint32_t size = lesser(pass.line.length - tile * Pass::kTile, uint32_t{Pass::kTile});
 #pragma unroll 4
@@ -202,27 +232,38 @@ uint32_t scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>
       if (place < pass.line.k && entry.index < pass.line.length)
         selection.emit<kWalked>(pass.line, place, entry);
     } else if (place < pass.line.length) {
-      pass.to_keys[place] = static_cast<Bits>(entry.key);
-      pass.to_indices[place] = static_cast<uint32_t>(entry.index);
+      as_global(pass.to_keys)[place] = static_cast<Bits>(entry.key);
+      as_global(pass.to_indices)[place] = static_cast<uint32_t>(entry.index);
     }
   }
-  return count;
 }
 
 template <class Bits, bool kWalked>
 __global__ __launch_bounds__(kBlockThreads, kRadixBlocks) void scatter_digits(
     const __grid_constant__ SelectArguments arguments, int pass_number) {
+  using Pass = RadixPass<Bits, kWalked>;
   await_previous_kernel();
   const LineList& list = arguments.lists[kLongLines];
-  const RadixSpan span(list);
-  for_each_piece(list, span.first, span.end,
-                 [&](int64_t at, Listed entry, uint32_t from, uint32_t to) {
-                   const RadixPass<Bits, kWalked> pass(arguments, entry.line, pass_number);
-                   uint32_t next = digit_start(arguments.radix, span, at, entry);
+  const int64_t tickets = list.tickets();
 #pragma unroll 1
-                   for (uint32_t tile = from; tile < to; ++tile)
-                     next += scatter_tile(arguments.selection, pass, tile, next);
-                 });
+  for (int64_t ticket = blockIdx.x; ticket < tickets; ticket += gridDim.x) {
+    alignas(Pass) __shared__ char described[sizeof(Pass)];
+    __shared__ uint32_t tile;
+    constexpr uint32_t kNoTile = ~0U;
+    const uint32_t start = tile_start(arguments.radix, {}, ticket);
+    __syncthreads();
+    if (block_warp() == 0) {
+      if (warp_lane() == 0) tile = kNoTile;
+      for_each_piece(list, ticket, ticket + 1, [&](int64_t, Listed entry, uint32_t from, uint32_t) {
+        if (warp_lane() != 0) return;
+        *reinterpret_cast<Pass*>(described) = Pass(arguments, entry.line, pass_number);
+        tile = from;
+      });
+    }
+    __syncthreads();
+    if (tile != kNoTile)
+      scatter_tile(arguments.selection, *reinterpret_cast<const Pass*>(described), tile, start);
+  }
 }
 
 }  // namespace serried::cuda

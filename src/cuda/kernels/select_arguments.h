@@ -48,8 +48,9 @@ constexpr int kLevels = 5;
 struct RadixScratch {
   void* keys[2];  ///< Where the second is null, the values' output stands in.
   uint32_t* indices[2];
-  uint32_t* line_ends;  ///< The counts of each line's last piece.
-  uint32_t* span_ends;  ///< Those of each block's last piece, if its line goes on.
+  uint32_t* tile_starts;  ///< Where each digit of each tile goes.
+  uint32_t* line_ends;    ///< The counts of each line's last piece.
+  uint32_t* span_ends;    ///< Those of each block's last piece, if its line goes on.
 };
 
 struct SelectArguments {
@@ -70,7 +71,8 @@ template <class Bits>
 struct WarpRoom {
   union {
     Ranked<KeyOf<Bits>> entries[sort_room(kWarp, kWarpSortItems)];
-    alignas(kVectorBytes) KeyOf<Bits> tiny_keys[kWarp][kTinyLine];
+    /// kTinyLine for each lane's line, and then a spare one for each lane.
+    alignas(kVectorBytes) KeyOf<Bits> tiny_keys[kWarp * kTinyLine + kWarp];
   };
   Line<Bits> lines[kWarp];
   union {
@@ -79,13 +81,21 @@ struct WarpRoom {
   };
 };
 
-template <class Key, int kItems>
-struct BlockRoom {
-  static constexpr int kMostK = kItems == kSmallSortItems ? kSmallMostK : large_most_k(sizeof(Key));
+template <class Key, int kThreads>
+struct SortRoom {
+  static constexpr int kItems = block_sort_items(sizeof(Key));
+  Ranked<Key> entries[sort_room(kThreads, kItems)];
+};
 
-  Ranked<Key> entries[sort_room(kBlockThreads, kItems)];
+template <class Key, int kThreads>
+struct SelectRoom : SortRoom<Key, kThreads> {
+  static constexpr int kMostK =
+      kThreads == kSmallBlockThreads ? kSmallMostK : large_most_k(sizeof(Key));
+  static constexpr uint32_t kMostParents = kMostK + kMostK / 4;
+  static_assert(kMostParents >= kMostK + kMostK / 8 + kWarp);
+
   uint32_t histogram[1 << kSelectDigitBits];
-  uint32_t parents[kMostK];
+  uint32_t parents[kMostParents];
 };
 
 constexpr int kRadixDigits = 256;

@@ -60,12 +60,11 @@ void rank_tiny_lines(const Selection& selection, WarpRoom<Bits>& room, int lengt
       const Line<Bits>& line = room.lines[places[i] / kTinyLine];
       loaded[i] = load_element<kWalked>(line, places[i] % kTinyLine);
     }
+    // With a condition on the store, the compiler would hold back its load until then.
 #pragma unroll
-    for (int i = 0; i < kTinyLoads; ++i) {
-      if (first + i * kWarp < count)
-        room.tiny_keys[places[i] / kTinyLine][places[i] % kTinyLine] =
-            selection.rule.key(loaded[i]);
-    }
+    for (int i = 0; i < kTinyLoads; ++i)
+      room.tiny_keys[first + i * kWarp < count ? places[i] : kWarp * kTinyLine + warp_lane()] =
+          selection.rule.key(loaded[i]);
   }
   __syncwarp();
 
@@ -73,17 +72,18 @@ void rank_tiny_lines(const Selection& selection, WarpRoom<Bits>& room, int lengt
   for (int item = warp_lane(); item < count; item += kWarp) {
     const uint32_t place = room.tiny_places[item];
     const uint32_t owner = place / kTinyLine;
-    const Ranked<Key> own{place % kTinyLine, room.tiny_keys[owner][place % kTinyLine]};
-    uint32_t rank = 0;
+    const Ranked<Key> own{place % kTinyLine, room.tiny_keys[place]};
+    Tally before;
 #pragma unroll
     for (int done = 0; done < kTinyLine; done += kStep) {
       if (done >= longest) break;
       const Group others = groups[(owner * kTinyLine + done) / kStep];
 #pragma unroll
       for (int i = 0; i < kStep; ++i)
-        rank += Ranked<Key>{static_cast<Key>(done + i), others.at[i]} < own ? 1 : 0;
+        before.add_if_less({static_cast<Key>(done + i), others.at[i]}, own);
     }
     const Line<Bits>& line = room.lines[owner];
+    const uint32_t rank = before.count();
     if (rank < line.k) selection.emit<kWalked>(line, rank, own);
   }
   __syncwarp();
@@ -92,13 +92,10 @@ void rank_tiny_lines(const Selection& selection, WarpRoom<Bits>& room, int lengt
 /// Each lane describes a line. The warp lists those that are too long for it, ranks the tiny ones
 /// together, and takes the others one by one.
 template <class Bits, bool kWalked>
-__global__
-__launch_bounds__(kBlockThreads, sizeof(Bits) == 8 ? 3 : kWarpSelectBlocks) void select_short_lines(
-    const __grid_constant__ SelectArguments arguments) {
-  await_previous_kernel();
+void select_line_group(const SelectArguments& arguments, int64_t first_line) {
   const Selection& selection = arguments.selection;
   WarpRoom<Bits>& room = own_warp_room<Bits>();
-  const int64_t index = grid_thread_index() / kWarp * arguments.lines_per_warp + warp_lane();
+  const int64_t index = first_line + warp_lane();
   uint32_t length = 0;
   if (warp_lane() < arguments.lines_per_warp && index < selection.line_count()) {
     const Line<Bits> line = selection.line<Bits>(index);
@@ -117,18 +114,42 @@ __launch_bounds__(kBlockThreads, sizeof(Bits) == 8 ? 3 : kWarpSelectBlocks) void
   rank_tiny_lines<Bits, kWalked>(selection, room, length <= kTinyLine ? length : 0);
 
   const WarpSelector<KeyOf<Bits>> selector{room.entries, room.parents};
+  uint32_t left = __ballot_sync(kWholeWarp, length > kTinyLine && length <= starts[0]);
+  const auto next_line = [&]() -> const Line<Bits>& {
+    return room.lines[__ffs(static_cast<int>(left)) - 1];
+  };
 #pragma unroll 1
-  for (uint32_t left = __ballot_sync(kWholeWarp, length > kTinyLine && length <= starts[0]);
-       left != 0; left &= left - 1) {
-    const Line<Bits>& line = room.lines[__ffs(static_cast<int>(left)) - 1];
+  while (left != 0) {
+    const Line<Bits>& line = next_line();
+    left &= left - 1;
+    const uint32_t ahead = warp_lane() * (kLineBytes / sizeof(Bits));
+    if (!kWalked && left != 0 && ahead < next_line().length) prefetch(next_line().data + ahead);
     select_line<kWarp>(selector, Levels<Bits, kWalked>{arguments, line, 0}, 0);
+  }
+}
+
+/// A warp takes several groups of lines, which evens out the warps of a block.
+template <class Bits, bool kWalked>
+__global__
+__launch_bounds__(kBlockThreads, sizeof(Bits) == 8 ? 3 : kWarpSelectBlocks) void select_short_lines(
+    const __grid_constant__ SelectArguments arguments) {
+  await_previous_kernel();
+  const int64_t stride = int64_t{gridDim.x} * (kBlockThreads / kWarp) * arguments.lines_per_warp;
+#pragma unroll 1
+  for (int64_t first = grid_thread_index() / kWarp * arguments.lines_per_warp;
+       first < arguments.selection.line_count(); first += stride) {
+    select_line_group<Bits, kWalked>(arguments, first);
+    __syncwarp();
   }
 }
 
 /// A warp walks down the levels of each long line.
 template <class Bits, bool kWalked>
-__global__ __launch_bounds__(kBlockThreads, sizeof(Bits) == 8 ? 2 : 3) void descend_by_warps(
-    const __grid_constant__ SelectArguments arguments) {
+__global__ __launch_bounds__(
+    kBlockThreads,
+    sizeof(Bits) == 8
+        ? 3
+        : kDescendBlocks) void descend_by_warps(const __grid_constant__ SelectArguments arguments) {
   await_previous_kernel();
   const LineList& list = arguments.lists[kLongLines];
   WarpRoom<Bits>& room = own_warp_room<Bits>();
@@ -139,8 +160,10 @@ __global__ __launch_bounds__(kBlockThreads, sizeof(Bits) == 8 ? 2 : 3) void desc
   for (int64_t at = blockIdx.x + int64_t{block_warp()} * gridDim.x; at < count;
        at += int64_t{gridDim.x} * (kBlockThreads / kWarp)) {
     const Listed entry = list[at];
-    const Levels<Bits, kWalked> levels{arguments, arguments.selection.line<Bits>(entry.line),
-                                       entry.first_ticket};
+    __syncwarp();
+    if (warp_lane() == 0) room.lines[0] = arguments.selection.line<Bits>(entry.line);
+    __syncwarp();
+    const Levels<Bits, kWalked> levels{arguments, room.lines[0], entry.first_ticket};
     if (entry.tickets > 0 && levels.line.k > 0) select_line<kWarp>(selector, levels, levels.top());
   }
 }

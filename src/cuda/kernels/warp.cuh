@@ -8,8 +8,7 @@ namespace serried::cuda {
 constexpr unsigned kWholeWarp = ~0U;
 
 inline int thread_index() {
-  __builtin_assume(threadIdx.x <
-                   kBlockThreads);  // makes division and remainder single instructions
+  __builtin_assume(threadIdx.x < kLargeBlockThreads);  // makes division a single instruction
   return static_cast<int>(threadIdx.x);
 }
 inline int warp_lane() { return thread_index() % kWarp; }
@@ -58,6 +57,10 @@ inline uint32_t warp_least(uint32_t own) { return __reduce_min_sync(kWholeWarp, 
 inline uint64_t warp_least(uint64_t own) {
   const uint32_t high = warp_least(static_cast<uint32_t>(own >> 32));
   return uint64_t{high} << 32 | warp_least(own >> 32 == high ? static_cast<uint32_t>(own) : ~0U);
+}
+
+inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 /// The kernel's dynamic shared memory.

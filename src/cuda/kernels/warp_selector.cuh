@@ -18,38 +18,83 @@ struct WarpSelector {
 
   /// k is at most kWarpMostK, unless all candidates fit.
   template <class Candidates>
-  void select(const Candidates& candidates, uint32_t k, Entry bound) const {
+  uint32_t select(const Candidates& candidates, uint32_t k, Entry& bound, bool /*last*/) const {
     int held = 0;
     uint32_t done = 0;
 #pragma unroll 1
     do {
+      // Loads that find nothing cost as much as the others.
+      if (candidates.parents == nullptr && candidates.count <= kBatch / 4) {
+        done = add_batch<kWarpSelectLoads / 4>(candidates, 0, k, bound, held);
+      } else if (candidates.parents == nullptr && candidates.count <= kBatch / 2) {
+        done = add_batch<kWarpSelectLoads / 2>(candidates, 0, k, bound, held);
+      } else {
 #pragma unroll 1
-      for (; done < candidates.count; done += kBatch) {
-        Entry batch[kWarpSelectLoads];
-        candidates.template read<kWarp>(done + warp_lane(), batch);
-        if (k <= kWarp && candidates.count > kWarp) tighten(batch, k, bound);
-        int own = 0;
-#pragma unroll
-        for (const Entry& entry : batch) own += bound < entry ? 0 : 1;
-        const int through_own = scan_warp(own);
-        const int passing = __shfl_sync(kWholeWarp, through_own, kWarp - 1);
-        if (held + passing > kCapacity) break;  // the batch is read again after the sort
-        Entry* next = entries + held + through_own - own;
-#pragma unroll
-        for (const Entry& entry : batch) {
-          if (!(bound < entry)) *next++ = entry;
-        }
-        held += passing;
+        for (uint32_t added = 1; added > 0 && done < candidates.count; done += added)
+          added = add_batch<kWarpSelectLoads>(candidates, done, k, bound, held);
       }
       __syncwarp();
       sort(held);
       held = lesser(held, static_cast<int>(k));
-      if (done < candidates.count) bound = entries[k - 1];
+      bound = entries[k - 1];
       __syncwarp();
     } while (done < candidates.count);
+    return k;
   }
 
  private:
+  /// Gives how many candidates it took, or 0 if there is no room for those that pass.
+  template <int kLoads, class Candidates>
+  uint32_t add_batch(const Candidates& candidates, uint32_t done, uint32_t k, Entry& bound,
+                     int& held) const {
+    Entry batch[kLoads];
+    candidates.template read<kWarp>(done, batch);
+    if (k <= kWarp && candidates.count > kWarp) tighten(batch, k, bound);
+    int own = passing(batch, bound);
+    if (k <= kWarpMostK && __reduce_add_sync(kWholeWarp, own) > 2 * kWarp) {
+      bisect(batch, k, bound);
+      own = passing(batch, bound);
+    }
+    const int through_own = scan_warp(own);
+    const int all = __shfl_sync(kWholeWarp, through_own, kWarp - 1);
+    if (held + all > kCapacity) return 0;
+    Entry* next = entries + held + through_own - own;
+#pragma unroll
+    for (const Entry& entry : batch) {
+      if (!(bound < entry)) *next++ = entry;
+    }
+    held += all;
+    return kLoads * kWarp;
+  }
+
+  /// Halves the keys between the batch's least and the bound, until few more than k pass.
+  template <int kLoads>
+  static void bisect(const Entry (&batch)[kLoads], uint32_t k, Entry& bound) {
+    const uint32_t few = k <= kWarp ? kWarp : 2 * kWarp;
+    Key low = warp_least(least_key(batch));
+    Key high = bound.key;
+#pragma unroll 1
+    while (low < high) {
+      const Key middle = low + (high - low) / 2;
+      const uint32_t count = __reduce_add_sync(kWholeWarp, passing(batch, Entry::last_of(middle)));
+      if (count < k) {
+        low = middle + 1;
+      } else {
+        high = middle;
+        if (count <= few) break;
+      }
+    }
+    bound = lesser(bound, Entry::last_of(high));
+  }
+
+  template <int kLoads>
+  static Key least_key(const Entry (&batch)[kLoads]) {
+    Key least = batch[0].key;
+#pragma unroll
+    for (const Entry& entry : batch) least = lesser(least, entry.key);
+    return least;
+  }
+
   void sort(int count) const {
     if (count <= kWarp) {
       counting_sort<1>(entries, count);
@@ -75,10 +120,9 @@ struct WarpSelector {
   }
 
   /// k lanes each have a key that is no larger than the k-th of all lanes' least keys.
-  static void tighten(const Entry (&batch)[kWarpSelectLoads], uint32_t k, Entry& bound) {
-    Key least = batch[0].key;
-#pragma unroll
-    for (const Entry& entry : batch) least = lesser(least, entry.key);
+  template <int kLoads>
+  static void tighten(const Entry (&batch)[kLoads], uint32_t k, Entry& bound) {
+    const Key least = least_key(batch);
     if (static_cast<uint32_t>(__popc(__ballot_sync(kWholeWarp, least <= bound.key))) < k) return;
     Entry found = Entry::last_of(__shfl_sync(kWholeWarp, sorted_across_lanes(least), k - 1));
 
