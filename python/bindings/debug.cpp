@@ -46,7 +46,7 @@ nb::dict tuning() {
   constants["sampled_keys"] = cuda::kSampledKeys;
   constants["large_sort"] = cuda::kLargeBlockThreads * cuda::block_sort_items(4);
   constants["large_sort_64"] = cuda::kLargeBlockThreads * cuda::block_sort_items(8);
-  constants["radix_tile"] = cuda::kBlockThreads * cuda::radix_items(4);
+  constants["radix_tile"] = cuda::radix_tile(4);
   constants["warp_most_k"] = cuda::kWarpMostK;
   constants["small_most_k"] = cuda::kSmallMostK;
   constants["large_most_k"] = cuda::large_most_k(4);

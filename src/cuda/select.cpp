@@ -36,6 +36,8 @@ BlockShape block_shape(const SelectPlan& plan, Stage stage) {
         return {kSmallBlockThreads, sizeof(SelectRoom<Key, kSmallBlockThreads>)};
       case Stage::large_select:
         return {kLargeBlockThreads, sizeof(SelectRoom<Key, kLargeBlockThreads>)};
+      case Stage::radix_sort:
+        return {kLargeBlockThreads, sizeof(RadixRoom<Bits>)};
       default:
         return {kBlockThreads, kWarpsPerBlock * sizeof(WarpRoom<Bits>)};
     }
@@ -111,12 +113,12 @@ void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineCl
                {&arguments, &level});
     }
   } else if (stage == Stage::radix_sort) {
-    const int64_t spans =
-        std::min({list.most_tickets, resident, int64_t{SelectPlan::kMostRadixSpans}});
+    const int64_t spans = std::min({list.most_tickets, resident * (shape.threads / kBlockThreads),
+                                    int64_t{SelectPlan::kMostRadixSpans}});
     for (int pass = 0; pass < plan.element_bytes; ++pass) {
       launch(stream, kernels[0], spans, {&arguments, &pass});
       launch(stream, kernels[1], spans, {&arguments});
-      launch(stream, kernels[2], looping(list.most_tickets), {&arguments, &pass});
+      launch(stream, kernels[2], std::min(list.most_tickets, resident), {&arguments, &pass}, shape);
     }
   } else {
     launch(stream, kernels[0], looping(list.capacity), {&arguments, &lines}, shape);

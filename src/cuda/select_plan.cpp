@@ -53,10 +53,9 @@ void SelectPlan::size_list(LineClass lines) {
 
   LineList& list = arguments.lists[lines];
   const int64_t values = selection.source.rows.values * selection.features.value;
-  const int64_t ticket_length = lines != kLongLines ? longest
-                                : finish == Finish::radix_sort
-                                    ? kBlockThreads * radix_items(element_bytes)
-                                    : kChunk;
+  const int64_t ticket_length = lines != kLongLines            ? longest
+                                : finish == Finish::radix_sort ? radix_tile(element_bytes)
+                                                               : kChunk;
   list.ticket_length = static_cast<uint32_t>(ticket_length);
   list.tickets_each = static_cast<uint32_t>(ceil_div(std::min(known, longest), ticket_length));
   list.capacity = std::min(selection.line_count(), values / shortest);
@@ -101,6 +100,7 @@ void SelectPlan::carve_radix(Carver& carver) {
       radix.keys[side] = carver.take<std::byte>(values * element_bytes);
     radix.indices[side] = carver.take<uint32_t>(values);
   }
+  radix.next_ticket = carver.take<uint32_t>(1);
   radix.tile_starts = carver.take<uint32_t>(list.most_tickets * kRadixDigits);
   radix.line_ends = carver.take<uint32_t>(list.capacity * kRadixDigits);
   radix.span_ends =

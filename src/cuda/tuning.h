@@ -105,9 +105,10 @@ constexpr int kDescendBlocks = 4;
 constexpr int kMinimaBlocks = 4;
 /// Chunks that a warp takes in turn while it finds their groups' least keys.
 constexpr int kMinimaSpan = 4;
-/// Values that a thread holds in a radix sort's tile.
+/// Values that a thread of a large block holds in a radix sort's tile. A digit's keys leave a tile
+/// as one run, and the shorter those are, the more sectors get written in parts, which is slow.
 constexpr int radix_items(int key_bytes) { return key_bytes == 8 ? 10 : 16; }
-constexpr int kRadixBlocks = 4;
+constexpr int radix_tile(int key_bytes) { return radix_items(key_bytes) * kLargeBlockThreads; }
 /// Blocks for each that fits on the GPU, where a kernel loops over its work.
 constexpr int kSelectWaves = 6;
 

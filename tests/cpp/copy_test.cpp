@@ -7,24 +7,12 @@
 #include <vector>
 
 #include "serried/serried.h"
+#include "views.h"
 
 namespace serried {
 namespace {
 
-using Floats = std::vector<float>;
-using Ints = std::vector<int>;
-
 constexpr Context kThreads{.device = Device::cpu(), .threads = 3};
-
-template <class Vector>
-Tensor view(Vector& values, const Dims& shape) {
-  const bool floats = std::is_same_v<typename Vector::value_type, float>;
-  return Tensor::contiguous(values.data(), floats ? DType::float32 : DType::int32, shape);
-}
-template <class Vector>
-Tensor view(Vector& values) {
-  return view(values, {std::ssize(values)});
-}
 
 TEST(Copy, CastsEachLayout) {
   const Floats values{0.5, 1.5, -2.75, 3e10};

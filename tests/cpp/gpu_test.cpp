@@ -99,5 +99,43 @@ TEST(NoGpu, ACallSaysWhyItCannotRun) {
   }
 }
 
+/// With scratch of exactly the size asked for. Each element's bits are its value.
+template <class Bits>
+void check_selections(DType dtype) {
+  constexpr int kSize = 300'000;
+  const std::vector<int> offsets{0, 5, 900, 5000, 20'000, kSize};
+  std::vector<Bits> bits(kSize);
+  for (int i = 0; i < kSize; ++i) bits[i] = i * 37 % 20'011;
+  const DeviceVector<Bits> values(bits);
+  const DeviceVector<int> placed_offsets(offsets);
+  const Ragged rows{values.view(dtype), placed_offsets.view(DType::int32)};
+  for (const std::int64_t k : {16, 200, 2000, kSize}) {
+    const DeviceVector<Bits> best{std::vector<Bits>(topk_result(rows, k).shape[0])};
+    const DeviceVector<int> new_offsets(offsets);
+    GuardedScratch guarded;
+    const std::size_t bytes = topk_scratch_bytes(rows, k);
+    FixedScratch scratch(guarded.allocate(bytes), bytes);
+    topk(rows, k, Ragged{best.view(dtype), new_offsets.view(DType::int32)}, std::nullopt, {},
+         {kGpu.device, nullptr, &scratch});
+
+    std::vector<Bits> expected;
+    for (std::size_t row = 0; row + 1 < offsets.size(); ++row) {
+      std::vector<Bits> own(bits.begin() + offsets[row], bits.begin() + offsets[row + 1]);
+      std::ranges::sort(own, std::greater{});
+      expected.insert(expected.end(), own.begin(), own.begin() + std::min(k, std::ssize(own)));
+    }
+    std::vector<Bits> actual = best.on_host();
+    actual.resize(expected.size());
+    EXPECT_EQ(actual, expected);
+    EXPECT_TRUE(guarded.guards_intact());
+  }
+}
+
+TEST(Gpu, SelectsWithinTheScratchThatItAskedFor) {
+  if (!has_gpu()) GTEST_SKIP() << "needs a GPU";
+  check_selections<std::uint16_t>(DType::float16);
+  check_selections<std::uint64_t>(DType::float64);
+}
+
 }  // namespace
 }  // namespace serried

@@ -15,6 +15,7 @@ void __syncthreads();
 bool __syncthreads_or(bool);
 void __syncwarp();
 void __threadfence();
+bool __any_sync(unsigned, bool);
 bool __all_sync(unsigned, bool);
 unsigned __ballot_sync(unsigned, bool);
 template <class T>
@@ -23,6 +24,15 @@ template <class T>
 T __shfl_down_sync(unsigned, T, int);
 template <class T>
 T __shfl_up_sync(unsigned, T, int);
+template <class T>
+T __shfl_xor_sync(unsigned, T, int);
+template <class T>
+T __reduce_add_sync(unsigned, T);
+template <class T>
+T __reduce_min_sync(unsigned, T);
+template <class T>
+T __reduce_max_sync(unsigned, T);
+int __clzll(long long);
 template <class T, class U>
 T atomicAdd(T*, U);
 template <class T, class U>
@@ -42,6 +52,11 @@ double fabs(double), rint(double), sqrt(double), exp(double), log(double), pow(d
 
 #include "cuda/kernels/copy.cuh"
 #include "cuda/kernels/find_cuts.cuh"
+#include "cuda/kernels/find_levels.cuh"
 #include "cuda/kernels/indices.cuh"
 #include "cuda/kernels/join_offsets.cuh"
+#include "cuda/kernels/places.cuh"
+#include "cuda/kernels/radix_sort.cuh"
 #include "cuda/kernels/reduce.cuh"
+#include "cuda/kernels/select_by_blocks.cuh"
+#include "cuda/kernels/select_by_warps.cuh"

@@ -36,6 +36,21 @@ def test_images_are_loaded():
     assert "serried and PyTorch agree" in subprocess.check_output(command, text=True)
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("\ufeffTIME,ContextTokens\r\n1,3000\r\n\r\n2, 0\r\n", "serried and PyTorch agree"),
+        ("TIME,ContextTokens\n1,30\n2,1,020\n", "line 3 has no length"),
+        ("TIME;ContextTokens\n", "no ContextTokens column, only ['TIME;ContextTokens']"),
+    ],
+)
+def test_a_decode_step_reads_a_trace(tmp_path, text, expected):
+    (tmp_path / "trace.csv").write_bytes(text.encode())
+    command = [sys.executable, ROOT / "examples" / "decode_step.py", tmp_path / "trace.csv"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert expected in result.stdout + result.stderr
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/layouts.md", "docs/operators.md"])
 def test_the_manuals_examples_hold(page):
     pytest.importorskip("pyarrow")

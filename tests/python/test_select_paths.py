@@ -15,7 +15,7 @@ SHORT = around(1, TUNING["tiny_line"], 32, 64, 256, TUNING["warp_sort"], CHUNK)
 SORTS = around(
     *(TUNING[name] for name in ("small_sort_64", "small_sort", "large_sort_64", "large_sort"))
 )
-SORTS += around(3 * TUNING["radix_tile"], 4 * TUNING["sampled_keys"])
+SORTS += around(*{2 * TUNING["radix_tile"], 4 * TUNING["sampled_keys"]})
 level = sr.debug.longest_level
 
 
@@ -131,7 +131,7 @@ def test_so_many_rows_that_a_warp_takes_several(backend, k):
 
 
 def test_more_tiles_than_blocks(backend):
-    rows = [patterned("special", n, "float32") for n in (9000, 2_500_000, 30_000, 700_000)]
+    rows = [patterned("special", n, "float32") for n in (9000, 5_000_000, 30_000, 700_000)]
     check(backend, rows, None, largest=False)
 
 

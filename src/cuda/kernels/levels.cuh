@@ -78,32 +78,38 @@ struct Candidates {
   template <int kThreads, int kCount>
   void read(uint32_t done, Ranked<KeyOf<Bits>> (&entries)[kCount]) const {
     const uint32_t first = done + thread_index() % kThreads;
-    uint32_t indices[kCount];
     Bits loaded[kCount];
-    if (!kWalked && parents == nullptr && spacing == 1 && count - done >= kThreads * kCount) {
-      const Bits* data = as_global(keys.line.data + first);
+    if (kWalked || parents != nullptr || spacing != 1) {
+      uint32_t indices[kCount];
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) loaded[i] = data[i * kThreads];
+      for (int i = 0; i < kCount; ++i)
+        indices[i] = (first / kWarp + i * (kThreads / kWarp)) * spacing;
+      if (parents != nullptr) {
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) entries[i] = keys.ranked(first + i * kThreads, loaded[i], 0);
+        for (int i = 0; i < kCount; ++i)
+          indices[i] = parents[lesser(indices[i], count / kWarp - 1)];
+      }
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) {
+        indices[i] = first + i * kThreads < count ? indices[i] * kWarp + first % kWarp : ~0U;
+        loaded[i] = keys.load(indices[i]);
+      }
+#pragma unroll
+      for (int i = 0; i < kCount; ++i)
+        entries[i] = keys.ranked(indices[i], loaded[i], keys.absence(indices[i]));
       return;
     }
+    const Bits* data = as_global(keys.line.data + first);
+    const auto read_adjacent = [&](auto absence) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      const uint32_t at = first + i * kThreads;
-      indices[i] = at;
-      if (parents != nullptr || spacing != 1)
-        indices[i] =
-            at >= count
-                ? ~0U
-                : (parents != nullptr ? parents[at / kWarp] : at / kWarp * spacing) * kWarp +
-                      at % kWarp;
-    }
+      for (int i = 0; i < kCount; ++i) loaded[i] = absence(i) == 0 ? data[i * kThreads] : Bits{};
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) loaded[i] = keys.load(indices[i]);
-#pragma unroll
-    for (int i = 0; i < kCount; ++i)
-      entries[i] = keys.ranked(indices[i], loaded[i], keys.absence(indices[i]));
+      for (int i = 0; i < kCount; ++i)
+        entries[i] = keys.ranked(first + i * kThreads, loaded[i], absence(i));
+    };
+    if (count - done >= kThreads * kCount) return read_adjacent([](int) { return 0; });
+    const auto last = static_cast<int32_t>(count - 1 - first);
+    read_adjacent([last](int i) { return (last - i * kThreads) >> 31; });
   }
 };
 
@@ -112,7 +118,8 @@ template <class Entry, int kLoads>
 int passing(const Entry (&batch)[kLoads], Entry bound) {
   Tally failing;
 #pragma unroll
-  for (const Entry& entry : batch) failing.add_if_less(bound, entry);
+  for (int i = 0; i < kLoads; ++i)
+    failing.add_if_less(bound, batch[i]);  // NOLINT(*-loop-convert): a range would stay a loop
   return kLoads - failing.count();
 }
 

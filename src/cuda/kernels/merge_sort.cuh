@@ -62,7 +62,15 @@ class Tally {
         : "+r"(negated_)
         : "r"(a.index), "r"(b.index), "r"(a.key), "r"(b.key));
   }
-  void add_if_less(Ranked<uint64_t> a, Ranked<uint64_t> b) { negated_ -= a < b ? 1 : 0; }
+  void add_if_less(uint32_t a, uint32_t b) {
+    asm("{.reg .u32 t; sub.cc.u32 t, %1, %2; subc.u32 %0, %0, 0;}"
+        : "+r"(negated_)
+        : "r"(a), "r"(b));
+  }
+  template <class Wide>
+  void add_if_less(Wide a, Wide b) {
+    negated_ -= a < b ? 1 : 0;
+  }
 
   [[nodiscard]] int count() const { return -negated_; }
 
@@ -76,14 +84,19 @@ void sync_team() {
 }
 
 /// How many of the first `taken` results of merging two runs come from `a`.
-template <class Entry>
+template <bool kOrdered, class Entry>
 int merge_path(const Entry* a, int a_count, const Entry* b, int b_count, int taken) {
   int low = greater(taken - b_count, 0);
   int high = lesser(taken, a_count);
 #pragma unroll 1
   while (low < high) {
     const auto middle = static_cast<int>(static_cast<uint32_t>(low + high) / 2);
-    if (a[middle] < b[taken - 1 - middle]) {
+    // The keys mostly settle it, and take less of shared memory's time than whole entries.
+    const Entry& from_a = a[middle];
+    const Entry& from_b = b[taken - 1 - middle];
+    const auto a_key = from_a.key;
+    const auto b_key = from_b.key;
+    if (a_key < b_key || (a_key == b_key && (kOrdered || from_a.index < from_b.index))) {
       low = middle + 1;
     } else {
       high = middle;
@@ -94,7 +107,8 @@ int merge_path(const Entry* a, int a_count, const Entry* b, int b_count, int tak
 
 /// The whole team calls, after a barrier, and may read the result at once. `entries` has
 /// sort_room() places. Between rounds a sentinel follows each run, so merging checks no bounds.
-template <int kThreads, int kItems, class Entry>
+/// `kOrdered` says that the entries start in the order of their indices.
+template <int kThreads, int kItems, bool kOrdered = false, class Entry>
 void merge_sort(Entry* entries, int count) {
   const int thread = thread_index() % kThreads;
   const int first = thread * kItems;
@@ -127,21 +141,24 @@ void merge_sort(Entry* entries, int count) {
     const int b_count = lesser(count - start - a_count, run_length);
     const Entry* a = entries + start + (run & ~1);
     const Entry* b = a + a_count + (b_count > 0 ? 1 : 0);
-    const int from_a = merge_path(a, a_count, b, b_count, first - start);
+    const int from_a = merge_path<kOrdered>(a, a_count, b, b_count, first - start);
     a += from_a;
     b += first - start - from_a;
     Entry next_a = *a;
     Entry next_b = *b;
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) {
+    for (int i = 0; i + 1 < kItems; ++i) {
+      // One load for all threads meets fewer bank conflicts than one for each run.
       const bool takes_a = next_a < next_b;
       items[i] = takes_a ? next_a : next_b;
-      if (takes_a) {
-        next_a = *++a;
-      } else {
-        next_b = *++b;
-      }
+      const Entry kept = takes_a ? next_b : next_a;
+      const Entry* advanced = (takes_a ? a : b) + 1;
+      b = takes_a ? b : a;
+      a = advanced;
+      next_a = *a;
+      next_b = kept;
     }
+    items[kItems - 1] = lesser(next_a, next_b);
   }
 }
 
@@ -156,17 +173,27 @@ void counting_sort(Entry* entries, int count) {
   __syncwarp();
   if (warp_lane() < kStep) entries[count + warp_lane()] = Entry::end();
   __syncwarp();
+  const auto count_before = [&](auto add) {
 #pragma unroll 1
-  for (int done = 0; done < count; done += kStep) {
-    struct alignas(kVectorBytes) Group {
-      Entry at[kStep];
-    };
-    const Group others = *reinterpret_cast<const Group*>(entries + done);
+    for (int done = 0; done < count; done += kStep) {
+      struct alignas(kVectorBytes) Group {
+        Entry at[kStep];
+      };
+      const Group others = *reinterpret_cast<const Group*>(entries + done);
 #pragma unroll
-    for (const Entry& other : others.at) {
-#pragma unroll
-      for (int i = 0; i < kEach; ++i) ranks[i].add_if_less(other, own[i]);
+      for (int i = 0; i < kStep * kEach; ++i)
+        add(ranks[i % kEach], others.at[i / kEach], own[i % kEach]);
     }
+  };
+  // Keys alone are half the work. They will do unless two are equal, which leaves a rank unused.
+  count_before([](Tally& rank, Entry a, Entry b) { rank.add_if_less(a.key, b.key); });
+  int sum = 0;
+#pragma unroll
+  for (int i = 0; i < kEach; ++i) sum += warp_lane() + i * kWarp < count ? ranks[i].count() : 0;
+  if (2 * __reduce_add_sync(kWholeWarp, sum) != count * (count - 1)) {
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) ranks[i] = {};
+    count_before([](Tally& rank, Entry a, Entry b) { rank.add_if_less(a, b); });
   }
   __syncwarp();
 #pragma unroll

@@ -1,6 +1,6 @@
 // Sorts the long lines, a byte of the key at a time. A ticket is a tile. Two kernels, whose blocks
-// each have a span of tiles, work out where each tile's digits go. A third moves the keys, with
-// neighbouring tiles at the same time, so that their writes fill cache lines together. No block
+// each have a span of tiles, work out where each tile's digits go. A third moves the keys. It takes
+// tiles in order, so that their writes fill cache lines together. No block
 // waits for another.
 #pragma once
 
@@ -13,7 +13,7 @@ namespace serried::cuda {
 template <class Bits, bool kWalked>
 struct RadixPass {
   static constexpr int kItems = radix_items(sizeof(Bits));
-  static constexpr int kTile = kItems * kBlockThreads;
+  static constexpr int kTile = radix_tile(sizeof(Bits));
 
   Line<Bits> line;
   Keys<Bits, kWalked> from;
@@ -48,9 +48,6 @@ struct RadixPass {
   [[nodiscard]] uint32_t digit(KeyOf<Bits> key) const {
     return static_cast<uint32_t>(key >> shift) % kRadixDigits;
   }
-
-  /// Each warp has its own stretch of a tile, so that its ranks follow the order of the line.
-  [[nodiscard]] static uint32_t first_item() { return block_warp() * kItems * kWarp + warp_lane(); }
 };
 
 /// Where the thread's digit of a tile starts: first within its span, and then within its line.
@@ -73,7 +70,7 @@ struct RadixSpan {
 };
 
 template <class Bits, bool kWalked>
-__global__ __launch_bounds__(kBlockThreads, kRadixBlocks) void count_digits(
+__global__ __launch_bounds__(kBlockThreads, kResidentSortThreads / kBlockThreads) void count_digits(
     const __grid_constant__ SelectArguments arguments, int pass_number) {
   using Pass = RadixPass<Bits, kWalked>;
   __shared__ uint32_t counts[kRadixDigits];
@@ -86,16 +83,17 @@ __global__ __launch_bounds__(kBlockThreads, kRadixBlocks) void count_digits(
                    counts[thread_index()] = 0;
 #pragma unroll 1
                    for (uint32_t tile = from; tile < to; ++tile) {
-                     const uint32_t first = tile * Pass::kTile + Pass::first_item();
-                     Bits loaded[Pass::kItems];
+                     constexpr int kLoads = Pass::kTile / kBlockThreads;
+                     const uint32_t first = tile * Pass::kTile + thread_index();
+                     Bits loaded[kLoads];
 #pragma unroll
-                     for (int i = 0; i < Pass::kItems; ++i)
-                       loaded[i] = pass.from.load(first + i * kWarp);
+                     for (int i = 0; i < kLoads; ++i)
+                       loaded[i] = pass.from.load(first + i * kBlockThreads);
                      tile_start(arguments.radix, entry, tile) = counts[thread_index()];
                      __syncthreads();
 #pragma unroll
-                     for (int i = 0; i < Pass::kItems; ++i) {
-                       if (first + i * kWarp < pass.line.length)
+                     for (int i = 0; i < kLoads; ++i) {
+                       if (first + i * kBlockThreads < pass.line.length)
                          atomicAdd(&counts[pass.digit(pass.from.rule.key(loaded[i]))], 1U);
                      }
                      __syncthreads();
@@ -125,6 +123,7 @@ inline uint32_t digit_start(const RadixScratch& scratch, const RadixSpan& span, 
 
 __global__ void find_digit_starts(const __grid_constant__ SelectArguments arguments) {
   await_previous_kernel();
+  if (grid_thread_index() == 0) *arguments.radix.next_ticket = 0;
   const LineList& list = arguments.lists[kLongLines];
   const RadixSpan span(list);
   for_each_piece(list, span.first, span.end,
@@ -154,17 +153,14 @@ void scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>& de
                   uint32_t tile, uint32_t next) {
   using Pass = RadixPass<Bits, kWalked>;
   using Key = KeyOf<Bits>;
-  constexpr int kWarps = kBlockThreads / kWarp;
-  __shared__ uint16_t counts[kWarps][kRadixDigits];
-  __shared__ uint32_t shifts[kRadixDigits];  // from a place in the tile to one in the line
-  __shared__ Bits staged_keys[Pass::kTile];
-  __shared__ uint32_t staged_indices[Pass::kTile];
+  auto& [staged_keys, staged_indices, counts, shifts] = dynamic_room<RadixRoom<Bits>>();
 
   // Each phase reads what it needs of the description, so that the rest takes no registers.
   Pass pass = described;
 
-  // Places past the line's end have the highest digit and come last, so they stay last.
-  const uint32_t first = tile * Pass::kTile + Pass::first_item();
+  // Each warp has its own stretch, so that ranks follow the order of the line. Places past its end
+  // have the highest digit, and so stay last.
+  const uint32_t first = tile * Pass::kTile + block_warp() * Pass::kItems * kWarp + warp_lane();
   Key keys[Pass::kItems];
 #pragma unroll
   for (int i = 0; i < Pass::kItems; ++i) keys[i] = pass.from.load(first + i * kWarp);
@@ -191,16 +187,22 @@ void scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>& de
   }
   __syncthreads();
 
+  constexpr int kWarps = kLargeBlockThreads / kWarp;
+  const bool has_digit = thread_index() < kRadixDigits;
   uint32_t count = 0;
+  if (has_digit) {
 #pragma unroll
-  for (const auto& of_warp : counts) count += of_warp[thread_index()];
-  uint32_t start = static_cast<uint32_t>(scan_block(count).through_own) - count;
-  shifts[thread_index()] = next - start;
+    for (int warp = 0; warp < kWarps; ++warp) count += counts[warp][thread_index()];
+  }
+  uint32_t start = static_cast<uint32_t>(scan_block<kLargeBlockThreads>(count).through_own) - count;
+  if (has_digit) {
+    shifts[thread_index()] = next - start;
 #pragma unroll
-  for (auto& of_warp : counts) {
-    const uint32_t own = of_warp[thread_index()];
-    of_warp[thread_index()] = start;
-    start += own;
+    for (int warp = 0; warp < kWarps; ++warp) {
+      const uint32_t own = counts[warp][thread_index()];
+      counts[warp][thread_index()] = start;
+      start += own;
+    }
   }
   __syncthreads();
 
@@ -225,7 +227,7 @@ void scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>& de
   // Lines that overlap, by bad offsets, change each other's keys between counting and moving.
   const uint32_t size = lesser(pass.line.length - tile * Pass::kTile, uint32_t{Pass::kTile});
 #pragma unroll 4
-  for (uint32_t at = thread_index(); at < size; at += kBlockThreads) {
+  for (uint32_t at = thread_index(); at < size; at += kLargeBlockThreads) {
     const Ranked<Key> entry{staged_indices[at], staged_keys[at]};
     const uint32_t place = at + shifts[pass.digit(entry.key)];
     if (pass.to_keys == nullptr) {
@@ -239,30 +241,44 @@ void scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>& de
 }
 
 template <class Bits, bool kWalked>
-__global__ __launch_bounds__(kBlockThreads, kRadixBlocks) void scatter_digits(
-    const __grid_constant__ SelectArguments arguments, int pass_number) {
+__global__ __launch_bounds__(
+    kLargeBlockThreads,
+    kResidentSortThreads /
+        kLargeBlockThreads) void scatter_digits(const __grid_constant__ SelectArguments arguments,
+                                                int pass_number) {
   using Pass = RadixPass<Bits, kWalked>;
   await_previous_kernel();
   const LineList& list = arguments.lists[kLongLines];
   const int64_t tickets = list.tickets();
+  alignas(Pass) __shared__ char described[sizeof(Pass)];
+  const Pass& pass = *reinterpret_cast<const Pass*>(described);
+  __shared__ Listed line;  // that `pass` describes
+  __shared__ uint32_t shared_ticket;
+  if (thread_index() == 0) line = {};
 #pragma unroll 1
-  for (int64_t ticket = blockIdx.x; ticket < tickets; ticket += gridDim.x) {
-    alignas(Pass) __shared__ char described[sizeof(Pass)];
-    __shared__ uint32_t tile;
-    constexpr uint32_t kNoTile = ~0U;
-    const uint32_t start = tile_start(arguments.radix, {}, ticket);
+  while (true) {
+    // Taking it any earlier would put neighbouring tiles further apart in time.
+    if (thread_index() == 0) shared_ticket = atomicAdd(arguments.radix.next_ticket, 1U);
     __syncthreads();
-    if (block_warp() == 0) {
-      if (warp_lane() == 0) tile = kNoTile;
-      for_each_piece(list, ticket, ticket + 1, [&](int64_t, Listed entry, uint32_t from, uint32_t) {
-        if (warp_lane() != 0) return;
-        *reinterpret_cast<Pass*>(described) = Pass(arguments, entry.line, pass_number);
-        tile = from;
-      });
+    const uint32_t ticket = shared_ticket;
+    if (ticket >= tickets) return;
+
+    const auto in_line = [&] { return ticket - line.first_ticket < line.tickets; };
+    if (!in_line()) {
+      __syncthreads();
+      if (block_warp() == 0) {
+        for_each_piece(list, ticket, ticket + 1L, [&](int64_t, Listed entry, uint32_t, uint32_t) {
+          if (warp_lane() != 0) return;
+          *reinterpret_cast<Pass*>(described) = Pass(arguments, entry.line, pass_number);
+          line = entry;
+        });
+      }
+      __syncthreads();
+      if (!in_line()) continue;
     }
-    __syncthreads();
-    if (tile != kNoTile)
-      scatter_tile(arguments.selection, *reinterpret_cast<const Pass*>(described), tile, start);
+    const uint32_t start =
+        thread_index() < kRadixDigits ? tile_start(arguments.radix, {}, ticket) : 0;
+    scatter_tile(arguments.selection, pass, ticket - line.first_ticket, start);
   }
 }
 

@@ -48,6 +48,7 @@ constexpr int kLevels = 5;
 struct RadixScratch {
   void* keys[2];  ///< Where the second is null, the values' output stands in.
   uint32_t* indices[2];
+  uint32_t* next_ticket;
   uint32_t* tile_starts;  ///< Where each digit of each tile goes.
   uint32_t* line_ends;    ///< The counts of each line's last piece.
   uint32_t* span_ends;    ///< Those of each block's last piece, if its line goes on.
@@ -100,5 +101,13 @@ struct SelectRoom : SortRoom<Key, kThreads> {
 
 constexpr int kRadixDigits = 256;
 static_assert(kRadixDigits == kBlockThreads, "a thread keeps each digit's counts");
+
+template <class Bits>
+struct RadixRoom {
+  Bits keys[radix_tile(sizeof(Bits))];
+  uint32_t indices[radix_tile(sizeof(Bits))];
+  uint16_t counts[kLargeBlockThreads / kWarp][kRadixDigits];
+  uint32_t shifts[kRadixDigits];  ///< From a place in the tile to one in the line.
+};
 
 }  // namespace serried::cuda

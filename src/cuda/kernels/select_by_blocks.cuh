@@ -222,7 +222,7 @@ __global__ __launch_bounds__(kThreads, kResidentSortThreads / kThreads) void sor
       entries[index] = keys.ranked(index, loaded[i], 0);
     }
     __syncthreads();
-    merge_sort<kThreads, Room::kItems>(entries, static_cast<int>(line.length));
+    merge_sort<kThreads, Room::kItems, true>(entries, static_cast<int>(line.length));
     emit_line<kThreads, kWalked>(arguments.selection, line, entries);
   });
 }

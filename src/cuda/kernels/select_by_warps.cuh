@@ -101,6 +101,7 @@ void select_line_group(const SelectArguments& arguments, int64_t first_line) {
     const Line<Bits> line = selection.line<Bits>(index);
     room.lines[warp_lane()] = line;
     length = line.k > 0 ? line.length : 0;
+    if (length > 0) prefetch(line.data);
   }
   const uint32_t* starts = arguments.class_starts;
   if (__any_sync(kWholeWarp, length > starts[0])) {
@@ -128,6 +129,10 @@ void select_line_group(const SelectArguments& arguments, int64_t first_line) {
   }
 }
 
+inline void prefetch_offset(const Rows& rows, int64_t row) {
+  if (rows.offsets.data != nullptr) prefetch(rows.offsets.address(row));
+}
+
 /// A warp takes several groups of lines, which evens out the warps of a block.
 template <class Bits, bool kWalked>
 __global__
@@ -138,6 +143,12 @@ __launch_bounds__(kBlockThreads, sizeof(Bits) == 8 ? 3 : kWarpSelectBlocks) void
 #pragma unroll 1
   for (int64_t first = grid_thread_index() / kWarp * arguments.lines_per_warp;
        first < arguments.selection.line_count(); first += stride) {
+    const Selection& selection = arguments.selection;
+    if (const int64_t ahead = first + stride + warp_lane();
+        selection.features.value == 1 && ahead < selection.line_count()) {
+      prefetch_offset(selection.source.rows, ahead);
+      prefetch_offset(selection.indices.rows.rows, ahead);
+    }
     select_line_group<Bits, kWalked>(arguments, first);
     __syncwarp();
   }
