@@ -17,7 +17,7 @@ import time, torch, serried as sr
 rows = sr.Ragged(torch.ones(1 << 16, device="cuda"), torch.tensor([0, 1 << 16]).cuda(), check=False)
 torch.cuda.synchronize()
 began = time.perf_counter()
-sr.sum(rows)
+sr.{call}
 torch.cuda.synchronize()
 print((time.perf_counter() - began) * 1e6)
 """
@@ -77,10 +77,14 @@ def _plain_list_concat(machine: Machine) -> Row:
     return Row("concat of a plain list of 10,000, per tensor", each, target="0.3 µs", limit=0.3)
 
 
-def _first_use(cache: str) -> float:
+def _first_use(cache: str, call: str) -> float:
     """A new process's first call, which also opens the driver and NVRTC."""
     environment = os.environ | {"SERRIED_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
-    return float(subprocess.check_output([sys.executable, "-c", FIRST_USE], env=environment))
+    return float(
+        subprocess.check_output(
+            [sys.executable, "-c", FIRST_USE.format(call=call)], env=environment
+        )
+    )
 
 
 def run(machine: Machine) -> Iterator[Row]:
@@ -90,7 +94,8 @@ def run(machine: Machine) -> Iterator[Row]:
     yield _plain_list(machine)
     yield _plain_list_concat(machine)
     if machine.is_gpu:
-        with tempfile.TemporaryDirectory() as cache:
-            yield Row("first use of a kernel", _first_use(cache), target="1 s", limit=1e6)
-            warm = _first_use(cache)
-            yield Row("first use, from the disk cache", warm, target="20 ms", limit=2e4)
+        for call, seconds in (("sum(rows)", 1), ("topk(rows, 16)", 3), ("sort(rows)", 3)):
+            with tempfile.TemporaryDirectory() as cache:
+                cold, warm = _first_use(cache, call), _first_use(cache, call)
+            yield Row(f"first use of {call}", cold, target=f"{seconds} s", limit=seconds * 1e6)
+            yield Row(f"first use of {call}, from the disk cache", warm, target="20 ms", limit=2e4)

@@ -40,7 +40,8 @@ struct TopkSpec {
 TopkSpec topk_result(const Input& x, const Count& k, const SelectOptions& options = {});
 
 /// Gives each row's k largest or smallest elements, in order. Either output may be left out, so
-/// WholeRow makes this a sort or an argsort. The outputs' offsets or lengths are written too.
+/// WholeRow makes this a sort or an argsort. The outputs' offsets or lengths are written too,
+/// unless they are the input's own.
 void topk(const Input& x, const Count& k, const std::optional<Input>& values,
           const std::optional<Input>& indices, const SelectOptions& options = {},
           const Context& context = {});

@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/vector.h>
 
+#include <utility>
+
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
@@ -52,7 +54,7 @@ class Request {
       }
       const DType dtype =
           is_values ? checked.dtype() : call.result_dtype(parse_dtype(index_dtype, "index_dtype"));
-      if (!is_values) check_index_dtype(dtype, "indices", checked.longest());
+      if (!is_values) check_index_dtype(dtype, "by index_dtype, indices", checked.longest());
       std::tie(results[i], output) = allocate(spec, dtype);
       options.fill_outside = true;
     }
@@ -66,7 +68,8 @@ class Request {
     const bool is_bounded =
         !std::holds_alternative<Batch>(input) || std::holds_alternative<Tensor>(count_);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      const bool is_longer = elements_of(*outputs[has_values ? i : 1]).shape != spec.shape;
+      const bool is_longer =
+          std::cmp_greater(nb::len(nb::getattr(results[i], "buffer")), spec.shape[0]);
       results[i].attr("_is_bounded") = is_bounded || is_longer;
     }
   }
@@ -87,8 +90,14 @@ class Request {
   }
 
   Input read_output(nb::handle out, const TopkSpec& spec, const char* name) {
-    if (spec.shares_rows || spec.layout == TopkSpec::Layout::dense)
-      return read_operand(call, out, name, Role::output);
+    if (spec.shares_rows || spec.layout == TopkSpec::Layout::dense) {
+      // The input's own offsets or lengths are not written, and so may be read-only.
+      Input given = read_operand(call, out, name, Role::output);
+      const Tensor* indices = indices_of(given);
+      if (!spec.shares_rows || given.index() != input.index() ||
+          coincide(*indices, *indices_of(input)))
+        return given;
+    }
     if (spec.layout == TopkSpec::Layout::ragged) return read_ragged(call, out, name, Role::output);
     return read_padded(call, out, name, Role::output);
   }

@@ -18,14 +18,10 @@ int64_t row_count(const Input& x) {
 
 }  // namespace
 
-const Tensor& elements_of(const Input& x) {
-  if (const auto* ragged = std::get_if<Ragged>(&x)) return ragged->values;
-  if (const auto* padded = std::get_if<Padded>(&x)) return padded->data;
-  return std::get<Tensor>(x);
-}
-
-Tensor& elements_of(Input& x) {
-  return const_cast<Tensor&>(elements_of(static_cast<const Input&>(x)));
+const Tensor* indices_of(const Input& x) {
+  if (const auto* ragged = std::get_if<Ragged>(&x)) return &ragged->offsets;
+  const auto* padded = std::get_if<Padded>(&x);
+  return padded != nullptr ? &padded->lengths : nullptr;
 }
 
 Dims shape_of(const Input& x) {

@@ -9,11 +9,18 @@
 namespace serried {
 
 /// The tensor that the elements of a dense, Ragged or Padded operand lie in.
-Tensor& elements_of(Input& x);
-const Tensor& elements_of(const Input& x);
+template <class MaybeConstInput>
+auto& elements_of(MaybeConstInput& x) {
+  if (auto* ragged = std::get_if<Ragged>(&x)) return ragged->values;
+  if (auto* padded = std::get_if<Padded>(&x)) return padded->data;
+  return std::get<Tensor>(x);
+}
 
 /// Of that tensor, or () for a Batch.
 Dims shape_of(const Input& x);
+
+/// The offsets or lengths, or null.
+const Tensor* indices_of(const Input& x);
 
 /// "a Ragged", and so on.
 const char* layout_name(std::size_t input_index);

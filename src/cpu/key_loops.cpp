@@ -20,6 +20,7 @@ namespace {
 template <class Bits>
 struct Loops {
   using Key = KeyOf<Bits>;
+  static constexpr int kAhead = kPrefetchBytes / sizeof(Bits);
 
   [[gnu::flatten]] static void encode(const Bits* __restrict from, int64_t stride, int64_t count,
                                       const KeyRule& given, Key* __restrict keys) {
@@ -27,7 +28,7 @@ struct Loops {
     int64_t done = 0;
     for (; stride == 1 && done + kKeyBlock <= count; done += kKeyBlock) {
       for (int line = 0; line < kKeyBlock; line += kLineBytes / sizeof(Bits))
-        __builtin_prefetch(from + done + line + kPrefetchBytes / sizeof(Bits));
+        __builtin_prefetch(from + done + line + kAhead);
       for (int i = 0; i < kKeyBlock; ++i) keys[done + i] = rule.key(from[done + i]);
     }
     for (; done < count; ++done) keys[done] = rule.key(from[done * stride]);

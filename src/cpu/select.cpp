@@ -15,7 +15,7 @@ template <class Bits>
 void select_together(const Selection& selection, const KeyLoops<Bits>& loops,
                      const Line<Bits>& line, int64_t segment, const Context& context) {
   using Entry = Ranked<KeyOf<Bits>>;
-  const int64_t segments = ceil_div<int64_t>(line.length, segment);
+  const auto segments = ceil_div<int64_t>(line.length, segment);
   std::atomic<int64_t> next = 0;
   std::mutex mutex;
   std::vector<Entry> kept;

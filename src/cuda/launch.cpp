@@ -1,6 +1,7 @@
 #include "cuda/launch.h"
 
 #include <atomic>
+#include <future>
 #include <mutex>
 #include <unordered_map>
 
@@ -26,22 +27,41 @@ std::vector<CUfunction> load_binary(const Binary& binary) {
   return kernels;
 }
 
+Module& find_module(const Stream& stream, std::string key) {
+  static std::mutex mutex;
+  static auto& modules = *new std::unordered_map<std::string, Module>;
+  key.push_back(static_cast<char>(stream.gpu().index));
+  const std::scoped_lock lookup(mutex);
+  return modules[key];
+}
+
+template <class MakeBinary>
+const std::vector<CUfunction>& load_once(Module& module, MakeBinary make_binary) {
+  const std::scoped_lock loading(module.loading);
+  if (module.kernels.empty()) module.kernels = load_binary(make_binary());
+  return module.kernels;
+}
+
 }  // namespace
 
 const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string key,
                                             const std::function<Program()>& make_program) {
-  static std::mutex mutex;
-  static auto& modules = *new std::unordered_map<std::string, Module>;
-  key.push_back(static_cast<char>(stream.gpu().index));
-  std::unique_lock lookup(mutex);
-  Module& module = modules[key];
-  lookup.unlock();
+  return load_once(find_module(stream, std::move(key)),
+                   [&] { return compile(make_program(), stream.gpu().architecture); });
+}
 
+bool is_loaded(const Stream& stream, std::string key) {
+  Module& module = find_module(stream, std::move(key));
   const std::scoped_lock loading(module.loading);
-  if (module.kernels.empty()) {
-    module.kernels = load_binary(compile(make_program(), stream.gpu().architecture));
-  }
-  return module.kernels;
+  return !module.kernels.empty();
+}
+
+void load_side_by_side(const Stream& stream, const std::map<std::string, Program>& programs) {
+  std::map<std::string, std::future<Binary>> compiling;
+  for (const auto& [key, program] : programs)
+    compiling[key] = std::async(std::launch::async, compile, program, stream.gpu().architecture);
+  for (auto& entry : compiling)
+    load_once(find_module(stream, entry.first), [&] { return entry.second.get(); });
 }
 
 void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <string>
 #include <typeinfo>
@@ -21,6 +22,11 @@ namespace serried::cuda {
 /// cheaper to make.
 const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string key,
                                             const std::function<Program()>& make_program);
+
+bool is_loaded(const Stream& stream, std::string key);
+
+/// Compiles each program on a thread of its own, and loads it under its key.
+void load_side_by_side(const Stream& stream, const std::map<std::string, Program>& programs);
 
 /// A kernel always gets the same.
 struct BlockShape {

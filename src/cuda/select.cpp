@@ -1,6 +1,6 @@
 #include "cuda/select.h"
 
-#include <array>
+#include <algorithm>
 
 #include "cuda/device_table.h"
 #include "cuda/launch.h"
@@ -70,6 +70,11 @@ Program make_program(const SelectPlan& plan, Stage stage) {
   }
 }
 
+std::string program_key(const SelectPlan& plan, Stage stage) {
+  return {'s', static_cast<char>(stage), static_cast<char>(plan.element_bytes),
+          static_cast<char>(plan.arguments.selection.walked)};
+}
+
 /// Calls `visit(stage, the lines that it takes)` in the order of their launches.
 template <class Visit>
 void for_each_stage(const SelectPlan& plan, Visit visit) {
@@ -89,9 +94,8 @@ void for_each_stage(const SelectPlan& plan, Visit visit) {
 
 void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineClass lines) {
   const SelectArguments& arguments = plan.arguments;
-  const std::string key{'s', static_cast<char>(stage), static_cast<char>(plan.element_bytes),
-                        static_cast<char>(arguments.selection.walked)};
-  const auto& kernels = load_kernels(stream, key, [&] { return make_program(plan, stage); });
+  const auto& kernels =
+      load_kernels(stream, program_key(plan, stage), [&] { return make_program(plan, stage); });
   const auto blocks_of = [](int64_t work, int64_t per_warp) {
     return ceil_div(work, per_warp * kWarpsPerBlock);
   };
@@ -106,12 +110,12 @@ void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineCl
 
   const LineList& list = arguments.lists[lines];
   if (stage == Stage::levels) {
-    for (const int level : {0, 2}) {
-      if (level == 0 || plan.has_upper_levels())
-        launch(stream, kernels[0],
-               blocks_of(list.most_tickets, level == 0 ? kMinimaSpan : kChunk / 2),
-               {&arguments, &level});
-    }
+    const auto find_levels = [&](int level, int spacing) {
+      launch(stream, kernels[0], blocks_of(list.most_tickets, spacing),
+             {&arguments, &level, &spacing});
+    };
+    find_levels(0, plan.lists_lines ? kMinimaSpan : 1);
+    if (plan.has_upper_levels()) find_levels(2, kChunk / 2);
   } else if (stage == Stage::radix_sort) {
     const int64_t spans = std::min({list.most_tickets, resident * (shape.threads / kBlockThreads),
                                     int64_t{SelectPlan::kMostRadixSpans}});
@@ -136,6 +140,12 @@ void select(const SelectProblem& problem, const Context& context) {
   selection.values.rows = values_table.relocate(selection.values.rows);
 
   SelectPlan plan(selection);
+  std::map<std::string, Program> missing;
+  for_each_stage(plan, [&](Stage stage, LineClass) {
+    if (!is_loaded(stream, program_key(plan, stage)))
+      missing[program_key(plan, stage)] = make_program(plan, stage);
+  });
+  load_side_by_side(stream, missing);
   const Scratch scratch(stream, [&](Carver& carver) { plan.carve(carver); });
   if (plan.lists_lines) {
     check(driver().cuMemsetD8Async(address(plan.arguments.lists[0].totals), 0,

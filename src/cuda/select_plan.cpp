@@ -14,7 +14,7 @@ constexpr int64_t kLeastWarps = 16384;
 
 SelectPlan::SelectPlan(const Selection& selection)
     : element_bytes(info(selection.source.dtype).bytes),
-      finish(Finish::warps),
+
       lists_lines(selection.source.rows.offsets.data != nullptr ||
                   selection.source.rows.lengths.data != nullptr) {
   arguments.selection = selection;
@@ -31,7 +31,6 @@ void SelectPlan::choose_classes() {
   uint32_t by_warp = kWarp * kWarpSortItems;
   uint32_t by_small_block = kSmallBlockThreads * block_sort_items(element_bytes);
   uint32_t by_large_block = kLargeBlockThreads * block_sort_items(element_bytes);
-  finish = Finish::radix_sort;
   if (k <= large_most_k(element_bytes)) {
     by_large_block = arguments.longest_level = longest_level(static_cast<int>(k));
     finish = k <= kWarpMostK    ? Finish::warps

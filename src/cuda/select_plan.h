@@ -15,7 +15,7 @@ struct SelectPlan {
 
   SelectArguments arguments{};
   int element_bytes;
-  Finish finish;
+  Finish finish = Finish::radix_sort;
   bool lists_lines;  ///< Otherwise all lines have one length, and so one class.
 
   explicit SelectPlan(const Selection& selection);

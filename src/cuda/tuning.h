@@ -103,7 +103,7 @@ constexpr int kSelectDigitBits = 11;
 constexpr int kWarpSelectBlocks = 4;
 constexpr int kDescendBlocks = 4;
 constexpr int kMinimaBlocks = 4;
-/// Chunks that a warp takes in turn while it finds their groups' least keys.
+/// Chunks of listed lines that a warp takes in turn, for one search, to find their least keys.
 constexpr int kMinimaSpan = 4;
 /// Values that a thread of a large block holds in a radix sort's tile. A digit's keys leave a tile
 /// as one run, and the shorter those are, the more sectors get written in parts, which is slow.

@@ -19,16 +19,29 @@ namespace {
 
 using Layout = TopkSpec::Layout;
 
-/// The offsets or lengths, or null.
-const Tensor* indices_of(const Input& x) {
-  if (const auto* ragged = std::get_if<Ragged>(&x)) return &ragged->offsets;
-  const auto* padded = std::get_if<Padded>(&x);
-  return padded != nullptr ? &padded->lengths : nullptr;
-}
-
 Sink sink_of(const RowSet& rows) {
   const int bytes = info(rows.source.dtype).bytes;
   return {rows.source, bytes, rows.source.walk.strides.along[0] * bytes};
+}
+
+void check_result(const Input& out, const char* name, const TopkSpec& spec) {
+  const auto layout = static_cast<std::size_t>(spec.layout);
+  if (out.index() != layout)
+    fail<TypeError>(name, " is ", layout_name(out.index()), ", but the result is ",
+                    layout_name(layout));
+  Dims shape = spec.shape;
+  if (const Tensor* indices = indices_of(out)) {
+    const int roomy = spec.layout == Layout::ragged ? 0 : 1;
+    const Dims& given = elements_of(out).shape;
+    if (!spec.shares_rows && given.size() > roomy)
+      shape[roomy] = std::max(shape[roomy], given[roomy]);
+    check_index_vector(*indices, name);
+    const int64_t rows = indices->shape[0] - 1 + roomy;
+    if (rows != spec.rows)
+      fail<ValueError>(name, " has ", rows, " rows, but the result has ", spec.rows);
+    check_index_dtype(indices->dtype, name, spec.shape[roomy] + 1);
+  }
+  check_like(out, name, out, name, shape);
 }
 
 void run_selection(const SelectProblem& problem, const Context& context) {
@@ -134,26 +147,6 @@ void Select::check_inputs(const Input& out, const char* name, const Context& con
   check_output(out, name, context.device, {{*k_tensor_, "k"}});
 }
 
-void Select::check_result(const Input& out, const char* name, const TopkSpec& spec) const {
-  const auto layout = static_cast<std::size_t>(spec.layout);
-  if (out.index() != layout)
-    fail<TypeError>(name, " is ", layout_name(out.index()), ", but the result is ",
-                    layout_name(layout));
-  Dims shape = spec.shape;
-  if (const Tensor* indices = indices_of(out)) {
-    const int roomy = spec.layout == Layout::ragged ? 0 : 1;
-    const Dims& given = elements_of(out).shape;
-    if (!spec.shares_rows && given.size() > roomy)
-      shape[roomy] = std::max(shape[roomy], given[roomy]);
-    check_index_vector(*indices, name);
-    const int64_t rows = indices->shape[0] - 1 + roomy;
-    if (rows != spec.rows)
-      fail<ValueError>(name, " has ", rows, " rows, but the result has ", spec.rows);
-    check_index_dtype(indices->dtype, name, spec.shape[roomy] + 1);
-  }
-  check_like(out, name, out, name, shape);
-}
-
 RowSet Select::rows_of_result(const Input& out, const TopkSpec& spec) const {
   if (const auto* dense = std::get_if<Tensor>(&out))
     return dense_rows(*dense, rows_.outer.size(), rows_.outer.size() + 1);
@@ -197,7 +190,8 @@ void Select::run(const Input* values, const Input* indices, const Context& conte
     with_new_indices.push_back(out);
   }
   if (values != nullptr && !is_empty_batch(x_)) check_dtype(*values, outputs[0].second, dtype());
-  if (indices != nullptr) check_index_dtype(elements_of(*indices).dtype, "indices", longest());
+  if (indices != nullptr)
+    check_index_dtype(elements_of(*indices).dtype, outputs[1].second, longest());
   if (both) check_disjoint(elements_of(*indices), "out[1]", elements_of(*values), "out[0]");
 
   for (const Input* out : with_new_indices) write_indices(*out, spec, context);

@@ -28,7 +28,7 @@ class Select {
   void take_counts(const Tensor& k);
   [[nodiscard]] Selection selection() const;
   void check_inputs(const Input& out, const char* name, const Context& context) const;
-  void check_result(const Input& out, const char* name, const TopkSpec& spec) const;
+
   [[nodiscard]] RowSet rows_of_result(const Input& out, const TopkSpec& spec) const;
   void write_indices(const Input& out, const TopkSpec& spec, const Context& context) const;
 

@@ -45,7 +45,13 @@ class Lookup {
     const auto* dense = std::get_if<Tensor>(&near);
     near_ = dense != nullptr ? dense_rows(*dense, far_.outer.size(), end_axis_)
                              : rows_along(near, -1, name);
-    if (near_.table == nullptr) near_.source.rows = index_rows_.source.rows;
+    Rows& rows = near_.source.rows;
+    // The offsets of the first argument count. In a put, the buffers may differ past the rows.
+    if (kind == PlaceJob::Kind::put) {
+      rows.values = std::min(rows.values, index_rows_.source.rows.values);
+    } else if (near_.table == nullptr) {
+      rows = index_rows_.source.rows;
+    }
     PlaceProblem problem = places_of(near_, kind);
     problem.job.indices = index_rows_.source;
     problem.job.far = far_.source;
@@ -122,7 +128,11 @@ void put(const Input& values, const Input& indices, const Input& out, const Take
          const Context& context) {
   Lookup lookup(indices, out, "like", options.axis);
   check_device(values, context.device, "values");
-  check_like(values, "values", indices, "indices", lookup.taken_shape());
+  Dims shape = lookup.taken_shape();
+  const auto* packed = std::get_if<Ragged>(&values);
+  if (packed != nullptr && values.index() == indices.index() && packed->values.rank() > 0)
+    shape[0] = packed->values.shape[0];
+  check_like(values, "values", indices, "indices", shape);
   check_output(out, "out", context.device, {{values, "values"}, {indices, "indices"}});
   const PlaceProblem problem = lookup.job(PlaceJob::Kind::put, values, "values", context);
   if (!is_empty_batch(values)) check_dtype(out, "out", problem.job.near.dtype);

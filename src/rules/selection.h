@@ -13,11 +13,14 @@ struct Sink {
   int bytes;     ///< Of an element, or 0 if there is no such output.
   int64_t step;  ///< In bytes, along a row.
 
-  /// Where a line starts. Lowers `room` to the line's length.
-  [[nodiscard]] char* line(int64_t row, int64_t feature, int64_t& room) const {
+  /// Where a line starts. Unless the row keeps the input's `extent`, lowers `room` to its length.
+  [[nodiscard]] char* line(int64_t row, int64_t feature, Extent extent, bool keeps,
+                           int64_t& room) const {
     if (bytes == 0) return nullptr;
-    const Extent extent = rows.rows.extent(row);
-    room = lesser(room, extent.length);
+    if (!keeps) {
+      extent = rows.rows.extent(row);
+      room = lesser(room, extent.length);
+    }
     return rows.line_address(row, extent.start, feature, bytes);
   }
 };
@@ -74,8 +77,8 @@ struct Selection {
     const Extent extent = source.rows.extent(row);
     int64_t k = counts.cap(row, extent.length);
     int64_t length = extent.length;
-    char* first_value = values.line(row, feature, mark != 0 ? length : k);
-    char* first_index = indices.line(row, feature, k);
+    char* first_value = values.line(row, feature, extent, keeps_rows, mark != 0 ? length : k);
+    char* first_index = indices.line(row, feature, extent, keeps_rows, k);
     return {reinterpret_cast<const Bits*>(
                 source.line_address(row, extent.start, feature, sizeof(Bits))),
             walked ? &source.walk_of(row) : nullptr,

@@ -27,8 +27,8 @@ TEST(Select, AgreesWithAStableSort) {
     for (std::size_t row = 0; row + 1 < offsets.size(); ++row) {
       Ints expected(offsets[row + 1] - offsets[row]);
       std::iota(expected.begin(), expected.end(), 0);
-      std::ranges::stable_sort(expected, std::greater{},
-                               [&](int i) { return values[offsets[row] + i]; });
+      std::ranges::sort(expected, {},
+                        [&](int i) { return std::pair(-values[offsets[row] + i], i); });
       expected.resize(std::min<std::size_t>(expected.size(), k));
       ASSERT_EQ(Ints(places.begin() + new_offsets[row], places.begin() + new_offsets[row + 1]),
                 expected);

@@ -2,7 +2,6 @@
 
 // NOLINTBEGIN
 #define __global__ inline
-#define __shared__ static
 #define __grid_constant__
 #define __launch_bounds__(...)
 
@@ -48,6 +47,11 @@ unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 void* memcpy(void*, const void*, unsigned long);
 float fabsf(float), rintf(float), sqrtf(float), expf(float), logf(float), powf(float, float);
 double fabs(double), rint(double), sqrt(double), exp(double), log(double), pow(double, double);
+
+#define __shared__  // this file has the dynamic kind, which is extern
+#include "cuda/kernels/warp.cuh"
+#undef __shared__
+#define __shared__ static
 // NOLINTEND
 
 #include "cuda/kernels/copy.cuh"

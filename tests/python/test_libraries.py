@@ -164,3 +164,23 @@ def test_reversed_copies(backend, shape):
         assert_identical(out.room, out.expected_room)
         assert_all_identical(sr.split(out.array, 2, axis), [x, x])
     assert_identical(sr.cast(put(x)[::-1], "float32"), x[::-1])
+
+
+def check_selections(put, array_type):
+    rows = sr.Ragged(put(np.float32([1, 3, 2, 5])), [0, 3, 4])
+    values, indices = sr.topk(rows, [2, 1])
+    assert isinstance(values.buffer, array_type)
+    assert (values.tolist(), indices.tolist()) == ([[3, 2], [5]], [[1, 2], [0]])
+    assert sr.put(values, indices, rows).tolist() == [[0, 3, 2], [5]]
+    assert sr.topk_mask(list(rows), 1).tolist() == [[0, 1, 0], [1]]
+    assert sr.take(rows, sr.argsort(rows)).tolist() == [[1, 2, 3], [5]]
+
+
+@pytest.mark.gpu
+def test_cupy_selections(cupy):
+    check_selections(cupy.asarray, cupy.ndarray)
+    assert sr.argsort(cupy.arange(20_000.0)[::-1]).tolist() == list(range(20_000))[::-1]
+
+
+def test_jax_selections(jax, to_jax):
+    check_selections(to_jax, jax.Array)

@@ -36,10 +36,10 @@ def test_dtypes_and_limits(ones):
         sr.sort(ones(2, dtype="c8"))
     with raises(TypeError, "sort: x[1] has dtype int8, but x[0] has float32"):
         sr.sort([ones(2), ones(2, dtype="i1")])
-    with raises(TypeError, "argsort: indices would have dtype int16, but indices must be int32"):
+    with raises(TypeError, "argsort: by index_dtype, indices would have dtype int16, but"):
         sr.argsort(ones(2), index_dtype="int16")
     with raises(
-        ValueError, "topk: indices would have dtype int32, which cannot hold the index 2147483648"
+        ValueError, "topk: by index_dtype, indices would have dtype int32, which cannot hold"
     ):
         sr.topk(np.broadcast_to(np.int8(0), 2**31 + 1), 1, index_dtype="int32")
     with raises(ValueError, "topk: a row of x may have 4294967296 values, but the limit is"):
@@ -53,7 +53,7 @@ def test_outputs_that_do_not_fit(ones, zeros):
         (matrix, zeros(2, 1), TypeError, "out has type"),
         (matrix, (zeros(2, 2), None), ValueError, "out[0] has shape (2, 2), but must have (2, 1)"),
         (matrix, (room, None), TypeError, "out[0] has dtype int32, but the result has float32"),
-        (matrix, (zeros(2, 1), zeros(2, 1)), TypeError, "indices would have dtype float32"),
+        (matrix, (zeros(2, 1), zeros(2, 1)), TypeError, "out[1] would have dtype float32"),
         (matrix, (matrix[:, :1], None), ValueError, "out[0] overlaps x"),
         (ones(2, 3, dtype="i4"), (room, room), ValueError, "out[1] overlaps out[0]"),
         (rows, (zeros(2), None), TypeError, "out[0] has type"),
@@ -97,3 +97,12 @@ def test_an_index_outside_its_row(backend, ones, zeros, index):
         sr.put(ones(2, 2), indices, rows, fill=1, out=rows.with_values(zeros(4)))
     with raises(ValueError, f"flat_indices: indices has {index}"):
         sr.flat_indices(indices, rows)
+
+
+def test_only_the_inputs_own_offsets_may_be_read_only():
+    offsets = np.array([0, 2, 3])
+    offsets.flags.writeable = False
+    x = sr.Ragged(np.array([3.0, 1, 2]), offsets)
+    assert sr.sort(x, out=x.with_values(np.zeros(3))).tolist() == [[1, 3], [2]]
+    with raises(ValueError, "sort: out.offsets is read-only"):
+        sr.sort(x, out=sr.Ragged(np.zeros(3), np.frombuffer(bytes(24), np.int64)))

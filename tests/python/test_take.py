@@ -107,3 +107,11 @@ def test_outside_the_rows(backend):
     assert sr.put(values, indices, x, fill=5).values.tolist() == [0, 5, 2]
     out = x.with_values(backend.put(np.full(3, 7, "f4")))
     assert sr.put(values, indices, x, out=out).values.tolist() == [7, 0, 2]
+
+
+def test_values_that_were_trimmed_and_changed_are_put_back(backend):
+    x = backend.ragged(np.arange(6, dtype="f4"), [0, 2, 2, 6])
+    values, indices = sr.topk(x, 2)
+    doubled = values.with_values(values.values * 2)
+    assert len(doubled.buffer) < len(indices.buffer)
+    assert sr.put(doubled, indices, x).tolist() == [[0, 2], [], [0, 0, 8, 10]]

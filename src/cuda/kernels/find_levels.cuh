@@ -47,22 +47,21 @@ void find_least_keys(const Levels<Bits, kWalked>& levels, int level, uint32_t ch
   if (warp_lane() == 0) levels.storage(level + 2)[chunk] = least;
 }
 
-/// A ticket is a chunk of level 0. A chunk of level 2 covers kChunk tickets, and is taken by the
-/// warp at every half of that many, since lines start anywhere.
+/// A ticket is a chunk of level 0, and warps are `spacing` tickets apart. A chunk of level 2 covers
+/// kChunk tickets, and is taken by the warp at every half of that many, since lines start anywhere.
 template <class Bits, bool kWalked>
 __global__ __launch_bounds__(kBlockThreads, kMinimaBlocks) void find_levels(
-    const __grid_constant__ SelectArguments arguments, int level) {
-  constexpr int kSpacing = kChunk / 2;
+    const __grid_constant__ SelectArguments arguments, int level, int spacing) {
   await_previous_kernel();
   const LineList& list = arguments.lists[kLongLines];
   const int64_t warp = grid_thread_index() / kWarp;
-  const int64_t first = warp * (level == 0 ? kMinimaSpan : kSpacing);
-  const int64_t end = lesser(first + (level == 0 ? kMinimaSpan : 1), list.tickets());
+  const int64_t first = warp * spacing;
+  const int64_t end = lesser(first + (level == 0 ? spacing : 1), list.tickets());
   for_each_piece(list, first, end, [&](int64_t, Listed entry, uint32_t from, uint32_t to) {
     const Line<Bits> line = arguments.selection.line<Bits>(entry.line);
     const Levels<Bits, kWalked> levels{arguments, line, entry.first_ticket};
     if (level != 0) {
-      from /= kSpacing;
+      from /= kChunk / 2;
       to = levels.top() > level && from * kChunk < levels.length(level) ? from + 1 : from;
     }
 #pragma unroll 1

@@ -9,8 +9,8 @@ namespace serried::cuda {
 /// Always as integers or larger structs: NVRTC 13.0 fails on the address of a struct of one byte.
 template <class T>
 auto* in_global(int64_t address) {
-  auto* pointer = reinterpret_cast<Either<sizeof(T) == 1, uint8_t, T>*>(
-      address);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  auto* pointer = reinterpret_cast<Either<sizeof(T) == 1, uint8_t, T>*>(address);
   __builtin_assume(__isGlobal(pointer));
   return pointer;
 }
