@@ -18,7 +18,7 @@ demo: build $(if $(shell command -v nvidia-smi),$(VENV)/gpu.installed)
 
 test: build $(VENV)/test.installed
 	ctest --test-dir build/dev --output-on-failure
-	pytest --numprocesses auto --maxprocesses 12
+	pytest --numprocesses auto --maxprocesses 16 --dist worksteal
 
 benchmark: build $(VENV)/test.installed
 	python -m benchmarks $(ARGS)

@@ -67,10 +67,10 @@ class Request {
     if (spec.layout != TopkSpec::Layout::ragged || spec.shares_rows) return;
     const bool is_bounded =
         !std::holds_alternative<Batch>(input) || std::holds_alternative<Tensor>(count_);
-    for (std::size_t i = 0; i < results.size(); ++i) {
+    for (const nb::object& result : results) {
       const bool is_longer =
-          std::cmp_greater(nb::len(nb::getattr(results[i], "buffer")), spec.shape[0]);
-      results[i].attr("_is_bounded") = is_bounded || is_longer;
+          std::cmp_greater(nb::len(nb::getattr(result, "buffer")), spec.shape[0]);
+      result.attr("_is_bounded") = is_bounded || is_longer;
     }
   }
 

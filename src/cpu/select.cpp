@@ -74,8 +74,8 @@ template <class Bits>
 void select_lines(const Selection& selection, const Context& context) {
   const KeyLoops<Bits> loops = key_loops<Bits>();
   const int64_t lines = selection.line_count();
-  const int64_t path =
-      selection.source.rows.values * selection.features.value + lines * kSelectedLineWeight;
+  const int64_t values = selection.source.rows.values * selection.features.value;
+  const int64_t path = values + lines * kSelectedLineWeight;
   const auto first_line = [&](int64_t position) {
     return partition_point(lines, SerialProbe{}, [&](int64_t i) {
       return selection.line_start(i, kSelectedLineWeight) < position;
@@ -94,13 +94,19 @@ void select_lines(const Selection& selection, const Context& context) {
   std::atomic<int64_t> next = 0;
   std::mutex mutex;
   std::vector<Line<Bits>> shared;
+  // With bad offsets every line may be long. No more is done than good ones could ask for.
+  std::atomic<int64_t> in_long_lines = 0;
   parallel_for(std::min<int64_t>(tiles, context.threads), context.threads, [&](int64_t) {
     LineSelector<Bits> selector(selection, loops);
     for (int64_t tile = next++; tile < tiles; tile = next++) {
       const int64_t end = first_line((tile + 1) * kSelectedSegment);
-      for (int64_t i = first_line(tile * kSelectedSegment); i < end; ++i) {
+      int64_t done = 0;
+      for (int64_t i = first_line(tile * kSelectedSegment); i < end && done < kSelectedSegment;
+           ++i) {
         const Line<Bits> line = selection.line<Bits>(i);
+        done += line.length + kSelectedLineWeight;
         if (line.k == 0) continue;
+        if (line.length > kSelectedSegment && (in_long_lines += line.length) > values) continue;
         if (is_shared(line)) {
           const std::scoped_lock lock(mutex);
           shared.push_back(line);

@@ -162,3 +162,11 @@ def test_unchecked_offsets_stay_in_their_buffers(backend, k):
     sr.topk(x, k, out=(sr.Ragged(room[1000:-1000], [0] * 24), None))
     assert not to_numpy(room[:1000]).any()
     assert not to_numpy(room[-1000:]).any()
+
+
+@pytest.mark.parametrize("k", [8, 100, None])
+def test_unchecked_offsets_do_not_multiply_the_work(backend, k):
+    """Half a million rows each claim all the values, which would take hours."""
+    size = 10_000_000
+    x = backend.ragged(np.zeros(size, "f2"), np.tile([0, size], 500_000), check=False)
+    assert len(to_numpy(sr.topk(x, k).indices.buffer)) <= size
