@@ -106,7 +106,9 @@ void select_lines(const Selection& selection, const Context& context) {
         const Line<Bits> line = selection.line<Bits>(i);
         done += line.length + kSelectedLineWeight;
         if (line.k == 0) continue;
-        if (line.length > kSelectedSegment && (in_long_lines += line.length) > values) continue;
+        if (line.length > kSelectedSegment &&
+            in_long_lines.fetch_add(line.length) + line.length > values)
+          continue;
         if (is_shared(line)) {
           const std::scoped_lock lock(mutex);
           shared.push_back(line);
