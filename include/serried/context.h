@@ -46,7 +46,8 @@ int get_num_threads();
 
 const char* version();
 
-/// Devices, vector unit, NVRTC and cache folder, and why a back end is unavailable. Starts CUDA.
+/// Devices, vector unit, compilers and cache folder, and why a back end is unavailable. Starts
+/// CUDA.
 std::string describe_system();
 
 }  // namespace serried

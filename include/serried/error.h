@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace serried {
 
@@ -17,6 +18,15 @@ struct TypeError : Error {
 /// An argument has a wrong shape, device or value.
 struct ValueError : Error {
   using Error::Error;
+};
+
+/// A custom update's code is wrong. The line and the column count from 1, in that code.
+struct CompileError : ValueError {
+  CompileError(const std::string& text, int line, int column)
+      : ValueError(text), line(line), column(column) {}
+
+  int line;
+  int column;
 };
 
 /// Device memory ran out.

@@ -15,12 +15,16 @@ namespace serried {
 struct Ragged {
   Tensor values;   ///< [N, features...]
   Tensor offsets;  ///< [rows + 1], int32 or int64
+
+  bool operator==(const Ragged&) const = default;
 };
 
 /// Rows of one capacity: row i is data[i, :lengths[i]].
 struct Padded {
   Tensor data;     ///< [rows, capacity, features...]
   Tensor lengths;  ///< [rows], int32 or int64
+
+  bool operator==(const Padded&) const = default;
 };
 
 class BatchTable;
@@ -35,6 +39,9 @@ class Batch {
   [[nodiscard]] std::size_t size() const;
   Tensor operator[](std::size_t i) const;
   [[nodiscard]] const BatchTable& table() const { return *table_; }
+
+  /// Whether they hold the same views.
+  bool operator==(const Batch& other) const;
 
  private:
   std::shared_ptr<const BatchTable> table_;

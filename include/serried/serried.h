@@ -12,3 +12,4 @@
 #include "serried/select.h"
 #include "serried/take.h"
 #include "serried/tensor.h"
+#include "serried/update.h"

@@ -70,6 +70,9 @@ struct Tensor {
   [[nodiscard]] int rank() const { return shape.size(); }
   [[nodiscard]] std::int64_t size() const;
   [[nodiscard]] bool is_contiguous() const;
+
+  /// Compares the views, and not the elements.
+  bool operator==(const Tensor&) const = default;
 };
 
 using Scalar = std::variant<std::int64_t, std::uint64_t, double>;

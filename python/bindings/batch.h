@@ -1,40 +1,14 @@
 // A list of Python arrays, checked and described.
 #pragma once
 
-#include <vector>
-
-#include "bindings/library.h"
+#include "bindings/holding.h"
 #include "core/packed_layout.h"
 
 namespace serried::python {
 
 struct ImportedBatch {
   Batch batch;
-  const Library* library;        ///< That of the first array, or null if there is none.
-  std::int64_t first_with_grad;  ///< Or -1.
-  std::int64_t first_read_only;  ///< Or -1.
-  nb::object owners;             ///< Keeps the memory.
-  /// The PyTorch tensors to mark when all are written. A view stands for those after it of its
-  /// base.
-  nb::list versioned;
-
-  /// share_memory_() and a resize swap the memory inside a PyTorch storage, and free the old.
-  struct HostStorage {
-    std::int64_t member;
-    nb::object storage;
-    void* data;
-  };
-  std::vector<HostStorage> host_storages;
-
-  /// Throws if one of them has moved. On a GPU this would take longer than the kernels do.
-  void check_in_place(const char* name) const;
-};
-
-enum class Hold : unsigned char {
-  /// Enough for one call.
-  arrays,
-  /// A PyTorch tensor lets go of its storage on `t.data = ...`, so a Batch holds the storage too.
-  storage,
+  Holding holding;
 };
 
 /// What an argument is to a call.
@@ -44,6 +18,16 @@ enum class Role : unsigned char {
   /// Outputs, among which None skips one.
   parts,
 };
+
+/// A tuple, as another thread could change a list while the GIL is released.
+inline nb::tuple frozen(nb::handle listed) {
+  PyObject* entries = PySequence_Tuple(listed.ptr());
+  if (entries == nullptr) throw nb::python_error();
+  return nb::steal<nb::tuple>(entries);
+}
+
+/// With `has_gaps`, None leaves a position without a tensor.
+Batch import_members(const nb::tuple& members, const char* name, bool has_gaps, Holding& holding);
 
 /// Errors call the arrays `name[i]`.
 ImportedBatch import_batch(nb::handle arrays, const char* name, Hold hold, Role role);

@@ -16,6 +16,7 @@ void bind_repack(nanobind::module_& module);
 void bind_rows(nanobind::module_& module);
 void bind_select(nanobind::module_& module);
 void bind_take(nanobind::module_& module);
+void bind_update(nanobind::module_& module);
 
 /// Binds a function whose arguments are any Python objects. Its errors name `operator_name`, which
 /// is `name` unless given.

@@ -13,6 +13,9 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const TypeError& error) {
     PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const CompileError& error) {
+    const nb::handle type = import_from("serried._update", "CompileError");
+    PyErr_SetObject(type.ptr(), type(error.what(), error.line, error.column).ptr());
   } catch (const ValueError& error) {
     PyErr_SetString(PyExc_ValueError, error.what());
   } catch (const MemoryError& error) {
@@ -51,4 +54,5 @@ NB_MODULE(_core, module) {  // NOLINT
   python::bind_rows(module);
   python::bind_select(module);
   python::bind_take(module);
+  python::bind_update(module);
 }

@@ -25,12 +25,17 @@ from serried._reduce import (
     var,
 )
 from serried._select import TopK, argsort, flat_indices, put, sort, take, topk, topk_mask
+from serried._update import CompileError, Group, Job, Update, per_row, slot
 
 __all__ = [
     "Batch",
+    "CompileError",
+    "Group",
+    "Job",
     "Padded",
     "Ragged",
     "TopK",
+    "Update",
     "__version__",
     "all",
     "any",
@@ -48,9 +53,11 @@ __all__ = [
     "mean",
     "min",
     "norm",
+    "per_row",
     "prod",
     "put",
     "set_num_threads",
+    "slot",
     "sort",
     "split",
     "stack",

@@ -18,6 +18,7 @@ from serried._core import (
     vector_units,
 )
 from serried._reduce import Input, pack_options
+from serried._update import Group, Job
 
 __all__ = [
     "Program",
@@ -31,6 +32,7 @@ __all__ = [
     "reduce_programs",
     "select_programs",
     "tuning",
+    "update_programs",
     "use_vector_unit",
     "vector_units",
 ]
@@ -46,3 +48,8 @@ def select_programs(
 ) -> list[Program]:
     """The GPU kernels that would choose the elements of that `topk`, wherever `x` is."""
     return _core.select_programs(x, k, axis, max_k)
+
+
+def update_programs(*jobs: Job) -> list[Program]:
+    """The GPU kernels that a group of these jobs would run, wherever their tensors are."""
+    return Group(jobs)._group.programs()

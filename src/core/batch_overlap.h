@@ -1,4 +1,4 @@
-// Overlap among many tensors, without trying every pair.
+// Overlap between the tensors of two batches.
 #pragma once
 
 #include "core/batch_table.h"

@@ -83,6 +83,11 @@ Tensor BatchTable::member(int64_t i) const {
           Dims(dims.subspan(entry.rank, entry.rank))};
 }
 
+bool BatchTable::has_same_members(const BatchTable& other) const {
+  return device_ == other.device_ && members_ == other.members_ && dims_ == other.dims_ &&
+         std::ranges::equal(groups_, other.groups_, {}, &Group::dtype, &Group::dtype);
+}
+
 int64_t BatchTable::find_overlap(const Tensor& tensor) const {
   const ByteRange range = byte_range(tensor);
   if (!bounds_.intersects(range)) return -1;
@@ -101,6 +106,10 @@ Batch::Batch(std::span<const Tensor> tensors)
       })) {}
 
 std::size_t Batch::size() const { return table_->size(); }
+
+bool Batch::operator==(const Batch& other) const {
+  return table_ == other.table_ || table_->has_same_members(*other.table_);
+}
 
 Tensor Batch::operator[](std::size_t i) const { return table_->member(static_cast<int64_t>(i)); }
 

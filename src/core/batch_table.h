@@ -33,7 +33,7 @@ class BatchTable {
   BatchTable(std::string_view name, std::size_t expected_size);
   /// With `as_strided`, a contiguous tensor joins the group of those that are not.
   void add(const Tensor& tensor, bool as_strided = false);
-  /// Leaves a position without a tensor. Only the outputs of a split may have such gaps.
+  /// Leaves a position without a tensor. Only splits and updates take such gaps.
   void skip();
   void seal();
 
@@ -54,6 +54,8 @@ class BatchTable {
   /// For what was worked out from this table, such as plans and verdicts on overlap.
   [[nodiscard]] Memo& memo() const { return memo_; }
 
+  [[nodiscard]] bool has_same_members(const BatchTable& other) const;
+
   /// The first member that overlaps `tensor`, or -1.
   [[nodiscard]] int64_t find_overlap(const Tensor& tensor) const;
 
@@ -64,6 +66,8 @@ class BatchTable {
     std::size_t first_dim;  ///< In dims_: its shape, then its strides.
     int rank;
     int group;
+
+    bool operator==(const Member&) const = default;
   };
 
   std::string_view name_;

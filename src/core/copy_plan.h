@@ -1,11 +1,9 @@
 // A copy, as the back ends take it.
 #pragma once
 
-#include <span>
 #include <variant>
 #include <vector>
 
-#include "core/carver.h"
 #include "core/table.h"
 #include "rules/copy_layouts.h"
 #include "rules/panels.h"
@@ -31,16 +29,6 @@ struct CopyStep {
 struct CopyPlan {
   Table table;
   std::vector<CopyStep> steps;
-
-  /// Adds to the table.
-  template <class T>
-  TableArray<T> append(const std::vector<T>& entries) {
-    const std::size_t offset = ceil_div(table.bytes.size(), kArrayAlignment) * kArrayAlignment;
-    const auto bytes = std::as_bytes(std::span(entries));
-    table.bytes.resize(offset);
-    table.bytes.insert(table.bytes.end(), bytes.begin(), bytes.end());
-    return {static_cast<int64_t>(offset)};
-  }
 };
 
 /// One run of a plan.
@@ -50,8 +38,6 @@ struct CopyProblem {
   /// If the scales are on the host and the copy is on a GPU: their bytes, to be sent there first.
   std::size_t host_scale_bytes = 0;
 };
-
-inline int64_t address_of(const void* data) { return reinterpret_cast<int64_t>(data); }
 
 inline Tiling copy_tiling(const CopyTuning& tuning, DType from, DType to) {
   const int size = tuning.tile_bytes / std::max(info(from).bytes, info(to).bytes);

@@ -163,14 +163,14 @@ void CopyPlanner::add(const Tensor& from, const Tensor& to, int64_t member) {
 
 std::shared_ptr<const CopyPlan> CopyPlanner::finish() {
   auto plan = std::make_shared<CopyPlan>();
-  plan->append(axes_);
+  plan->table.append(axes_);
   for (Draft& draft : drafts_) {
     draft.cut_into_bands(tuning_);
     CopyStep& step = plan->steps.emplace_back(draft.step);
-    step.layout = PieceList{plan->append(draft.pieces), std::ssize(draft.pieces)};
-    step.panels.panels = plan->append(draft.panels);
-    step.panels.strips = plan->append(draft.strips);
-    step.panels.columns = plan->append(draft.columns);
+    step.layout = PieceList{plan->table.append(draft.pieces), std::ssize(draft.pieces)};
+    step.panels.panels = plan->table.append(draft.panels);
+    step.panels.strips = plan->table.append(draft.strips);
+    step.panels.columns = plan->table.append(draft.columns);
     step.panels.count = std::ssize(draft.panels);
   }
   return plan;

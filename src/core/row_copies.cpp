@@ -57,7 +57,7 @@ std::shared_ptr<const CopyPlan> plan_repacking(const StoredRows& from, const Sto
   std::vector<CopyAxis> axes;
   const Repacking layout{storage_of(from), storage_of(to), feature_count(to),
                          route_along_rows(from, to, axes), fills};
-  plan->append(axes);
+  plan->table.append(axes);
   add_step(*plan, from.tensor.dtype, to.tensor.dtype, layout, tuning);
   return plan;
 }
@@ -76,9 +76,9 @@ std::shared_ptr<const CopyPlan> plan_row_join(std::span<const Ragged> inputs, bo
   }
 
   auto plan = std::make_shared<CopyPlan>();
-  plan->append(axes);
+  plan->table.append(axes);
   const int64_t count = std::ssize(inputs);
-  RowJoin layout{plan->append(described),
+  RowJoin layout{plan->table.append(described),
                  count,
                  appends,
                  {},

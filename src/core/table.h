@@ -4,13 +4,26 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
+
+#include "core/carver.h"
+#include "rules/table_array.h"
 
 namespace serried {
 
 /// Immutable once built.
 struct Table {
   std::vector<std::byte> bytes;
+
+  template <class T>
+  TableArray<T> append(const std::vector<T>& entries) {
+    const std::size_t offset = ceil_div(bytes.size(), kArrayAlignment) * kArrayAlignment;
+    const auto added = std::as_bytes(std::span(entries));
+    bytes.resize(offset);
+    bytes.insert(bytes.end(), added.begin(), added.end());
+    return {static_cast<int64_t>(offset)};
+  }
 
   /// What the GPU back end keeps with the table: its copy there.
   struct Residence {
@@ -21,5 +34,7 @@ struct Table {
   };
   mutable Residence residence;
 };
+
+inline int64_t address_of(const void* data) { return reinterpret_cast<int64_t>(data); }
 
 }  // namespace serried

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,37 @@ struct ReducerLoops {
 };
 
 ReducerLoops reducer_loops(ReducerChoice choice);
+
+/// The lanes in which `width` rows of one length are folded side by side.
+class LanePanel {
+ public:
+  /// `lanes` has room for kLanes vectors of states.
+  LanePanel(const ReducerLoops& loops, std::size_t state_bytes, int length, int width,
+            std::byte* lanes)
+      : loops_(loops),
+        lanes_(lanes),
+        pitch_(width * state_bytes),
+        width_(width),
+        used_(length <= kLanes ? 1 : kLanes) {
+    loops_.reset(lanes, used_ * width);
+  }
+
+  /// The states that take item `i` of each row.
+  [[nodiscard]] std::byte* states_for(int i) const { return lanes_ + (i & (used_ - 1)) * pitch_; }
+
+  /// Leaves the results in the first vector.
+  void join() const {
+    for (int half = used_ / 2; half > 0; half /= 2)
+      loops_.combine(lanes_, lanes_ + half * pitch_, half * width_);
+  }
+
+ private:
+  const ReducerLoops& loops_;
+  std::byte* lanes_;
+  std::size_t pitch_;
+  int width_;
+  int used_;
+};
 
 /// The vector units that this build and this CPU both have. The one in use comes first.
 std::vector<std::string> vector_units();

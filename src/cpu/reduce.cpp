@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "cpu/buffer.h"
 #include "cpu/reader.h"
 #include "cpu/reducer.h"
 #include "cpu/thread_pool.h"
@@ -12,17 +13,6 @@
 namespace serried::cpu {
 namespace {
 
-/// Memory that a thread keeps between calls. It is bounded by the tile and panel sizes.
-class Buffer {
- public:
-  std::byte* reserve(std::size_t bytes) {
-    if (bytes_.size() < bytes) bytes_.resize(bytes);
-    return bytes_.data();
-  }
-
- private:
-  std::vector<std::byte> bytes_;
-};
 thread_local Buffer value_buffer;
 thread_local Buffer state_buffer;
 

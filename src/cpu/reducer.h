@@ -54,13 +54,9 @@ class ErasedReducer {
  private:
   template <class Step>
   void fold_across(int length, int width, std::byte* lanes, Step step) const {
-    const int used = length <= kLanes ? 1 : kLanes;
-    const std::size_t pitch = width * state_bytes_;
-    loops_.reset(lanes, used * width);
-    for (int i = 0; i < length; ++i) step(lanes + (i & (used - 1)) * pitch, i);
-    for (int half = used / 2; half > 0; half /= 2) {
-      loops_.combine(lanes, lanes + half * pitch, half * width);
-    }
+    const LanePanel panel(loops_, state_bytes_, length, width, lanes);
+    for (int i = 0; i < length; ++i) step(panel.states_for(i), i);
+    panel.join();
   }
 
   const Source& source_;

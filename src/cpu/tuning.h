@@ -3,6 +3,7 @@
 
 #include "rules/copy.h"
 #include "rules/tiles.h"
+#include "rules/update_task.h"
 
 namespace serried::cpu {
 
@@ -36,6 +37,19 @@ constexpr int kConvertedElements = 1024;
 constexpr int64_t kSelectedSegment = 65536;
 /// A line costs as much as this many values.
 constexpr int64_t kSelectedLineWeight = 16;
+
+constexpr update::UpdateTuning kUpdateTuning{.lanes = 1,
+                                             .least_line = 16,
+                                             .piece = kChunk,
+                                             .outer_piece = kChunk,
+                                             .least_across = 16,
+                                             .unit_elements = 32768,
+                                             .across_columns = 512,
+                                             .staged_bytes = 64,
+                                             .row_tiling = {32768, 8},
+                                             .wide_tiling = {4096, 1}};
+/// An update that moves less than this does not wake other threads.
+constexpr int64_t kLeastThreadedUpdateBytes = 262144;
 
 /// Offsets, lengths or row ids that one task writes.
 constexpr int64_t kIndicesPerTask = 65536;

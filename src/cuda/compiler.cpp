@@ -90,9 +90,9 @@ std::string run_nvrtc(const Program& program, const std::vector<const char*>& op
     texts.push_back(file.text);
   }
   nvrtcProgram handle = nullptr;
-  check(api.nvrtcCreateProgram(&handle, message("#include \"", program.header, "\"\n").c_str(),
-                               "serried.cu", static_cast<int>(names.size()), texts.data(),
-                               names.data()));
+  check(api.nvrtcCreateProgram(
+      &handle, message("#include \"", program.header, "\"\n", program.source).c_str(), "serried.cu",
+      static_cast<int>(names.size()), texts.data(), names.data()));
   const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(
       &handle, api.nvrtcDestroyProgram);
   for (const std::string& kernel : program.kernels) {
@@ -105,8 +105,9 @@ std::string run_nvrtc(const Program& program, const std::vector<const char*>& op
     check(api.nvrtcGetProgramLogSize(handle, &size));
     std::string log(size, '\0');
     check(api.nvrtcGetProgramLog(handle, log.data()));
-    fail<RuntimeError>("NVRTC ", nvrtc_version(), " could not compile ", program.kernels.front(),
-                       ":\n", log);
+    fail<jit::Rejected>("NVRTC ", nvrtc_version(), " could not compile ",
+                        program.kernels.empty() ? program.header : program.kernels.front(), ":\n",
+                        log);
   }
 
   std::string code;
@@ -132,6 +133,8 @@ Binary compile(const Program& program, int architecture) {
       message("nvrtc ", nvrtc_version(), ' ', jit::embedded_digest(), ' ', program.header);
   for (const char* option : options) key.append(" ").append(option);
   for (const std::string& kernel : program.kernels) key.append(" ").append(kernel);
+
+  key.append("\n").append(program.source);
 
   std::optional<std::string> code = jit::load(key);
   if (!code) {

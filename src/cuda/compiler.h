@@ -10,6 +10,7 @@ namespace serried::cuda {
 struct Program {
   std::string header;                ///< An embedded file.
   std::vector<std::string> kernels;  ///< C++ expressions that name kernels in it.
+  std::string source{};              ///< Generated text that follows the header.
 };
 
 struct Binary {
@@ -17,7 +18,7 @@ struct Binary {
   std::string cubin;
 };
 
-/// Holds no lock, so threads can compile side by side.
+/// Throws jit::Rejected if the source is wrong. Holds no lock, so threads can compile side by side.
 Binary compile(const Program& program, int architecture);
 
 /// `load` is called if NVRTC is not on the loader's path, and should load it into the process.

@@ -1,22 +1,21 @@
 // Loaded kernels, and how they are launched.
 #pragma once
 
-#include <cxxabi.h>
-
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
 #include <map>
-#include <memory>
 #include <string>
-#include <typeinfo>
 #include <vector>
 
 #include "cuda/compiler.h"
 #include "cuda/gpu.h"
 #include "cuda/tuning.h"
+#include "jit/type_name.h"
 
 namespace serried::cuda {
+
+using jit::type_name;
 
 /// The kernels of a program, compiled and loaded on first use. `key` stands for the program, and is
 /// cheaper to make.
@@ -40,13 +39,5 @@ void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
 
 /// Kernels launched by this process so far.
 std::int64_t launch_count();
-
-/// A type as source text, to instantiate a kernel with.
-template <class T>
-std::string type_name() {
-  const std::unique_ptr<char, decltype(&std::free)> name(
-      abi::__cxa_demangle(typeid(T).name(), nullptr, nullptr, nullptr), &std::free);
-  return name.get();
-}
 
 }  // namespace serried::cuda

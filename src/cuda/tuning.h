@@ -3,6 +3,7 @@
 
 #include "rules/copy.h"
 #include "rules/tiles.h"
+#include "rules/update_task.h"
 
 namespace serried::cuda {
 
@@ -111,6 +112,30 @@ constexpr int radix_items(int key_bytes) { return key_bytes == 8 ? 10 : 16; }
 constexpr int radix_tile(int key_bytes) { return radix_items(key_bytes) * kLargeBlockThreads; }
 /// Blocks for each that fits on the GPU, where a kernel loops over its work.
 constexpr int kSelectWaves = 6;
+
+/// Custom updates. A warp takes one unit at a time, and never waits for the rest of its block.
+constexpr update::UpdateTuning kUpdateTuning{.lanes = kWarp,
+                                             .least_line = 256,
+                                             .piece = 512,
+                                             .outer_piece = 16,
+                                             .least_across = 8,
+                                             .unit_elements = 0,
+                                             .across_columns = 0,
+                                             .staged_bytes = 8,
+                                             .row_tiling = {4096, 2},
+                                             .wide_tiling = {1024, 1}};
+constexpr int kUpdateThreads = 128;
+constexpr int kUpdateBlocks = 6;
+/// A warp takes units until it has moved about this much, for one search, while there are blocks
+/// enough for this many waves.
+constexpr int kUpdateWarpBytes = 16384;
+constexpr int kUpdateWaves = 4;
+/// Registers that a thread fills with loads before it uses the first, and the most elements.
+constexpr int kUpdateLoadedWords = 24;
+constexpr int kUpdateMostElements = 16;
+constexpr int kLongCodeElements = 4;
+/// Up to this many of the params' numbers travel as a kernel argument.
+constexpr int kSmallNumbers = 192;
 
 constexpr int kPlacesPerWarp = 256;
 constexpr int kRowIdsPerWarp = 1024;

@@ -3,7 +3,14 @@
 
 #include <span>
 
+#include "serried/error.h"
+
 namespace serried::jit {
+
+/// A compiler ran, and found fault with the source. The message holds its log.
+struct Rejected : RuntimeError {
+  using RuntimeError::RuntimeError;
+};
 
 struct SourceFile {
   const char* name;  ///< As an #include spells it.

@@ -1,4 +1,5 @@
 // What serried finds on this machine.
+#include "cpu/host_compiler.h"
 #include "cpu/loops.h"
 #include "cuda/compiler.h"
 #include "cuda/gpu.h"
@@ -12,6 +13,11 @@ const char* version() { return SERRIED_VERSION; }
 std::string describe_system() {
   std::string text = message("serried ", version(), "\ncpu: ", get_num_threads(),
                              " threads, vector unit ", cpu::vector_units().front(), '\n');
+  try {
+    text += message("compiler: ", cpu::describe_host_compiler(), '\n');
+  } catch (const RuntimeError& error) {
+    text += message("compiler: unavailable, ", error.what(), '\n');
+  }
   try {
     const int driver = cuda::driver_version();
     text += message("cuda: driver ", driver / 1000, '.', driver % 1000 / 10, '\n',

@@ -22,6 +22,9 @@ struct Divisor {
 #endif
     return static_cast<int64_t>(high >> shift);
   }
+
+  /// Likewise, where the divisor may be 1.
+  [[nodiscard]] int64_t quotient(int64_t n) const { return value == 1 ? n : divide(n); }
 };
 
 /// One tensor's steps along an Axes, in elements.

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "rules/cast.h"
+#include "rules/table_array.h"
 #include "rules/tiles.h"
 
 namespace serried {
@@ -15,16 +16,6 @@ struct CopyTuning {
   int panel_bytes;
   int strip_columns;       ///< The most columns in a panel tile.
   int transposed_columns;  ///< Likewise where each column lies apart, so that there are more rows.
-};
-
-/// An array in the table, which may lie anywhere.
-template <class T>
-struct TableArray {
-  int64_t offset;
-
-  [[nodiscard]] const T* in(const void* table) const {
-    return reinterpret_cast<const T*>(static_cast<const char*>(table) + offset);
-  }
 };
 
 /// An address, or a distance in bytes, in the source and in the destination.

@@ -7,9 +7,11 @@
 #ifdef __CUDACC_RTC__
 #define SERRIED_LIBC(function) ::function
 #define SERRIED_NO_UNROLL _Pragma("unroll 1")
+#define SERRIED_UNROLL _Pragma("unroll")
 #else
 #define SERRIED_LIBC(function) __builtin_##function
 #define SERRIED_NO_UNROLL _Pragma("GCC unroll 1")
+#define SERRIED_UNROLL _Pragma("GCC unroll 16")
 #endif
 
 namespace serried {

@@ -1,0 +1,32 @@
+// The package's own classes, and which objects count as lists.
+#pragma once
+
+#include "bindings/library.h"
+
+namespace serried::python {
+
+/// With the fields that hold their arrays.
+struct Classes {
+  nb::handle ragged = import_from("serried._ragged", "Ragged");
+  nb::handle padded = import_from("serried._padded", "Padded");
+  nb::handle batch = import_from("serried._batch", "Batch");
+  nb::handle slot = import_from("serried._update", "Slot");
+  nb::handle per_row = import_from("serried._update", "PerRow");
+  nb::handle values = intern("_values");
+  nb::handle offsets = intern("_offsets");
+  nb::handle data = intern("_data");
+  nb::handle lengths = intern("_lengths");
+  nb::handle imported = intern("_imported");
+};
+
+const Classes& classes();
+
+inline bool is_a(nb::handle object, nb::handle type) {
+  return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
+}
+
+/// Whether iterating gives tensors in some order, and not the rows or letters of one thing. An
+/// iterator will not do for an output, which is returned.
+bool is_listing(nb::handle object, bool takes_iterators);
+
+}  // namespace serried::python

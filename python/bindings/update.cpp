@@ -1,0 +1,140 @@
+#include "ops/update.h"
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/bindings.h"
+#include "bindings/operands.h"
+#include "bindings/update_arguments.h"
+
+namespace serried::python {
+namespace {
+
+using Names = std::vector<std::string>;
+
+/// A job, and the arrays that it would otherwise outlive.
+struct HeldJob {
+  std::shared_ptr<ops::JobState> state;
+  HeldArguments held;
+
+  /// Nothing has changed if this throws.
+  void rebind(const nb::dict& keywords, bool keeps_rest) {
+    HeldArguments changed = held;
+    const Arguments arguments = changed.read(keywords, Hold::storage);
+    changed.check_writable();
+    ops::BoundJob job;
+    {
+      const nb::gil_scoped_release released;
+      job = state->with(arguments, keeps_rest);
+    }
+    state->commit(std::move(job));
+    held = std::move(changed);
+  }
+
+  void run(const nb::dict& keywords) {
+    as_operator("Update", [&] {
+      if (!keywords.empty()) rebind(keywords, true);
+      Call call;
+      held.join(call);
+      const ops::BoundJob job = state->current();
+      call.run([&](const Context& context) { state->run(job, context); });
+    });
+  }
+};
+
+std::shared_ptr<ops::JobState> define(std::string code, Names reads, Names writes,
+                                      const std::vector<std::pair<std::string, nb::object>>& params,
+                                      Names arrays, Names mutable_arrays,
+                                      std::vector<std::pair<std::string, std::string>> reduces) {
+  UpdateNames names{std::move(reads),  std::move(writes),         {},
+                    std::move(arrays), std::move(mutable_arrays), std::move(reduces)};
+  as_operator("Update", [&] {
+    for (const auto& [name, dtype] : params) {
+      const std::string label = message("params['", name, "']");
+      names.params.push_back({name, dtype.is_none()
+                                        ? std::nullopt
+                                        : std::optional(parse_dtype(dtype, label.c_str()))});
+    }
+  });
+  return Update(std::move(code), names).state();
+}
+
+HeldJob bind(const ops::JobState& update, const nb::dict& keywords) {
+  HeldJob job{std::make_shared<ops::JobState>(update.definition()),
+              HeldArguments(update.definition())};
+  as_operator("Update", [&] { job.rebind(keywords, false); });
+  return job;
+}
+
+void run_once(ops::JobState& update, const nb::dict& keywords) {
+  as_operator("Update", [&] {
+    HeldArguments held(update.definition());
+    const Arguments arguments = held.read(keywords, Hold::arrays);
+    Call call;
+    held.join(call);
+    call.run([&](const Context& context) { update.run_once(arguments, context); });
+  });
+}
+
+class HeldGroup {
+ public:
+  explicit HeldGroup(std::vector<std::shared_ptr<HeldJob>> jobs)
+      : jobs_(std::move(jobs)), group_(as_jobs(jobs_)) {}
+
+  void run(const nb::dict& keywords) {
+    as_operator("Group", [&] {
+      if (!keywords.empty()) set(keywords);
+      Call call;
+      for (const auto& job : jobs_) job->held.join(call);
+      const std::vector<ops::BoundJob> jobs = group_.state()->current();
+      call.run([&](const Context& context) { group_.state()->run(jobs, context); });
+    });
+  }
+
+  [[nodiscard]] std::vector<cuda::Program> programs() const {
+    return group_.state()->gpu_programs();
+  }
+
+ private:
+  static std::vector<Job> as_jobs(const std::vector<std::shared_ptr<HeldJob>>& held) {
+    std::vector<Job> jobs;
+    jobs.reserve(held.size());
+    for (const auto& job : held) jobs.emplace_back(job->state);
+    return jobs;
+  }
+
+  void set(const nb::dict& keywords) {
+    Arguments params;
+    for (const auto& keyword : keywords) params[str_of(keyword.first)] = {};
+    std::vector<HeldArguments> changed;
+    for (const auto& job : jobs_) {
+      nb::dict own;
+      for (const auto& [key, object] : keywords) {
+        if (ops::has_param(*job->state->definition(), str_of(key))) own[key] = object;
+      }
+      for (auto& [name, argument] : changed.emplace_back(job->held).read(own, Hold::storage))
+        params[name] = std::move(argument);
+    }
+    group_.state()->set(params);
+    for (std::size_t i = 0; i < jobs_.size(); ++i) jobs_[i]->held = std::move(changed[i]);
+  }
+
+  std::vector<std::shared_ptr<HeldJob>> jobs_;
+  Group group_;
+};
+
+}  // namespace
+
+void bind_update(nb::module_& module) {
+  nb::class_<HeldJob>(module, "Job").def("run", &HeldJob::run);
+  nb::class_<ops::JobState>(module, "Update").def("bind", bind).def("run", run_once);
+  module.def("define_update", define);
+  nb::class_<HeldGroup>(module, "Group")
+      .def(nb::init<std::vector<std::shared_ptr<HeldJob>>>())
+      .def("run", &HeldGroup::run)
+      .def("programs", &HeldGroup::programs);
+}
+
+}  // namespace serried::python

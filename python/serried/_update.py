@@ -1,0 +1,155 @@
+"""Custom updates: the user's own code, run over all their tensors in one launch."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from serried import _core
+from serried._batch import Batch
+from serried._libraries import Array, DTypeLike
+from serried._rows import as_operator
+
+Names: TypeAlias = str | Iterable[str]
+
+
+class CompileError(ValueError):
+    """An update's code is wrong. `line` and `column` count from 1, in that code."""
+
+    def __init__(self, message: str, line: int = 0, column: int = 0) -> None:
+        super().__init__(message)
+        self.line = line
+        self.column = column
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Slot:
+    ring: Array
+    index: Array
+    axis: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PerRow:
+    values: Array
+
+
+def slot(ring: Any, index: Array, axis: int = 0) -> Any:
+    """The slice of `ring` along `axis` that `index` selects, modulo the size, when the job runs.
+
+    `index` is a tensor of one integer, on the ring's device. A list of rings gives a list of slots.
+    """
+    if isinstance(ring, list | tuple | Batch):
+        return [None if each is None else Slot(each, index, axis) for each in ring]
+    return Slot(ring, index, axis)
+
+
+def per_row(values: Any) -> Any:
+    """One value, or one for each feature, for each row of a Ragged, a Padded or a matrix.
+
+    Beside lists, one tensor has an entry for each member, and a list has each member's rows.
+    """
+    if isinstance(values, list | tuple | Batch):
+        return [None if each is None else PerRow(each) for each in values]
+    return PerRow(values)
+
+
+def _names(names: Names, argument: str) -> list[str]:
+    if not isinstance(names, Iterable):
+        raise TypeError(f"{argument} is {names!r}, but must be a list of names")
+    listed = [names] if isinstance(names, str) else list(names)
+    for i, name in enumerate(listed):
+        if not isinstance(name, str):
+            raise TypeError(f"{argument}[{i}] is {name!r}, but must be a name")
+    return listed
+
+
+class Job:
+    """An update with its arguments, checked and planned once. `Update.bind` makes it.
+
+    It holds the storage that it was given: after `t.data = ...`, pass `t` again.
+    """
+
+    __slots__ = ("_bound",)
+
+    def __init__(self, bound: _core.Job) -> None:
+        self._bound = bound
+
+    def __call__(self, /, **arguments: Any) -> None:
+        """Runs the job. Each keyword rebinds that name from now on."""
+        self._bound.run(arguments)
+
+
+class Update:
+    """C statements that run on each element. The manual's page on updates has the language.
+
+    reads, writes: operands, which are locals in the code. Writes may be read too.
+    params: numbers. A mapping fixes their dtypes; None keeps the operands' precision.
+    arrays, mutable_arrays: 1-D tensors that the code indexes freely.
+    reduces: maps a name to "sum", "min", "max", "fmin" or "fmax". The code assigns it this
+        element's contribution, and the shape of its tensor says what is reduced.
+    """
+
+    __slots__ = ("_declared", "_defined")
+
+    def __init__(
+        self,
+        code: str,
+        *,
+        reads: Names = (),
+        writes: Names = (),
+        params: Names | Mapping[str, DTypeLike] = (),
+        arrays: Names = (),
+        mutable_arrays: Names = (),
+        reduces: Mapping[str, str] | None = None,
+    ) -> None:
+        with as_operator("Update"):
+            if not isinstance(code, str):
+                raise TypeError(f"code has type {type(code).__name__}, but must be a str")
+            if not isinstance(reduces, Mapping | None):
+                raise TypeError(f"reduces is {reduces!r}, but must map names to reducers")
+            dtypes = params if isinstance(params, Mapping) else {}
+            reduces = reduces or {}
+            declared = (
+                code.encode(errors="replace").decode(),
+                _names(reads, "reads"),
+                _names(writes, "writes"),
+                [(name, dtypes.get(name)) for name in _names(params, "params")],
+                _names(arrays, "arrays"),
+                _names(mutable_arrays, "mutable_arrays"),
+                [(name, str(reduces[name])) for name in _names(reduces, "reduces")],
+            )
+        self.__setstate__(declared)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._declared
+
+    def __setstate__(self, declared: tuple[Any, ...]) -> None:
+        self._declared: tuple[Any, ...] = declared
+        self._defined = _core.define_update(*declared)
+
+    def bind(self, /, **arguments: Any) -> Job:
+        """Checks the arguments and compiles the code for their dtypes, and runs nothing."""
+        return Job(self._defined.bind(arguments))
+
+    def __call__(self, /, **arguments: Any) -> None:
+        """Runs now, over these arguments."""
+        self._defined.run(arguments)
+
+
+class Group:
+    """Jobs of any code that run together. None may write what another reads or writes."""
+
+    __slots__ = ("_group", "_jobs")
+
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        with as_operator("Group"):
+            self._jobs = tuple(jobs)
+            for i, job in enumerate(self._jobs):
+                if not isinstance(job, Job):
+                    kind = type(job).__name__
+                    raise TypeError(f"jobs[{i}] has type {kind}, but must come from Update.bind")
+        self._group = _core.Group([job._bound for job in self._jobs])
+
+    def __call__(self, /, **params: Any) -> None:
+        """Runs the jobs. Each keyword sets that param, from now on, in each job that has it."""
+        self._group.run(params)

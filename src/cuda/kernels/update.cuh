@@ -1,0 +1,173 @@
+// The kernel of custom updates. It is compiled for all bodies of a job or a group, and each warp
+// finds the tasks of its own units.
+#pragma once
+
+#include "cuda/kernels/update_arguments.h"
+#include "cuda/kernels/update_rows.cuh"
+#include "cuda/kernels/update_transpose.cuh"
+#include "cuda/kernels/update_vectors.cuh"
+
+namespace serried::cuda {
+
+constexpr int kUpdateWarps = kUpdateThreads / kWarp;
+
+template <class Body, bool kTransposes>
+class UnitRunner {
+ public:
+  /// The threads read the params side by side.
+  explicit UnitRunner(const update::TaskView& view)
+      : view_(view),
+        task_(view.task),
+        constants_(view, [first = read_param(view, 0), second = read_param(view, kWarp)](int i) {
+          return __shfl_sync(kWholeWarp, i < kWarp ? first : second, i % kWarp);
+        }) {}
+
+  void run(int64_t unit) const {
+    if constexpr (Body::kHasRows && Body::kReduces > 0) {
+      if (task_.by_rows) return run_rows(unit);
+    }
+    run_columns(unit);
+  }
+
+ private:
+  static constexpr bool kElementwise = !Body::kHasRows && Body::kReduces == 0;
+  static constexpr bool kStaged = kTransposes && kElementwise;
+  using Lines = LineRunner<Body, kStaged>;
+  using Places = Tracks<Body::kTracks>;
+
+  static uint64_t read_param(const update::TaskView& view, int first) {
+    return first < Body::kParams && first + warp_lane() < Body::kParams
+               ? view.param(first + warp_lane())
+               : 0;
+  }
+
+  [[nodiscard]] Places line_steps() const {
+    Places steps;
+#pragma unroll
+    for (int i = 0; i < Body::kTracks; ++i) steps.at[i] = view_.steps(update::kLineSteps)[i];
+    return steps;
+  }
+
+  void run_columns(int64_t unit) const {
+    const int width = task_.unit_columns;
+    const int64_t column = unit * width + (warp_lane() & (width - 1));
+    const bool exists = column < task_.columns;
+    Places start;
+    view_.locate(exists ? column : 0, Body::kOperands, start.at);
+    const Places steps = line_steps();
+    const int reach = exists ? view_.reach(start.at) : 0;
+
+    if constexpr (kElementwise) {
+      const VectorRunner<Body> vectors{start, steps};
+      if (width == 1 && vectors.suits(reach)) return vectors.run(constants_, reach);
+    }
+    const Lines lines{view_, constants_};
+    if constexpr (kStaged) {
+      const TransposedOperands<Body> transposed{task_.transposed, start, steps, reach};
+      Places staged_start = start;
+      Places staged_steps = steps;
+      transposed.load(staged_start, staged_steps);
+      lines.run(staged_start, staged_steps, reach, task_.team, {});
+      transposed.store();
+    } else {
+      const auto results = lines.run(start, steps, reach, task_.team, first_row(start));
+      if (exists && warp_lane() < width) lines.store_results(results, start, -1);
+    }
+  }
+
+  /// The warp searches together for its first thread's row, which the others' are usually near.
+  [[nodiscard]] update::RowFollower first_row(const Places& start) const {
+    if constexpr (Body::kHasRows) {
+      const Rows& rows = view_(task_.rows)->rows;
+      if (rows.offsets.data == nullptr || rows.count <= 1) return {};
+      const int64_t place = __shfl_sync(kWholeWarp, start.at[Lines::kPlace], 0);
+      const int64_t passed = partition_point(rows.count, TeamProbe<kWarp>{},
+                                             [&](int64_t row) { return rows.start(row) <= place; });
+      return {passed - 1, place, place, place};
+    } else {
+      return {};
+    }
+  }
+
+  void run_rows(int64_t unit) const {
+    const update::RowLine& line = *view_(task_.rows);
+    const int width = task_.unit_columns;
+    const int64_t blocks = ceil_div(task_.columns, int64_t{width});
+    const int64_t column = unit % blocks * width + (warp_lane() & (width - 1));
+    const bool exists = column < task_.columns;
+    const Lines lines{view_, constants_};
+    RowDealer dealer(line, unit / blocks, width);
+    int team = 0;
+    update::RowShare share{};
+    while (dealer.deal(team, share)) {
+      const Extent items = update::RowLine::items(share.extent, line.level);
+      Places start;
+      view_.locate(exists ? column : 0, Body::kOperands, start.at);
+      view_.enter_row(start.at, share.row, items.start + share.first);
+      const bool real = exists && share.length >= 0;
+      const auto results = lines.run(start, line_steps(), real ? share.length : 0, team,
+                                     update::RowFollower::fixed(share.row, items));
+      if (real && warp_lane() * team < kWarp)
+        lines.store_results(results, start, line.partial_slot(share, task_.columns, column));
+    }
+  }
+
+  const update::TaskView& view_;
+  const update::Task& task_;
+  typename Body::Constants constants_;
+};
+
+/// Runs this warp's units of a task, from `unit` on and below `end`, and gives the next.
+template <class Body, bool kTransposes>
+int64_t run_task(const UpdateArguments& arguments, const update::Task& task, int64_t unit,
+                 int64_t end) {
+  const update::TaskView view(task, Body::kTracks,
+                              as_global(static_cast<const char*>(arguments.table)),
+                              arguments.numbers(), reinterpret_cast<int64_t>(arguments.scratch));
+  const UnitRunner<Body, kTransposes> runner(view);
+#pragma unroll 1
+  for (; unit < end; unit += kUpdateWarps) runner.run(unit);
+  return unit;
+}
+
+/// A body with many operands, with rows or with reductions needs more registers than the others.
+template <class... Bodies>
+constexpr int update_blocks() {
+  int blocks = kUpdateBlocks;
+  ((blocks = lesser(blocks, Bodies::kFirstCounter > 12 ? 2
+                            : Bodies::kFirstCounter > 6 || Bodies::kHasRows || Bodies::kReduces > 1
+                                ? 4
+                                : blocks)),
+   ...);
+  return blocks;
+}
+
+template <bool kTransposes, class... Bodies>
+__global__ void __launch_bounds__(kUpdateThreads, update_blocks<Bodies...>())
+    run_updates(const __grid_constant__ UpdateArguments arguments) {
+  const update::Stage& stage = arguments.stage;
+  const int64_t* first_units = stage.first_units.in(arguments.table);
+  const int64_t block_end = lesser((blockIdx.x + int64_t{1}) * arguments.block_units, stage.units);
+  await_previous_kernel();
+
+  int64_t found = 0;
+  int64_t candidates = stage.task_count;
+#pragma unroll 1
+  for (int64_t unit = blockIdx.x * arguments.block_units + block_warp(); unit < block_end;) {
+    found += last_started(candidates, unit, TeamProbe<kWarp>{},
+                          [&](int64_t i) { return first_units[found + i]; });
+    // No task is empty, so the next lies no further on than its unit does.
+    candidates = lesser<int64_t>(stage.task_count - found, kUpdateWarps + 1);
+    const update::Task& task = stage.tasks.in(arguments.table)[found];
+    const int64_t first = first_units[found];
+    const int64_t end = lesser(first_units[found + 1], block_end) - first;
+    int body = 0;
+    const int own = sizeof...(Bodies) == 1 ? 0 : task.body;
+    ((body++ == own
+          ? void(unit = first + run_task<Bodies, kTransposes>(arguments, task, unit - first, end))
+          : void()),
+     ...);
+  }
+}
+
+}  // namespace serried::cuda

@@ -1,0 +1,98 @@
+#include "cuda/update.h"
+
+#include <cstring>
+
+#include "cuda/device_table.h"
+#include "cuda/kernels/update_arguments.h"
+#include "cuda/launch.h"
+#include "cuda/scratch.h"
+
+namespace serried::cuda {
+namespace {
+
+constexpr int kOldestArchitecture = 80;
+
+Program stage_program(const update::Bodies& bodies, std::size_t stage) {
+  Program program{"cuda/kernels/update.cuh", {}};
+  std::string kernel =
+      message("serried::cuda::run_updates<", std::boolalpha, stage == 0 && bodies.transposes);
+  for (int number = 0; const update::BodySource* body : bodies.of_stage(stage)) {
+    program.source += update::in_namespace(*body, number);
+    kernel += message(", body", number++, "::Body");
+  }
+  program.kernels.push_back(kernel + '>');
+  return program;
+}
+
+std::string stage_key(const update::Bodies& bodies, std::size_t stage) {
+  std::string key{'u', static_cast<char>(stage == 0 && bodies.transposes)};
+  for (const update::BodySource* body : bodies.of_stage(stage))
+    key.append(reinterpret_cast<const char*>(&body->id), sizeof body->id);
+  return key;
+}
+
+/// The folding kernel is loaded even if these sizes do not need it, as others may.
+void load_both(const Stream& stream, const update::Bodies& bodies) {
+  if (bodies.updating.empty() || bodies.folding.empty()) return;
+  std::map<std::string, Program> missing;
+  for (const std::size_t stage : {0, 1}) {
+    if (!is_loaded(stream, stage_key(bodies, stage)))
+      missing[stage_key(bodies, stage)] = stage_program(bodies, stage);
+  }
+  load_side_by_side(stream, missing);
+}
+
+int64_t units_per_block(const update::Schedule::Launch& launch, const Gpu& gpu) {
+  constexpr int64_t kWarps = kUpdateThreads / kWarp;
+  const int64_t units = launch.stage.units;
+  const int64_t spare = units / (kWarps * kUpdateBlocks * kUpdateWaves * gpu.multiprocessors);
+  const int64_t wanted = kUpdateWarpBytes / std::max<int64_t>(launch.bytes / units, 1);
+  return kWarps * std::max<int64_t>(std::min(wanted, spare), 1);
+}
+
+}  // namespace
+
+void prepare_update(const update::BodySource& body) {
+  if (body.checked) return;
+  compile({"rules/update_body.h", {}, update::in_namespace(body, 0)}, kOldestArchitecture);
+  body.checked = true;
+}
+
+std::vector<Program> update_programs(const update::Bodies& bodies) {
+  std::vector<Program> programs;
+  for (const std::size_t stage : {0, 1}) {
+    if (!bodies.of_stage(stage).empty()) programs.push_back(stage_program(bodies, stage));
+  }
+  return programs;
+}
+
+void run_update(const update::Schedule& schedule, const Table& numbers, const Context& context) {
+  const Stream stream(context);
+  const update::Bodies& bodies = schedule.bodies;
+  load_both(stream, bodies);
+
+  UpdateArguments arguments;  // NOLINT(*-member-init): most of its numbers stay unused
+  const bool few = numbers.bytes.size() <= sizeof arguments.small_numbers;
+  if (few) std::ranges::copy(numbers.bytes, reinterpret_cast<std::byte*>(arguments.small_numbers));
+  const DeviceTable table(stream, &schedule.table);
+  const DeviceTable uploaded(stream, few ? nullptr : &numbers);
+  arguments.table = table.data();
+  arguments.uploaded_numbers = static_cast<const uint64_t*>(uploaded.data());
+  const Scratch scratch(stream, [&](Carver& carver) {
+    arguments.scratch = carver.take<std::byte>(schedule.scratch_bytes);
+  });
+
+  for (std::size_t stage = 0; stage < schedule.launches.size(); ++stage) {
+    arguments.stage = schedule.launches[stage].stage;
+    if (arguments.stage.units == 0) continue;
+    arguments.block_units = units_per_block(schedule.launches[stage], stream.gpu());
+    const auto& kernels = load_kernels(stream, stage_key(bodies, stage),
+                                       [&] { return stage_program(bodies, stage); });
+    launch(stream, kernels[0], ceil_div(arguments.stage.units, arguments.block_units), {&arguments},
+           {kUpdateThreads});
+  }
+  table.keep();
+  uploaded.keep();
+}
+
+}  // namespace serried::cuda
