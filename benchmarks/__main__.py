@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 import serried as sr
-from benchmarks import copies, overhead, reductions, row_sum, selections
+from benchmarks import copies, overhead, reductions, row_sum, selections, updates
 from benchmarks.machine import Machine
 from benchmarks.report import HEADER
 
@@ -23,6 +23,9 @@ SUITES = {
     "dense_topk": selections.dense,
     "ragged_topk": selections.ragged_topk,
     "sort": selections.ragged_sort,
+    "optimizers": updates.optimizers,
+    "matrix_updates": updates.matrices,
+    "other_updates": updates.others,
     "overhead": overhead.run,
 }
 

@@ -77,6 +77,22 @@ def _plain_list_concat(machine: Machine) -> Row:
     return Row("concat of a plain list of 10,000, per tensor", each, target="0.3 µs", limit=0.3)
 
 
+def _updates(machine: Machine) -> Iterator[Row]:
+    add = sr.Update("y += a * x;", reads="x", writes="y", params="a")
+    x, y = machine.random(1000), machine.random(1000)
+    expected, job = y + 2 * x, add.bind(x=x, y=y, a=2)
+    job()
+    assert torch.equal(y, expected)
+    peers = {"add_": machine.time(lambda: y.add_(x, alpha=2))}
+    yield Row("job on 1000 values, with a new param", machine.time(lambda: job(a=3)), peers=peers)
+    xs, *others = ([machine.random(8) for _ in range(10_000)] for _ in range(3))
+    each = machine.time(lambda: add(x=xs, y=others[0], a=2)) / 20_000
+    yield Row("update of plain lists of 10,000, per tensor", each, target="0.3 µs", limit=0.3)
+    job = add.bind(x=xs, y=others[0], a=2)
+    each = machine.time(lambda: [job(y=ys) for ys in others]) / 20_000
+    yield Row("rebinding a list of 10,000, per member", each)
+
+
 def _first_use(cache: str, call: str) -> float:
     """A new process's first call, which also opens the driver and NVRTC."""
     environment = os.environ | {"SERRIED_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
@@ -93,8 +109,14 @@ def run(machine: Machine) -> Iterator[Row]:
     yield from _small_copies(machine)
     yield _plain_list(machine)
     yield _plain_list_concat(machine)
+    yield from _updates(machine)
     if machine.is_gpu:
-        for call, seconds in (("sum(rows)", 1), ("topk(rows, 16)", 3), ("sort(rows)", 3)):
+        for call, seconds in (
+            ("sum(rows)", 1),
+            ("topk(rows, 16)", 3),
+            ("sort(rows)", 3),
+            ("Update('x *= 2;', writes='x')(x=rows)", 1),
+        ):
             with tempfile.TemporaryDirectory() as cache:
                 cold, warm = _first_use(cache, call), _first_use(cache, call)
             yield Row(f"first use of {call}", cold, target=f"{seconds} s", limit=seconds * 1e6)

@@ -41,6 +41,7 @@ constexpr int64_t kSelectedLineWeight = 16;
 constexpr update::UpdateTuning kUpdateTuning{.lanes = 1,
                                              .least_line = 16,
                                              .piece = kChunk,
+                                             .piece_bytes = 0,
                                              .outer_piece = kChunk,
                                              .least_across = 16,
                                              .unit_elements = 32768,

@@ -113,10 +113,11 @@ constexpr int radix_tile(int key_bytes) { return radix_items(key_bytes) * kLarge
 /// Blocks for each that fits on the GPU, where a kernel loops over its work.
 constexpr int kSelectWaves = 6;
 
-/// Custom updates. A warp takes one unit at a time, and never waits for the rest of its block.
+/// Custom updates. A warp takes one unit, and never waits for the rest of its block.
 constexpr update::UpdateTuning kUpdateTuning{.lanes = kWarp,
                                              .least_line = 256,
                                              .piece = 512,
+                                             .piece_bytes = 16384,
                                              .outer_piece = 16,
                                              .least_across = 8,
                                              .unit_elements = 0,
@@ -126,10 +127,6 @@ constexpr update::UpdateTuning kUpdateTuning{.lanes = kWarp,
                                              .wide_tiling = {1024, 1}};
 constexpr int kUpdateThreads = 128;
 constexpr int kUpdateBlocks = 6;
-/// A warp takes units until it has moved about this much, for one search, while there are blocks
-/// enough for this many waves.
-constexpr int kUpdateWarpBytes = 16384;
-constexpr int kUpdateWaves = 4;
 /// Registers that a thread fills with loads before it uses the first, and the most elements.
 constexpr int kUpdateLoadedWords = 24;
 constexpr int kUpdateMostElements = 16;

@@ -42,14 +42,6 @@ void load_both(const Stream& stream, const update::Bodies& bodies) {
   load_side_by_side(stream, missing);
 }
 
-int64_t units_per_block(const update::Schedule::Launch& launch, const Gpu& gpu) {
-  constexpr int64_t kWarps = kUpdateThreads / kWarp;
-  const int64_t units = launch.stage.units;
-  const int64_t spare = units / (kWarps * kUpdateBlocks * kUpdateWaves * gpu.multiprocessors);
-  const int64_t wanted = kUpdateWarpBytes / std::max<int64_t>(launch.bytes / units, 1);
-  return kWarps * std::max<int64_t>(std::min(wanted, spare), 1);
-}
-
 }  // namespace
 
 void prepare_update(const update::BodySource& body) {
@@ -85,11 +77,11 @@ void run_update(const update::Schedule& schedule, const Table& numbers, const Co
   for (std::size_t stage = 0; stage < schedule.launches.size(); ++stage) {
     arguments.stage = schedule.launches[stage].stage;
     if (arguments.stage.units == 0) continue;
-    arguments.block_units = units_per_block(schedule.launches[stage], stream.gpu());
+
     const auto& kernels = load_kernels(stream, stage_key(bodies, stage),
                                        [&] { return stage_program(bodies, stage); });
-    launch(stream, kernels[0], ceil_div(arguments.stage.units, arguments.block_units), {&arguments},
-           {kUpdateThreads});
+    launch(stream, kernels[0], ceil_div(arguments.stage.units, int64_t{kUpdateThreads / kWarp}),
+           {&arguments}, {kUpdateThreads});
   }
   table.keep();
   uploaded.keep();

@@ -7,6 +7,9 @@
 
 namespace serried::update {
 
+template <class Real>
+constexpr Real kPi = static_cast<Real>(3.14159265358979323846);
+
 /// What the code sees of a stored element.
 template <class Stored>
 using Local = Either<kSame<Stored, Bool>, bool, Either<kIsSmallFloat<Stored>, float, Stored>>;
@@ -100,10 +103,6 @@ struct Maths {
   template <class Number>
   using Floating = Either<kIsFloat<Number>, Number, Real>;
 
-  static constexpr Real INFINITY = __builtin_huge_valf();
-  static constexpr Real NAN = __builtin_nanf("");
-  static constexpr Real M_PI = static_cast<Real>(3.14159265358979323846);
-
 #define SERRIED_MATHS(name)                                                             \
   template <class... Numbers>                                                           \
   static auto name##f(Numbers... x) -> decltype(SERRIED_LIBC(name##f)(x...)) {          \
@@ -194,11 +193,11 @@ struct Maths {
   }
   template <class Number>
   static auto isinf(Number x) -> decltype(x < 0) {
-    return fabs(x) == INFINITY;
+    return fabs(x) == infinity<float>();
   }
   template <class Number>
   static auto isfinite(Number x) -> decltype(x < 0) {
-    return fabs(x) < INFINITY;
+    return fabs(x) < infinity<float>();
   }
   template <class Number>
   static auto signbit(Number x) -> decltype(x < 0) {
@@ -281,7 +280,7 @@ class Language : public Maths<Real> {
 #ifdef __CUDACC_RTC__
     const Real cosine = kSame<Real, float> ? ::cospif(half_turns) : ::cospi(double{half_turns});
 #else
-    const Real cosine = Maths<Real>::cos(Maths<Real>::M_PI * half_turns);
+    const Real cosine = Maths<Real>::cos(kPi<Real> * half_turns);
 #endif
     return square_root(-2 * logarithm(above_zero)) * cosine;
   }

@@ -68,7 +68,8 @@ struct UpdateTuning {
   int lanes;           ///< Threads that share a unit.
   int least_line;      ///< A shorter innermost axis does not carry the lines.
   int piece;           ///< Elements of a line along the innermost axis.
-  int outer_piece;     ///< And along another.
+  int piece_bytes;     ///< A piece that moves less is made longer, to be worth its search.
+  int outer_piece;     ///< Elements of a line along another axis.
   int least_across;    ///< From this many inner columns on, a reduction runs across them.
   int unit_elements;   ///< With one lane.
   int across_columns;  ///< Of a unit that runs across, with one lane.

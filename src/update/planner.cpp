@@ -329,14 +329,9 @@ class Planner {
       task.rows = records.append(std::vector<RowLine>{
           {*work.rows, make_divisor(work.rows->capacity), tiling, work.level}});
     }
-    int64_t bytes = 0;
-    for (int i = 0; i < work.body->operands; ++i) {
-      const BodySource::Track track = work.body->tracks[i];
-      bytes += track.bytes * ((is_loaded(track.use) ? 1 : 0) + (is_stored(track.use) ? 1 : 0));
-    }
     if (std::ssize(plan_.stages) <= stage) plan_.stages.resize(stage + 1);
     plan_.stages[stage].push_back(
-        {task, work.body, units, std::max(bytes, 1L) * element_count(work.shape)});
+        {task, work.body, units, work.body->moved_bytes * element_count(work.shape)});
   }
 
   const UpdateTuning& tuning_;

@@ -47,14 +47,24 @@ Use use_of(const Definition& definition, int operand, bool per_row) {
   return definition.code.overwrites(name.text) ? Use::overwrite : Use::write;
 }
 
-std::string tokens_of(const Definition& definition, DType precision) {
+/// What C has as a macro, or nothing.
+std::string constant(std::string_view name, const std::string& real) {
+  if (name == "INFINITY") return message("serried::infinity<", real, ">()");
+  if (name == "NAN") return message("serried::not_a_number<", real, ">()");
+  return name == "M_PI" ? message("(+serried::update::kPi<", real, ">)") : "";
+}
+
+std::string tokens_of(const Definition& definition, const std::string& real) {
   std::string text = message("#line 1 \"", kCodeFile, "\"\n");
   int site = 0;
   for (std::size_t i = 0; const Token& token : definition.code.tokens()) {
     if (token.kind == Token::Kind::real) {
-      text += message("((", local_type(precision), ')', token.text, ')');
+      text += message("((", real, ')', token.text, ')');
+    } else if (definition.draws(i)) {
+      text += message(token.text, '<', site++, '>');
     } else {
-      text += definition.draws(i) ? message(token.text, '<', site++, '>') : spelled(token.text);
+      const std::string value = definition.find(token.text) < 0 ? constant(token.text, real) : "";
+      text += value.empty() ? spelled(token.text) : value;
     }
     text += '\n';
     ++i;
@@ -99,12 +109,14 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
   Listing reduces;
   Listing arrays;
   Listing params;
+  int moved_bytes = 0;
   for (int i = 0; const DType dtype : signature.dtypes) {
     const Name& name = definition.names[i];
     const std::string own = spelled(name.text);
     if (i < definition.operands) {
       const Use use = use_of(definition, i, (signature.per_row >> i & 1) != 0);
       body->tracks.push_back({info(dtype).bytes, use});
+      moved_bytes += info(dtype).bytes * ((is_loaded(use) ? 1 : 0) + (is_stored(use) ? 1 : 0));
       operands.add("Operand<", i, ", ", stored_type(dtype), ", Use{", static_cast<int>(use), "}>");
       arguments.add(name.is_output() ? "" : "const ", local_type(dtype),
                     name.is_output() ? "& " : " ", own);
@@ -132,12 +144,14 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
     arguments.add("const ", type, ' ', spelled(definition.names[param.name].text));
   }
 
+  body->moved_bytes = std::max(moved_bytes, 1);
+
   // The code comes before the using-directives, so that it sees nothing of serried's inside.
   body->text = message(
       std::boolalpha, "struct Code : serried::update::Language<", local_type(precision), ", ",
       signature.has_rows, ", ", definition.draw_sites, "> {\nusing Language::Language;\n",
       "__attribute__((always_inline)) void run(", arguments.text, ") {\n",
-      tokens_of(definition, precision), "}\n#line 1 \"generated\"\n};\n",
+      tokens_of(definition, local_type(precision)), "}\n#line 1 \"generated\"\n};\n",
       "using namespace serried;\nusing namespace serried::update;\n",
       "using Body = serried::update::Body<Code, ", is_long(definition), ", List<", operands.text,
       ">, List<", reduces.text, ">, List<", params.text, ">, List<", arrays.text, ">>;\n");

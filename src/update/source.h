@@ -33,6 +33,7 @@ struct BodySource {
   std::vector<ReducerChoice> reducers;
   int operands;
   int params;
+  int moved_bytes;  ///< For each element; at least 1.
   bool has_rows;
   bool needs_index;
   bool asks_position;

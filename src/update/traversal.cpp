@@ -1,6 +1,7 @@
 #include "update/traversal.h"
 
 #include <array>
+#include <bit>
 #include <cstdlib>
 #include <numeric>
 
@@ -11,6 +12,7 @@ namespace {
 
 /// A tile pays off from this many elements on each side.
 constexpr int kLeastTileSide = 8;
+constexpr int kMostPieces = 8;
 /// Columns that keep a GPU busy with a thread for each.
 constexpr int64_t kManyColumns = 1 << 17;
 /// Interleaved columns stop paying off where the inner axes hold this many elements.
@@ -137,7 +139,9 @@ void Traversal::elementwise(Task& task, const Dims& shape, std::span<const Track
   if (line != 0) {
     task.piece = kTileSide;
   } else if (axes_.count == 1 || size(0) >= tuning_.least_line) {
-    task.piece = tuning_.piece;
+    task.piece = tuning_.piece *
+                 static_cast<int>(std::bit_floor<unsigned>(clamped(
+                     tuning_.piece_bytes / (tuning_.piece * body.moved_bytes), 1, kMostPieces)));
     task.team = tuning_.lanes;
   } else {
     // Neighbouring threads take the short inner axes, for as many places of the line as fill a

@@ -28,12 +28,25 @@ def copy_programs():
         yield from sr.debug.last_copy_programs()
 
 
+def update_programs():
+    """Transposes, draws, slots, arrays and reductions of both kinds, in one group."""
+    square, rows = np.ones((9, 9), "f2"), sr.Ragged(np.ones(4), [0, 4])
+    turn = sr.Update("y = x * a[0] + normal();", reads="x", writes="y", mutable_arrays="a")
+    total = sr.Update("t = erf(x) + pos(1);", reads="x", reduces={"t": "fmax"})
+    ring = sr.slot(np.ones((2, 9, 9), "?"), np.array(0), 0)
+    return sr.debug.update_programs(
+        turn.bind(x=ring, y=square.T, a=np.ones(1, "i1"), seed=0, counter=0),
+        total.bind(x=rows, t=sr.per_row(np.ones(1, "i4"))),
+    )
+
+
 def covering_programs():
     """Every reducer, dtype and loader at least once."""
     yield sr.debug.index_program()
     yield sr.debug.cut_program()
     yield from copy_programs()
     yield sr.debug.place_program()
+    yield from update_programs()
     for dtype, k in (("f4", 16), ("u1", None)):
         yield from sr.debug.select_programs(sr.Ragged(np.ones(20_000, dtype), [0, 1]), k)
     yield from sr.debug.select_programs(np.ones((5000, 2)), 100, axis=0)
@@ -57,9 +70,10 @@ def cache(tmp_path, monkeypatch):
 @pytest.mark.parametrize("architecture", [80, 90, 120])
 def test_kernels_compile(architecture, cache):
     programs = list(covering_programs())
+    for_the_cpu = len(list(cache.glob("*")))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         assert all(pool.map(lambda program: program.compile(architecture) > 1000, programs))
-    assert len(list(cache.iterdir())) == len(programs)
+    assert len(list(cache.iterdir())) == for_the_cpu + len(programs)
 
 
 def test_a_compiler_error_is_reported(cache):

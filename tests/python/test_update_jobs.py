@@ -113,8 +113,9 @@ def test_params_in_tensors_are_read_at_every_run(backend, made):
     jobs = [
         ADD.bind(x=xs, step=step) for step in (rates, common, [own, 0.5, None], sr.per_row(rates))
     ]
-    for tensor in (rates, common, own):
-        tensor *= 10
+    rates *= 10
+    common *= 10
+    own *= 10
     for job in jobs:
         job()
     ADD(x=xs, step=np.array([100.0, 200.0, 300.0]))

@@ -104,9 +104,10 @@ def test_statements_and_integer_rules(backend):
     assert_identical(evaluate(backend, code, dtype="i4", x=x), expected)
 
 
+ROOTS_AND_POWERS = ("sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p")
+ANGLES = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
 UNARY = {
-    **{name: getattr(np, name) for name in ["sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"]},
-    **{name: getattr(np, name) for name in ["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"]},
+    **{name: getattr(np, name) for name in ROOTS_AND_POWERS + ANGLES},
     "erf": np.vectorize(math.erf),
     "erfc": np.vectorize(math.erfc),
     "rsqrt": lambda x: x**-0.5,

@@ -1,4 +1,4 @@
-"""Every way through a member: shapes, strides, rows and reductions, on both sides of each threshold."""
+"""Every way through a member: strides, rows and reductions, on both sides of each threshold."""
 
 import itertools
 
@@ -115,7 +115,7 @@ def test_several_reductions_of_different_shapes(backend):
             (least, shapes[1], np.min, x > 0, np.inf),
             (most, shapes[2], np.max, x <= 1, -np.inf),
         ):
-            axes = tuple(i - 3 for i in range(3) if ((1, 1, 1) + shape)[i - 3] == 1)
+            axes = tuple(i - 3 for i in range(3) if (1, 1, 1, *shape)[i - 3] == 1)
             assert_identical(actual, reduce(x, axes, where=kept, initial=none).reshape(shape))
 
 

@@ -1,5 +1,5 @@
 // The kernel of custom updates. It is compiled for all bodies of a job or a group, and each warp
-// finds the tasks of its own units.
+// finds the task of its own unit.
 #pragma once
 
 #include "cuda/kernels/update_arguments.h"
@@ -8,8 +8,6 @@
 #include "cuda/kernels/update_vectors.cuh"
 
 namespace serried::cuda {
-
-constexpr int kUpdateWarps = kUpdateThreads / kWarp;
 
 template <class Body, bool kTransposes>
 class UnitRunner {
@@ -32,7 +30,7 @@ class UnitRunner {
  private:
   static constexpr bool kElementwise = !Body::kHasRows && Body::kReduces == 0;
   static constexpr bool kStaged = kTransposes && kElementwise;
-  using Lines = LineRunner<Body, kStaged>;
+  using Lines = LineRunner<Body>;
   using Places = Tracks<Body::kTracks>;
 
   static uint64_t read_param(const update::TaskView& view, int first) {
@@ -55,11 +53,16 @@ class UnitRunner {
     Places start;
     view_.locate(exists ? column : 0, Body::kOperands, start.at);
     const Places steps = line_steps();
-    const int reach = exists ? view_.reach(start.at) : 0;
+    int reach = exists ? view_.reach(start.at) : 0;
 
     if constexpr (kElementwise) {
       const VectorRunner<Body> vectors{start, steps};
-      if (width == 1 && vectors.suits(reach)) return vectors.run(constants_, reach);
+      if (width == 1 && vectors.suit()) {
+        const int done = vectors.run(constants_, reach);
+        if (done == reach) return;
+        view_.advance(start.at, update::kLineSteps, done);
+        reach -= done;
+      }
     }
     const Lines lines{view_, constants_};
     if constexpr (kStaged) {
@@ -117,17 +120,11 @@ class UnitRunner {
   typename Body::Constants constants_;
 };
 
-/// Runs this warp's units of a task, from `unit` on and below `end`, and gives the next.
 template <class Body, bool kTransposes>
-int64_t run_task(const UpdateArguments& arguments, const update::Task& task, int64_t unit,
-                 int64_t end) {
-  const update::TaskView view(task, Body::kTracks,
-                              as_global(static_cast<const char*>(arguments.table)),
-                              arguments.numbers(), reinterpret_cast<int64_t>(arguments.scratch));
-  const UnitRunner<Body, kTransposes> runner(view);
-#pragma unroll 1
-  for (; unit < end; unit += kUpdateWarps) runner.run(unit);
-  return unit;
+void run_unit(const UpdateArguments& arguments, const update::Task& task, int64_t unit) {
+  const update::TaskView view(task, Body::kTracks, arguments.table, arguments.numbers(),
+                              reinterpret_cast<int64_t>(arguments.scratch));
+  UnitRunner<Body, kTransposes>(view).run(unit);
 }
 
 /// A body with many operands, with rows or with reductions needs more registers than the others.
@@ -147,27 +144,17 @@ __global__ void __launch_bounds__(kUpdateThreads, update_blocks<Bodies...>())
     run_updates(const __grid_constant__ UpdateArguments arguments) {
   const update::Stage& stage = arguments.stage;
   const int64_t* first_units = stage.first_units.in(arguments.table);
-  const int64_t block_end = lesser((blockIdx.x + int64_t{1}) * arguments.block_units, stage.units);
+  const int64_t unit = grid_thread_index() / kWarp;
   await_previous_kernel();
+  if (unit >= stage.units) return;
 
-  int64_t found = 0;
-  int64_t candidates = stage.task_count;
-#pragma unroll 1
-  for (int64_t unit = blockIdx.x * arguments.block_units + block_warp(); unit < block_end;) {
-    found += last_started(candidates, unit, TeamProbe<kWarp>{},
-                          [&](int64_t i) { return first_units[found + i]; });
-    // No task is empty, so the next lies no further on than its unit does.
-    candidates = lesser<int64_t>(stage.task_count - found, kUpdateWarps + 1);
-    const update::Task& task = stage.tasks.in(arguments.table)[found];
-    const int64_t first = first_units[found];
-    const int64_t end = lesser(first_units[found + 1], block_end) - first;
-    int body = 0;
-    const int own = sizeof...(Bodies) == 1 ? 0 : task.body;
-    ((body++ == own
-          ? void(unit = first + run_task<Bodies, kTransposes>(arguments, task, unit - first, end))
-          : void()),
-     ...);
-  }
+  const int64_t found = last_started(stage.task_count, unit, TeamProbe<kWarp>{},
+                                     [&](int64_t i) { return first_units[i]; });
+  const update::Task& task = stage.tasks.in(arguments.table)[found];
+  const int64_t own_unit = unit - first_units[found];
+  const int own_body = sizeof...(Bodies) == 1 ? 0 : task.body;
+  int body = 0;
+  ((body++ == own_body ? run_unit<Bodies, kTransposes>(arguments, task, own_unit) : void()), ...);
 }
 
 }  // namespace serried::cuda

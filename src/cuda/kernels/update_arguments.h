@@ -9,7 +9,6 @@ struct UpdateArguments {
   update::Stage stage;
   const void* table;
   void* scratch;
-  int64_t block_units;
   const uint64_t* uploaded_numbers;  ///< Null if they are few.
   uint64_t small_numbers[kSmallNumbers];
 

@@ -62,8 +62,8 @@ struct OwnLanes {
   }
 };
 
-/// With `kStaged`, an operand's track may lead into shared memory.
-template <class Body, bool kStaged>
+/// An operand's track may lead into shared memory.
+template <class Body>
 struct LineRunner {
   static constexpr int kTracks = Body::kTracks;
   static constexpr int kIndex = Body::kFirstCounter + update::kIndex;
@@ -135,22 +135,10 @@ struct LineRunner {
     return states;
   }
 
-  // NOLINTBEGIN(*-no-int-to-ptr)
   template <class T>
-  static T load(int64_t address) {
-    if constexpr (kStaged)
-      return *reinterpret_cast<const T*>(address);
-    else
-      return load_global<T>(address);
+  static T& element(int64_t address) {
+    return *reinterpret_cast<T*>(address);  // NOLINT(*-no-int-to-ptr)
   }
-  template <class T>
-  static void store(int64_t address, T value) {
-    if constexpr (kStaged)
-      *reinterpret_cast<T*>(address) = value;
-    else
-      store_global(address, value);
-  }
-  // NOLINTEND(*-no-int-to-ptr)
 
   /// Elements `first`, `first + spacing`, ... below `end`.
   void run_line(Tracks<kTracks> next, Tracks<kTracks> steps, int first, int spacing, int end,
@@ -185,7 +173,7 @@ struct LineRunner {
           if constexpr (Operand::kPerRow)
             address += positions[n].row * view.steps(update::kPerRowSteps)[Operand::kTrack];
           if (Operand::kLoaded && inside[n])
-            get<Operand>(elements[n]) = load<typename Operand::Stored>(address);
+            get<Operand>(elements[n]) = element<typename Operand::Stored>(address);
         });
       }
 
@@ -196,13 +184,14 @@ struct LineRunner {
           positions[n].index = at(kIndex, n);
           given = Body::apply(elements[n], constants, positions[n]);
           Body::each_operand([&]<class Operand>(Operand) {
-            if (Operand::kStored) store(at(Operand::kTrack, n), get<Operand>(elements[n]));
+            if (Operand::kStored)
+              element<typename Operand::Stored>(at(Operand::kTrack, n)) = get<Operand>(elements[n]);
           });
         }
         Body::each_reduce([&]<class Reduce>(Reduce) {
           get<Reduce>(lanes).step(get<Reduce>(given), own);
           if ((fused >> Reduce::kTrack & 1) == 0 && n * spacing < left)
-            store_global(at(Reduce::kTrack, n), get<Reduce>(given));
+            element<typename Reduce::Value>(at(Reduce::kTrack, n)) = get<Reduce>(given);
         });
       }
 

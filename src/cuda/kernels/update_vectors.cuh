@@ -28,8 +28,8 @@ struct VectorRunner {
   const Tracks<Body::kTracks>& start;
   const Tracks<Body::kTracks>& steps;
 
-  [[nodiscard]] bool suits(int reach) const {
-    bool suits = reach % kRound == 0;
+  [[nodiscard]] bool suit() const {
+    bool suits = true;
     Body::each_operand([&]<class Operand>(Operand) {
       constexpr int kBytes = sizeof(typename Operand::Stored);
       const bool aligned = (start.at[Operand::kTrack] & (kWidth * kBytes - 1)) == 0;
@@ -38,7 +38,9 @@ struct VectorRunner {
     return suits;
   }
 
-  void run(const typename Body::Constants& constants, int reach) const {
+  /// Takes whole rounds, and says how many elements those were.
+  [[nodiscard]] int run(const typename Body::Constants& constants, int reach) const {
+    reach -= reach % kRound;
     typename Body::Elements shared{};
     Body::each_operand([&]<class Operand>(Operand) {
       if (Operand::kLoaded && is_shared<Operand>())
@@ -57,6 +59,7 @@ struct VectorRunner {
 #pragma unroll
       for (int v = 0; v < kVectors; ++v) run_vector(constants, shared, packets[v], first, v);
     }
+    return reach;
   }
 
  private:
