@@ -15,7 +15,15 @@ namespace {
 
 using update::BodySource;
 using update::RowFollower;
-using Tracks = std::array<int64_t, update::kMostNames + update::kCounters>;
+
+struct Tracks {
+  int count;
+  std::array<int64_t, update::kMostNames + update::kCounters> positions;
+
+  explicit Tracks(int count) : count(count) {}  // NOLINT(*-member-init)
+  [[nodiscard]] int size() const { return count; }
+  int64_t& operator[](int track) { return positions[track]; }
+};
 
 update::StripLoop strip_loop(const BodySource& body) {
   struct Entry {
@@ -131,15 +139,15 @@ class Unit {
 
   /// `share` is null unless the task is by rows, and then stands for its first chunk.
   void run_columns(int64_t column, int64_t end, const update::RowShare* share) {
-    Tracks at;  // NOLINT(*-member-init)
+    Tracks at(body_.source->track_count());
     while (column < end) {
-      view_.locate(column, operands_, at.data());
-      int length = view_.reach(at.data());
+      view_.locate(column, at);
+      int length = view_.reach(at);
       int64_t partial = -1;
       if (share != nullptr) {
         length = lesser(share->length, kChunk);
         partial = view_(task_.rows)->partial_slot(*share, task_.columns, column);
-        view_.enter_row(at.data(), share->row, follower_.start + share->first);
+        view_.enter_row(at, share->row, follower_.start + share->first);
       }
       int width = 1;
       if (task_.across) {
@@ -153,13 +161,13 @@ class Unit {
     }
   }
 
-  void run_along(const Tracks& at, int length, int64_t partial) {
+  void run_along(Tracks& at, int length, int64_t partial) {
     if (strip_.used() + length > Strip::kRoom || waiting_.size() >= Strip::kRoom) flush();
     for (int i = 0; i < std::ssize(body_.folders); ++i) {
       if (view_.is_fused(operands_ + i))
         waiting_.push_back({strip_.used(), length, i, at[operands_ + i], partial});
     }
-    strip_.add(at.data(), length, follower_);
+    strip_.add(at.positions.data(), length, follower_);
   }
 
   void flush() {
@@ -186,11 +194,11 @@ class Unit {
       ++i;
     }
     for (int place = 0; place < length; ++place) {
-      strip_.add(at.data(), width, follower_);
+      strip_.add(at.positions.data(), width, follower_);
       strip_.run();
       for (const auto& [i, panel] : panels)
         body_.folders[i].loops.step(0, panel.states_for(place), strip_.contributions(i), 0, width);
-      view_.advance(at.data(), update::kLineSteps, 1);
+      view_.advance(at, update::kLineSteps, 1);
     }
     for (const auto& [i, panel] : panels) {
       panel.join();

@@ -11,7 +11,7 @@
 #else
 #define SERRIED_LIBC(function) __builtin_##function
 #define SERRIED_NO_UNROLL _Pragma("GCC unroll 1")
-#define SERRIED_UNROLL _Pragma("GCC unroll 16")
+#define SERRIED_UNROLL
 #endif
 
 namespace serried {

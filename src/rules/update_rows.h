@@ -72,11 +72,18 @@ struct RowFollower {
   int64_t row = -1;
   int64_t start = 0;
   int64_t end = 0;   ///< Of the row's values.
-  int64_t next = 0;  ///< Up to here there is no other row.
+  int64_t next = 0;  ///< Where the next row starts. With a `row` of -1, it may be 0 for unknown.
 
   /// For a line that stays in `items` of one row.
   static RowFollower fixed(int64_t row, Extent items) {
     return {row, items.start, items.start + items.length, kHighest<int64_t>};
+  }
+
+  /// In the last row that starts before row `later` does, of a Ragged.
+  static RowFollower before(const Rows& rows, int64_t later) {
+    if (later == 0) return {};
+    const int64_t end = rows.start(later);
+    return {later - 1, rows.start(later - 1), end, end};
   }
 
   /// Whether `place` lies in a row. Quick if it is near the last, and later.
@@ -95,20 +102,27 @@ struct RowFollower {
       next = start + rows.capacity;
       return;
     }
-    // Counts the offsets up to `place`: with steps that double, and then halve.
-    int64_t passed = place < start ? 0 : row + 1;
+    // Looks for the last offset up to `place`, with steps that double and then halve.
+    if (place < start) *this = {};
+    if (next > 0) {
+      ++row;
+      start = next;
+    }
     int64_t step = 1;
     bool growing = true;
+    next = kHighest<int64_t>;
     SERRIED_NO_UNROLL
     while (step > 0) {
-      const bool passes = passed + step <= rows.count + 1 && rows.start(passed + step - 1) <= place;
-      if (passes) passed += step;
-      growing = growing && passes;
+      const int64_t offset = row + step <= rows.count ? rows.start(row + step) : kHighest<int64_t>;
+      if (offset <= place) {
+        row += step;
+        start = offset;
+      } else {
+        next = offset;
+        growing = false;
+      }
       step = growing ? step * 2 : step / 2;
     }
-    row = passed - 1;
-    start = row < 0 ? 0 : rows.start(row);
-    next = row < rows.count ? rows.start(passed) : kHighest<int64_t>;
     end = row >= 0 && row < rows.count ? next : start;
   }
 };

@@ -80,6 +80,8 @@ struct UpdateTuning {
 
 /// The side of a transposing tile.
 constexpr int kTileSide = 32;
+/// What a GPU writes at a time.
+constexpr int kSectorBytes = 32;
 
 // A reducing line has a team of 1, one of these, or kLanes.
 constexpr int kLeastTeam = 4;
@@ -104,7 +106,7 @@ struct Task {
   TableArray<Divisor> column_sizes;  ///< Innermost first.
   TableArray<ParamSource> params;
   TableArray<ArraySpan> arrays;
-  TableArray<Ring> rings;  ///< One for each operand, if `has_rings`.
+  TableArray<Ring> rings;  ///< One for each operand and output, if `has_rings`.
   TableArray<MemberAxis> member_axes;
   TableArray<RowLine> rows;
   TableArray<Output> outputs;
@@ -113,12 +115,13 @@ struct Task {
   uint64_t in_scratch;
   uint64_t fused;       ///< Outputs that get a line's result. The others get each contribution.
   uint64_t transposed;  ///< Operands that are adjacent along a line, but not across columns.
+  uint64_t aligning;    ///< One of those, or none: lines move back to start on its sectors.
 
   int body;
   int column_axes;
   int member_rank;
   int piece;         ///< How far a line reaches along its axis.
-  int spacing;       ///< It takes every so many elements: columns may interleave.
+  int spacing;       ///< It takes every so many elements: columns may interleave. A power of 2.
   int team;          ///< Threads that share a line.
   int unit_columns;  ///< Columns in one unit of work.
   bool across;       ///< Whether a reduction's columns lie closer than a line's elements.
@@ -188,15 +191,19 @@ class TaskView {
                             : numbers_[source.at];
   }
 
+  // `at` has a position for each track. On a GPU its size is a constant, which keeps it in
+  // registers.
+
   /// Sets each track to the start of a column.
-  void locate(int64_t column, int operands, int64_t* at) const {
+  template <class Tracks>
+  void locate(int64_t column, Tracks& at) const {
     const uint64_t in_scratch = task.in_scratch;
     SERRIED_UNROLL
-    for (int i = 0; i < tracks_; ++i)
+    for (int i = 0; i < at.size(); ++i)
       at[i] = steps(kOrigins)[i] + ((in_scratch >> i & 1) != 0 ? scratch_ : 0);
     if (task.has_rings) {
       SERRIED_UNROLL
-      for (int i = 0; i < operands; ++i) at[i] += slot_offset((*this)(task.rings)[i]);
+      for (int i = 0; i < at.size() - kCounters; ++i) at[i] += slot_offset((*this)(task.rings)[i]);
     }
     SERRIED_NO_UNROLL
     for (int axis = 0; axis < task.column_axes; ++axis) {
@@ -207,21 +214,24 @@ class TaskView {
     }
   }
 
-  void advance(int64_t* at, int row, int64_t times) const {
+  template <class Tracks>
+  void advance(Tracks& at, int row, int64_t times) const {
     SERRIED_UNROLL
-    for (int i = 0; i < tracks_; ++i) at[i] += times * steps(row)[i];
+    for (int i = 0; i < at.size(); ++i) at[i] += times * steps(row)[i];
   }
 
   /// In a task by rows: from a column's start to a place, on the line of all values, in `row`.
-  void enter_row(int64_t* at, int64_t row, int64_t place) const {
+  template <class Tracks>
+  void enter_row(Tracks& at, int64_t row, int64_t place) const {
     advance(at, kRowSteps, row);
     advance(at, kLineSteps, place);
   }
 
   /// The elements from a column's start to the end of its piece, of which its line takes some.
-  [[nodiscard]] int reach(const int64_t* at) const {
-    return static_cast<int>(clamped(task.length - at[tracks_ - kCounters + kAlong], 0L,
-                                    static_cast<int64_t>(task.piece)));
+  template <class Tracks>
+  [[nodiscard]] int reach(Tracks& at) const {
+    return static_cast<int>(
+        lesser<int64_t>(task.length - at[at.size() - kCounters + kAlong], task.piece));
   }
 
   /// Stores the result of a line. `partial` is what RowLine::partial_slot() gave, or -1.

@@ -187,6 +187,7 @@ void MemberReader::add_target(int name, DType precision) {
   open_tensor(name, view, "a tensor");
   if (view.as<Slot>() != nullptr)
     fail<TypeError>(view.label, " is a slot, which a reduce cannot be");
+  member_.rings.emplace_back();
   Target& target = member_.targets.emplace_back();
   const Dims shape = align(view, target.track);
   target.dtype = view.tensor.dtype;

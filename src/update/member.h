@@ -31,7 +31,7 @@ struct Member {
   std::optional<Rows> rows;
   Signature signature;
   std::vector<Track> operands;
-  std::vector<Ring> rings;  ///< For each operand.
+  std::vector<Ring> rings;  ///< For each operand and target.
   std::vector<Target> targets;
   std::vector<ArraySpan> arrays;
   std::vector<ParamSource> params;

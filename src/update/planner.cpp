@@ -224,7 +224,8 @@ class Planner {
     }
 
     if (fused) {
-      traversal_.reducing(work.task, work.shape, work.tracks, leading, *fused, chunk_steps);
+      traversal_.reducing(work.task, work.shape, work.tracks, leading, *fused, chunk_steps,
+                          work.body->moved_bytes);
     } else if (element_count(work.shape) > 0) {
       traversal_.elementwise(work.task, work.shape, work.tracks, *work.body, leading);
     } else {

@@ -131,6 +131,21 @@ int Traversal::choose_transposing_axis(Task& task, const BodySource& body) {
   return chosen;
 }
 
+void Traversal::choose_aligning(Task& task, const BodySource& body, int line) {
+  uint64_t chosen = 0;
+  for (int i = 0; i < body.operands; ++i) {
+    if (!is_stored(body.tracks[i].use)) continue;
+    // Lines that start apart would scatter the stores of an operand that is not in the tile.
+    if ((task.transposed >> i & 1) == 0) return;
+    int64_t address_bits = steps(kOrigins)[i];
+    for (int axis = 0; axis < axes_.count; ++axis)
+      address_bits |= axis == line ? 0 : merged_[i].along[axis];
+    if (address_bits % kSectorBytes != 0 && merged_[i].along[line] == body.tracks[i].bytes)
+      chosen = uint64_t{1} << i;
+  }
+  task.aligning = chosen;
+}
+
 void Traversal::elementwise(Task& task, const Dims& shape, std::span<const Track> tracks,
                             const BodySource& body, int leading) {
   start(task, tracks);
@@ -138,6 +153,7 @@ void Traversal::elementwise(Task& task, const Dims& shape, std::span<const Track
   int line = body.has_rows || !body.reducers.empty() ? 0 : choose_transposing_axis(task, body);
   if (line != 0) {
     task.piece = kTileSide;
+    if (tuning_.lanes > 1) choose_aligning(task, body, line);
   } else if (axes_.count == 1 || size(0) >= tuning_.least_line) {
     task.piece = tuning_.piece *
                  static_cast<int>(std::bit_floor<unsigned>(clamped(
@@ -150,15 +166,16 @@ void Traversal::elementwise(Task& task, const Dims& shape, std::span<const Track
     while (line + 1 < axes_.count && elements_within(line + 1) < 4 * tuning_.least_line) ++line;
     const int64_t inner = elements_within(line);
     if (inner < kWideInner) {
-      task.spacing = static_cast<int>(
-          std::min<int64_t>(tuning_.lanes / std::gcd(inner, tuning_.lanes), size(line)));
+      task.spacing = static_cast<int>(std::bit_floor<uint64_t>(
+          std::min<int64_t>(tuning_.lanes / std::gcd(inner, tuning_.lanes), size(line))));
     }
     task.piece = task.spacing * tuning_.outer_piece;
   }
   take_line(task, line);
   add_columns(task, 0, line);
   add_along_line(task, task.spacing, 1);
-  add_along_line(task, ceil_div(task.length, int64_t{task.piece}), task.piece);
+  const int64_t moved_back = task.aligning != 0 ? kSectorBytes - 1 : 0;
+  add_along_line(task, ceil_div(task.length + moved_back, int64_t{task.piece}), task.piece);
   add_columns(task, line + 1, axes_.count);
   task.unit_columns =
       tuning_.lanes > 1
@@ -167,7 +184,7 @@ void Traversal::elementwise(Task& task, const Dims& shape, std::span<const Track
 }
 
 void Traversal::reducing(Task& task, const Dims& shape, std::span<const Track> tracks, int leading,
-                         uint32_t reduced, std::span<const int64_t> chunk_steps) {
+                         uint32_t reduced, std::span<const int64_t> chunk_steps, int moved_bytes) {
   start(task, tracks);
   const Dims along = axes_where(axis_range(0, shape.size()), reduced, true);
   const bool empty =
@@ -200,7 +217,12 @@ void Traversal::reducing(Task& task, const Dims& shape, std::span<const Track> t
   task.team = task.length <= kLanes ? 1
               : task.across         ? (task.columns >= kManyColumns ? 1 : kLeastTeam)
                                     : team_along(task.length);
-  task.unit_columns = tuning_.lanes / task.team;
+  const int64_t own_bytes =
+      std::max<int64_t>(std::min<int64_t>(task.length, kChunk) * moved_bytes / task.team, 1);
+  const int64_t rounds =
+      task.columns >= kManyColumns ? tuning_.piece_bytes / (own_bytes * tuning_.lanes) : 1;
+  task.unit_columns =
+      tuning_.lanes / task.team * static_cast<int>(clamped<int64_t>(rounds, 1, kMostPieces));
 }
 
 void Traversal::by_rows(Task& task, const Dims& shape, std::span<const Track> tracks, int leading) {

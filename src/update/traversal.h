@@ -29,7 +29,7 @@ class Traversal {
   /// Lines run along the `reduced` axes, a chunk each. From chunk to chunk a track moves as along
   /// the line, and by its `chunk_steps`.
   void reducing(Task& task, const Dims& shape, std::span<const Track> tracks, int leading,
-                uint32_t reduced, std::span<const int64_t> chunk_steps);
+                uint32_t reduced, std::span<const int64_t> chunk_steps, int moved_bytes);
 
   /// Lines are chunks of rows, and columns the features.
   void by_rows(Task& task, const Dims& shape, std::span<const Track> tracks, int leading);
@@ -48,6 +48,7 @@ class Traversal {
   void add_columns(Task& task, int first_axis, int end_axis);
   void add_along_line(Task& task, int64_t size, int64_t places);
   int choose_transposing_axis(Task& task, const BodySource& body);
+  void choose_aligning(Task& task, const BodySource& body, int line);
   [[nodiscard]] int64_t size(int axis) const { return axes_.sizes[axis].value; }
   [[nodiscard]] int64_t elements_within(int axis) const;
 

@@ -24,7 +24,15 @@ class UnitRunner {
     if constexpr (Body::kHasRows && Body::kReduces > 0) {
       if (task_.by_rows) return run_rows(unit);
     }
-    run_columns(unit);
+
+    // Only a reduction's lines can be too short to be worth a unit of their own.
+    const int width = kWarp >> log2_of(task_.team);
+    const int columns = Body::kReduces > 0 ? task_.unit_columns : width;
+    int done = 0;
+#pragma unroll 1
+    do {
+      run_columns(unit * columns + done, width);
+    } while ((done += width) < columns);
   }
 
  private:
@@ -46,26 +54,26 @@ class UnitRunner {
     return steps;
   }
 
-  void run_columns(int64_t unit) const {
-    const int width = task_.unit_columns;
-    const int64_t column = unit * width + (warp_lane() & (width - 1));
+  void run_columns(int64_t first, int width) const {
+    const int64_t column = first + (warp_lane() & (width - 1));
     const bool exists = column < task_.columns;
     Places start;
-    view_.locate(exists ? column : 0, Body::kOperands, start.at);
+    view_.locate(exists ? column : 0, start);
     const Places steps = line_steps();
-    int reach = exists ? view_.reach(start.at) : 0;
+    int reach = exists ? view_.reach(start) : 0;
 
     if constexpr (kElementwise) {
       const VectorRunner<Body> vectors{start, steps};
       if (width == 1 && vectors.suit()) {
         const int done = vectors.run(constants_, reach);
         if (done == reach) return;
-        view_.advance(start.at, update::kLineSteps, done);
+        view_.advance(start, update::kLineSteps, done);
         reach -= done;
       }
     }
     const Lines lines{view_, constants_};
     if constexpr (kStaged) {
+      if (task_.aligning != 0 && exists) reach = align_line<Body>(view_, start);
       const TransposedOperands<Body> transposed{task_.transposed, start, steps, reach};
       Places staged_start = start;
       Places staged_steps = steps;
@@ -86,7 +94,7 @@ class UnitRunner {
       const int64_t place = __shfl_sync(kWholeWarp, start.at[Lines::kPlace], 0);
       const int64_t passed = partition_point(rows.count, TeamProbe<kWarp>{},
                                              [&](int64_t row) { return rows.start(row) <= place; });
-      return {passed - 1, place, place, place};
+      return update::RowFollower::before(rows, passed);
     } else {
       return {};
     }
@@ -105,8 +113,8 @@ class UnitRunner {
     while (dealer.deal(team, share)) {
       const Extent items = update::RowLine::items(share.extent, line.level);
       Places start;
-      view_.locate(exists ? column : 0, Body::kOperands, start.at);
-      view_.enter_row(start.at, share.row, items.start + share.first);
+      view_.locate(exists ? column : 0, start);
+      view_.enter_row(start, share.row, items.start + share.first);
       const bool real = exists && share.length >= 0;
       const auto results = lines.run(start, line_steps(), real ? share.length : 0, team,
                                      update::RowFollower::fixed(share.row, items));
@@ -127,15 +135,20 @@ void run_unit(const UpdateArguments& arguments, const update::Task& task, int64_
   UnitRunner<Body, kTransposes>(view).run(unit);
 }
 
-/// A body with many operands, with rows or with reductions needs more registers than the others.
+/// Many operands, rows and reductions all need more registers.
+template <class Body>
+constexpr int resident_blocks() {
+  if (Body::kFirstCounter > 12) return 2;
+  if (Body::kFirstCounter > 6 || Body::kHasRows || Body::kReduces > 1) return kUpdateBlocks - 2;
+  bool stores = false;
+  Body::each_operand([&]<class Operand>(Operand) { stores |= Operand::kStored; });
+  return stores && Body::kReduces > 0 ? kUpdateBlocks - 1 : kUpdateBlocks;
+}
+
 template <class... Bodies>
 constexpr int update_blocks() {
   int blocks = kUpdateBlocks;
-  ((blocks = lesser(blocks, Bodies::kFirstCounter > 12 ? 2
-                            : Bodies::kFirstCounter > 6 || Bodies::kHasRows || Bodies::kReduces > 1
-                                ? 4
-                                : blocks)),
-   ...);
+  ((blocks = lesser(blocks, resident_blocks<Bodies>())), ...);
   return blocks;
 }
 

@@ -20,9 +20,14 @@ constexpr int elements_at_once(int least_bytes) {
   return elements;
 }
 
+inline int log2_of(int power_of_two) { return __ffs(power_of_two) - 1; }
+
 template <int kCount>
 struct Tracks {
   int64_t at[kCount];
+
+  static constexpr int size() { return kCount; }
+  int64_t& operator[](int track) { return at[track]; }
 };
 
 /// The lanes of a reduction (rules/order.h) that one thread runs: 1, 4 or 8, which take its items
@@ -88,16 +93,23 @@ struct LineRunner {
     const bool serial = fused && reach <= kLanes;
     const int turns = fused && !serial && team == 1 ? update::kLeastTeam : 1;
     const int sharers = serial ? 1 : team * turns;
-    const int own = serial ? 1 : kLanes / sharers;
+    const int own = serial ? 1 : kLanes >> log2_of(sharers);
     const int spacing = sharers * view.task.spacing;
+    Tracks<kTracks> own_steps = steps;
+#pragma unroll
+    for (int i = 0; i < kTracks; ++i) own_steps[i] *= spacing;
 
     States total = identities();
     States pair = total;
 #pragma unroll 1
     for (int turn = 0; turn < turns; ++turn) {
       const int first = member + turn % 2 * 2 + turn / 2;
+      const int count = first < sharers ? (reach - first + spacing - 1) >> log2_of(spacing) : 0;
+      Tracks<kTracks> own_start = start;
+#pragma unroll
+      for (int i = 0; i < kTracks; ++i) own_start[i] += first * steps.at[i];
       Lanes lanes;
-      run_line(start, steps, first, spacing, first < sharers ? reach : 0, follower, lanes, own);
+      run_line(own_start, own_steps, count, follower, lanes, own);
       Body::each_reduce([&]<class Reduce>(Reduce) {
         using Reducer = typename Reduce::Reducer;
         get<Reduce>(pair) = Reducer::combine(get<Reduce>(pair), get<Reduce>(lanes).join(own));
@@ -140,63 +152,78 @@ struct LineRunner {
     return *reinterpret_cast<T*>(address);  // NOLINT(*-no-int-to-ptr)
   }
 
-  /// Elements `first`, `first + spacing`, ... below `end`.
-  void run_line(Tracks<kTracks> next, Tracks<kTracks> steps, int first, int spacing, int end,
-                update::RowFollower follower, Lanes& lanes, int own) const {
-#pragma unroll
-    for (int i = 0; i < kTracks; ++i) {
-      next.at[i] += first * steps.at[i];
-      steps.at[i] *= spacing;
+  /// Calls `visit(n)` for n from 0 on, below `count` and kAtOnce. Nested branches are cheaper than
+  /// a predicate for each n, of which there are too many for the registers that hold them.
+  template <int kNext = 0, class Visit>
+  static void each_below(int count, Visit visit) {
+    if constexpr (kNext < kAtOnce) {
+      if (kNext > 0 && kNext >= count) return;
+      visit(kNext);
+      each_below<kNext + 1>(count, visit);
     }
-    const uint64_t fused = view.task.fused;
-#pragma unroll 1
-    for (int left = end - first; left > 0; left -= kAtOnce * spacing) {
-      const auto at = [&](int track, int n) { return next.at[track] + n * steps.at[track]; };
+  }
 
-      bool inside[kAtOnce];
+  /// `count` elements, from `loads` on.
+  void run_line(Tracks<kTracks> loads, const Tracks<kTracks>& steps, int count,
+                update::RowFollower follower, Lanes& lanes, int own) const {
+    // Stores follow with addresses of their own. The compiler would rather keep all that it loaded
+    // from.
+    Tracks<kTracks> stores = loads;
+    Body::each_operand([&]<class Operand>(Operand) {
+      if constexpr (Operand::kLoaded && Operand::kStored) asm("" : "+l"(stores[Operand::kTrack]));
+    });
+    const uint64_t fused = view.task.fused;
+    const auto step = [&](Tracks<kTracks>& at, int track) {
+      at[track] += steps.at[track];
+      return at[track] - steps.at[track];
+    };
+
+#pragma unroll 1
+    for (; count > 0; count -= kAtOnce) {
+      uint32_t inside = Body::kHasRows ? 0 : ~0U;
       update::Position positions[kAtOnce] = {};
-#pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) {
-        inside[n] = n * spacing < left;
-        if constexpr (Body::kHasRows) {
-          inside[n] = inside[n] && follower.seek(*view(view.task.rows), at(kPlace, n));
-          positions[n] = {0, follower.row, at(kPlace, n) - follower.start,
-                          follower.end - follower.start};
-        }
+      if constexpr (Body::kHasRows) {
+        each_below(count, [&](int n) {
+          const int64_t place = step(loads, kPlace);
+          inside |= uint32_t{follower.seek(*view(view.task.rows), place)} << n;
+          positions[n] = {0, follower.row, place - follower.start, follower.end - follower.start};
+        });
       }
+      const auto is_inside = [&](int n) { return (inside >> n & 1) != 0; };
 
       typename Body::Elements elements[kAtOnce] = {};
-#pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) {
+      each_below(count, [&](int n) {
         Body::each_operand([&]<class Operand>(Operand) {
-          int64_t address = at(Operand::kTrack, n);
+          int64_t address = step(loads, Operand::kTrack);
           if constexpr (Operand::kPerRow)
             address += positions[n].row * view.steps(update::kPerRowSteps)[Operand::kTrack];
-          if (Operand::kLoaded && inside[n])
+          if (Operand::kLoaded && is_inside(n))
             get<Operand>(elements[n]) = element<typename Operand::Stored>(address);
         });
-      }
+      });
 
-#pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) {
-        auto given = Body::nothing();
-        if (inside[n]) {
-          positions[n].index = at(kIndex, n);
-          given = Body::apply(elements[n], constants, positions[n]);
-          Body::each_operand([&]<class Operand>(Operand) {
-            if (Operand::kStored)
-              element<typename Operand::Stored>(at(Operand::kTrack, n)) = get<Operand>(elements[n]);
-          });
-        }
-        Body::each_reduce([&]<class Reduce>(Reduce) {
-          get<Reduce>(lanes).step(get<Reduce>(given), own);
-          if ((fused >> Reduce::kTrack & 1) == 0 && n * spacing < left)
-            element<typename Reduce::Value>(at(Reduce::kTrack, n)) = get<Reduce>(given);
+      typename Body::Contributions given[kAtOnce] = {};
+      each_below(count, [&](int n) {
+        positions[n].index = step(loads, kIndex);
+        given[n] =
+            is_inside(n) ? Body::apply(elements[n], constants, positions[n]) : Body::nothing();
+        Body::each_reduce(
+            [&]<class Reduce>(Reduce) { get<Reduce>(lanes).step(get<Reduce>(given[n]), own); });
+      });
+
+      each_below(count, [&](int n) {
+        Body::each_operand([&]<class Operand>(Operand) {
+          const int64_t address = step(stores, Operand::kTrack);
+          if (Operand::kStored && is_inside(n))
+            element<typename Operand::Stored>(address) = get<Operand>(elements[n]);
         });
-      }
-
-#pragma unroll
-      for (int i = 0; i < kTracks; ++i) next.at[i] = at(i, kAtOnce);
+      });
+      Body::each_reduce([&]<class Reduce>(Reduce) {
+        if ((fused >> Reduce::kTrack & 1) != 0) return;
+        each_below(count, [&](int n) {
+          element<typename Reduce::Value>(step(stores, Reduce::kTrack)) = get<Reduce>(given[n]);
+        });
+      });
     }
   }
 };

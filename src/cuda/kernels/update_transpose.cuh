@@ -37,6 +37,23 @@ __attribute__((noinline)) void move_tile(int offset, int64_t start, int64_t step
   __syncwarp();
 }
 
+/// Moves a line back, so that it starts on a sector of the task's `aligning` operand, and gives its
+/// new reach. Two warps that each write a part of a sector cost more than a third of the speed.
+template <class Body>
+int align_line(const update::TaskView& view, Tracks<Body::kTracks>& start) {
+  int back = 0;
+  Body::each_operand([&]<class Operand>(Operand) {
+    if ((view.task.aligning >> Operand::kTrack & 1) != 0)
+      back =
+          (start[Operand::kTrack] & (update::kSectorBytes - 1)) / sizeof(typename Operand::Stored);
+  });
+  const int64_t along = start[Body::kFirstCounter + update::kAlong];
+  const int64_t begin = greater(along - back, 0L);
+  view.advance(start, update::kLineSteps, begin - along);
+  return static_cast<int>(
+      greater(lesser(along - back + update::kTileSide, view.task.length) - begin, 0L));
+}
+
 template <class Body>
 struct TransposedOperands {
   using Places = Tracks<Body::kTracks>;
