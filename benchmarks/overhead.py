@@ -1,5 +1,6 @@
 """What a call costs apart from its data."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -89,7 +90,8 @@ def _updates(machine: Machine) -> Iterator[Row]:
     each = machine.time(lambda: add(x=xs, y=others[0], a=2)) / 20_000
     yield Row("update of plain lists of 10,000, per tensor", each, target="0.3 µs", limit=0.3)
     job = add.bind(x=xs, y=others[0], a=2)
-    each = machine.time(lambda: [job(y=ys) for ys in others]) / 20_000
+    turns = itertools.cycle(others)
+    each = machine.time(lambda: job(y=next(turns))) / 10_000
     yield Row("rebinding a list of 10,000, per member", each)
 
 

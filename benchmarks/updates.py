@@ -70,7 +70,12 @@ def _our_step(w: Tensors, g: Tensors, m: Tensors, v: Tensors, ema: Tensors | Non
     squares = w[0].new_zeros(())
     norm = SQUARES.bind(g=g, squares=squares)
     step = CLIPPED.bind(w=w, g=g, m=m, v=v, ema=ema, squares=squares, **FIRST_STEP)
-    return lambda: (norm(), step())
+
+    def both() -> None:
+        norm()
+        step()
+
+    return both
 
 
 def _optimizer(machine: Machine, name: str, share: float, *, clipped: bool) -> Iterator[Row]:

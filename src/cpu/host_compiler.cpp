@@ -67,7 +67,7 @@ jit::Finished run_compiler(const Command& arguments) {
   } catch (const std::system_error& error) {
     fail<RuntimeError>("custom updates on the CPU need a C++ compiler, and '", command[0],
                        "' could not be run (", error.what(),
-                       "); install g++ 11 or clang 14 or later, as with `apt install g++`, or set "
+                       "); install g++ 12 or clang 14 or later, as with `apt install g++`, or set "
                        "CXX to one");
   }
 }

@@ -137,5 +137,22 @@ TEST(Gpu, SelectsWithinTheScratchThatItAskedFor) {
   check_selections<std::uint64_t>(DType::float64);
 }
 
+TEST(Gpu, UpdatesStayInsideTheirScratch) {
+  if (!has_gpu()) GTEST_SKIP() << "needs a GPU";
+  const DeviceVector values(std::vector<double>(3'000'000, 1));
+  const DeviceVector offsets(std::vector<int>{0, 7, 7, 2'998'975, 3'000'000});
+  const DeviceVector sums(std::vector<double>(4, -1));
+  const DeviceVector most(std::vector<double>(1));
+  GuardedScratch scratch;
+  Update("sum = x; most = index;", {.reads = {"x"}, .reduces = {{"sum", "sum"}, {"most", "max"}}})
+      .run({{"x", Ragged{values.view(DType::float64), offsets.view(DType::int32)}},
+            {"sum", PerRow{sums.view(DType::float64)}},
+            {"most", most.view(DType::float64)}},
+           {kGpu.device, nullptr, &scratch});
+  EXPECT_EQ(sums.on_host(), (std::vector<double>{7, 0, 2'998'968, 1025}));
+  EXPECT_EQ(most.on_host()[0], 2'999'999);
+  EXPECT_TRUE(scratch.guards_intact());
+}
+
 }  // namespace
 }  // namespace serried

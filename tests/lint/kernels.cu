@@ -38,6 +38,7 @@ template <class T, class U>
 T atomicMin(T*, U);
 int __popc(unsigned);
 int __ffs(int);
+unsigned __fns(unsigned, unsigned, int);
 unsigned __umulhi(unsigned, unsigned);
 unsigned long __umul64hi(unsigned long, unsigned long);
 unsigned long __cvta_generic_to_shared(const void*);
@@ -47,6 +48,17 @@ unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 void* memcpy(void*, const void*, unsigned long);
 float fabsf(float), rintf(float), sqrtf(float), expf(float), logf(float), powf(float, float);
 double fabs(double), rint(double), sqrt(double), exp(double), log(double), pow(double, double);
+#define MATHS(name)           \
+  template <class... Numbers> \
+  float name##f(Numbers...);  \
+  template <class... Numbers> \
+  double name(Numbers...);
+MATHS(cbrt)
+MATHS(hypot)
+MATHS(exp2) MATHS(expm1) MATHS(log2) MATHS(log10) MATHS(log1p) MATHS(sin) MATHS(cos) MATHS(tan)
+    MATHS(asin) MATHS(acos) MATHS(atan) MATHS(atan2) MATHS(sinh) MATHS(cosh) MATHS(tanh) MATHS(erf)
+        MATHS(erfc) MATHS(copysign) MATHS(floor) MATHS(ceil) MATHS(trunc) MATHS(round) MATHS(fmod)
+            MATHS(fma) MATHS(cospi)
 
 #define __shared__  // this file has the dynamic kind, which is extern
 #include "cuda/kernels/warp.cuh"
@@ -64,3 +76,4 @@ double fabs(double), rint(double), sqrt(double), exp(double), log(double), pow(d
 #include "cuda/kernels/reduce.cuh"
 #include "cuda/kernels/select_by_blocks.cuh"
 #include "cuda/kernels/select_by_warps.cuh"
+#include "cuda/kernels/update.cuh"

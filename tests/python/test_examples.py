@@ -31,9 +31,13 @@ def test_pagerank_names_what_it_cannot_read(tmp_path, text, cause):
     assert cause in result.stderr
 
 
-def test_images_are_loaded():
-    command = [sys.executable, ROOT / "examples" / "load_images.py"]
-    assert "serried and PyTorch agree" in subprocess.check_output(command, text=True)
+@pytest.mark.parametrize(
+    ("script", "verdict"),
+    [("load_images", "PyTorch agree"), ("spike_timing", "PyTorch agree"), ("lion", "learned")],
+)
+def test_an_example_checks_itself(script, verdict):
+    command = [sys.executable, ROOT / "examples" / f"{script}.py"]
+    assert verdict in subprocess.check_output(command, text=True)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +55,9 @@ def test_a_decode_step_reads_a_trace(tmp_path, text, expected):
     assert expected in result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/layouts.md", "docs/operators.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/layouts.md", "docs/operators.md", "docs/updates.md"]
+)
 def test_the_manuals_examples_hold(page):
     pytest.importorskip("pyarrow")
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

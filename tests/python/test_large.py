@@ -52,3 +52,14 @@ def test_selecting_past_two_billion_bytes(backend):
     assert indices.tolist() == [[5, size - 1, 0], [1, 0, 2]]
     assert sr.take(rows, indices).tolist() == [[7, 7, 0], [9, 0, 0]]
     assert sr.flat_indices(indices, rows).tolist()[1] == [size + 1, size, size + 2]
+
+
+def test_updating_past_two_billion_bytes(backend):
+    size = 2**31 + 5
+    values = torch.zeros(size + 3, dtype=torch.uint8, device=backend.torch_device)
+    sr.Update("x = index >> 31;", writes="x")(x=values)
+    assert values[-9:].tolist() == [0] + [1] * 8
+    sums = values.new_zeros(2, dtype=torch.int64)
+    add = sr.Update("sum = ++x;", writes="x", reduces={"sum": "sum"})
+    add(x=sr.Ragged(values, [1, size, size + 2]), sum=sr.per_row(sums))
+    assert (sums.tolist(), values[-2:].tolist()) == ([size + 4, 4], [2, 1])
