@@ -110,7 +110,7 @@ class HeldGroup {
     for (const auto& keyword : keywords) params[str_of(keyword.first)] = {};
     std::vector<HeldArguments> changed;
     for (const auto& job : jobs_) {
-      nb::dict own;
+      const nb::dict own;
       for (const auto& [key, object] : keywords) {
         if (ops::has_param(*job->state->definition(), str_of(key))) own[key] = object;
       }

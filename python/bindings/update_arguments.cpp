@@ -76,10 +76,7 @@ class BindingReader {
 Argument read_list(const nb::tuple& entries, const char* name, bool is_param,
                    BindingReader& reader) {
   const auto all = [&](auto holds) {
-    for (const nb::handle entry : entries) {
-      if (!holds(entry)) return false;
-    }
-    return true;
+    return std::all_of(entries.begin(), entries.end(), holds);  // NOLINT(*-use-ranges)
   };
   if (is_param && all(is_number)) {
     std::vector<Scalar> numbers;

@@ -52,7 +52,7 @@ std::shared_ptr<const update::Schedule> Runner::schedule(std::span<const BoundJo
 }
 
 std::shared_ptr<const Table> Runner::numbers(std::span<const BoundJob> jobs) {
-  auto table = std::make_shared<Table>();
+  const auto table = std::make_shared<Table>();
   for (const BoundJob& job : jobs) {
     const auto bytes = std::as_bytes(std::span(job.arguments->numbers()));
     table->bytes.insert(table->bytes.end(), bytes.begin(), bytes.end());

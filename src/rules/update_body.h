@@ -62,15 +62,17 @@ struct TypedParam {
   static Value from(uint64_t bits) {
     if constexpr (kIsFloat<Value>) {
       return static_cast<Value>(bit_cast<double>(bits));
-    } else {
+    } else if constexpr (kSame<Value, bool> || sizeof(Value) == sizeof bits) {
       return static_cast<Value>(bits);
+    } else {
+      return convert<Value>(static_cast<int64_t>(bits));
     }
   }
 };
 
-template <int kOwnNumber, class Stored, bool kMutable>
+template <int kOwnNumber, class Stored>
 struct Indexed {
-  using Value = Array<Stored, kMutable>;
+  using Value = Array<Stored>;
   static constexpr int kNumber = kOwnNumber;
 };
 

@@ -34,27 +34,22 @@ Stored to_stored(Local<Stored> local) {
 
 // NOLINTBEGIN(bugprone-macro-parentheses, misc-unconventional-assign-operator)
 
-/// An element of a mutable array. Outside the array it reads as 0 and ignores what it is given.
+/// An element that the code assigns to. Outside its array it reads as 0 and drops what it is given.
 template <class Stored>
 struct Element {
   using Value = Local<Stored>;
   Stored* at;
 
-  operator Value() const {
-    return at != nullptr ? to_local(*at) : Value{};
-  }  // NOLINT(*-explicit-*)
+  [[nodiscard]] Value value() const { return at != nullptr ? to_local(*at) : Value{}; }
   Value operator=(Value value) const {
     if (at != nullptr) *at = to_stored<Stored>(value);
     return value;
   }
-  Value operator=(const Element& other) const {
-    return *this = static_cast<Value>(other);
-  }  // NOLINT
 
 #define SERRIED_COMPOUND(sign)                                                       \
   template <class Other>                                                             \
   auto operator sign## = (Other other) const->decltype(Value(Value {} sign other)) { \
-    return *this = static_cast<Value>(static_cast<Value>(*this) sign other);         \
+    return *this = static_cast<Value>(value() sign other);                           \
   }
   SERRIED_COMPOUND(+)
   SERRIED_COMPOUND(-)
@@ -75,25 +70,32 @@ struct Element {
 
  private:
   [[nodiscard]] Value exchange(int change) const {
-    const Value before = *this;
+    const Value before = value();
     *this += change;
     return before;
   }
 };
 
-template <class Stored, bool kMutable>
+/// Indexing gives a plain value, so that C's rules hold for it. The generated source turns to
+/// assigned() where the code assigns to an element of a mutable array.
+template <class Stored, bool kAssigned = false>
 struct Array {
   ArraySpan span;
+
+  [[nodiscard]] Array<Stored, true> assigned() const { return {span}; }
 
   template <class Index>
     requires requires(Index index) { index % 2; }
   auto operator[](Index index) const {
     const auto i = static_cast<int64_t>(index);
     const bool inside = static_cast<uint64_t>(i) < static_cast<uint64_t>(span.size);
-    // NOLINTNEXTLINE(*-no-int-to-ptr)
-    const Element<Stored> element{inside ? reinterpret_cast<Stored*>(span.address + i * span.step)
-                                         : nullptr};
-    return static_cast<Either<kMutable, Element<Stored>, Local<Stored>>>(element);
+    const int64_t address = inside ? span.address + i * span.step : 0;
+    const Element<Stored> element{reinterpret_cast<Stored*>(address)};  // NOLINT(*-no-int-to-ptr)
+    if constexpr (kAssigned) {
+      return element;
+    } else {
+      return element.value();
+    }
   }
 };
 

@@ -39,7 +39,9 @@ template <class Body>
   void* tracks[Body::kFirstCounter];
   for (int track = 0; track < Body::kFirstCounter; ++track) tracks[track] = data.tracks[track];
 
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
   for (int i = begin; i < end; ++i) {
     typename Body::Elements elements{};
     Body::each_operand([&]<class Operand>(Operand) {

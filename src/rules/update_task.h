@@ -159,6 +159,12 @@ __attribute__((noinline)) inline int64_t slot_offset(const Ring& ring) {
 
 template <class Value>
 __attribute__((noinline)) void store_output(int64_t address, Value result, DType dtype) {
+  // The greatest of no bools is false.
+  if constexpr (kIsFloat<Value>) {
+    if (dtype == DType::boolean && result == -infinity<Value>()) result = 0;
+  } else {
+    if (dtype == DType::boolean && result == kLowest<Value>) result = 0;
+  }
   // NOLINTNEXTLINE(*-no-int-to-ptr)
   store_bits(reinterpret_cast<void*>(address), 0, convert_to_bits(result, dtype), dtype);
 }

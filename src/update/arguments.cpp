@@ -35,6 +35,14 @@ std::string known_names(const Definition& definition) {
 
 }  // namespace
 
+const Tensor* elements_in(const Binding& binding) {
+  if (const auto* x = std::get_if<Ragged>(&binding)) return &x->values;
+  if (const auto* x = std::get_if<Padded>(&binding)) return &x->data;
+  if (const auto* x = std::get_if<Slot>(&binding)) return &x->ring;
+  if (const auto* x = std::get_if<PerRow>(&binding)) return &x->values;
+  return std::get_if<Tensor>(&binding);
+}
+
 BoundArguments::BoundArguments(std::shared_ptr<const Definition> definition, const Arguments& given,
                                const BoundArguments* before)
     : definition_(std::move(definition)) {
@@ -104,6 +112,23 @@ bool BoundArguments::is_skipped(int64_t member) const {
     const auto* list = std::get_if<std::vector<Binding>>(argument.get());
     return list != nullptr && std::holds_alternative<std::monostate>((*list)[member]);
   });
+}
+
+std::vector<DType> BoundArguments::operand_dtypes() const {
+  std::vector<DType> dtypes;
+  const auto add = [&](const Binding& binding) {
+    if (const Tensor* elements = elements_in(binding)) dtypes.push_back(elements->dtype);
+  };
+  for (const auto& argument : std::span(arguments_).first(definition_->operands)) {
+    if (const auto* batch = std::get_if<Batch>(argument.get())) {
+      for (const BatchTable::Group& group : batch->table().groups()) dtypes.push_back(group.dtype);
+    } else if (const auto* list = std::get_if<std::vector<Binding>>(argument.get())) {
+      std::ranges::for_each(*list, add);
+    } else if (const auto* single = std::get_if<Binding>(argument.get())) {
+      add(*single);
+    }
+  }
+  return dtypes;
 }
 
 Label BoundArguments::label(int name, int64_t member) const {

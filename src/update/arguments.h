@@ -23,6 +23,9 @@ class BoundArguments {
   [[nodiscard]] int64_t members() const { return members_; }
   [[nodiscard]] bool is_skipped(int64_t member) const;
 
+  /// Those of all members together.
+  [[nodiscard]] std::vector<DType> operand_dtypes() const;
+
   /// `name`, or `name[member]` if that is bound to a list.
   [[nodiscard]] Label label(int name, int64_t member) const;
 
@@ -46,6 +49,9 @@ class BoundArguments {
   std::vector<uint64_t> numbers_;
   std::vector<int64_t> first_numbers_;
 };
+
+/// The tensor that the elements lie in, or null for a number or None.
+const Tensor* elements_in(const Binding& binding);
 
 inline bool is_list(const Argument& argument) { return !std::holds_alternative<Binding>(argument); }
 

@@ -113,6 +113,20 @@ bool Code::is_called(std::size_t i) const {
   return tokens_[i].kind == Token::Kind::name && tokens_[i + 1].text == "(";
 }
 
+bool Code::is_assigned_element(std::size_t i) const {
+  if (tokens_[i + 1].text != "[") return false;
+  std::size_t after = i + 2;
+  for (int depth = 1; depth > 0; ++after)
+    depth += tokens_[after].text == "[" ? 1 : tokens_[after].text == "]" ? -1 : 0;
+  for (; i > 0 && tokens_[i - 1].text == "(" && tokens_[after].text == ")"; --i) ++after;
+  const auto steps = [&](std::size_t at) {
+    return tokens_[at].text == "++" || tokens_[at].text == "--";
+  };
+  const std::string& sign = tokens_[after].text;
+  const bool compares = sign == "==" || sign == "!=" || sign == "<=" || sign == ">=";
+  return (sign.ends_with('=') && !compares) || steps(after) || (i > 0 && steps(i - 1));
+}
+
 bool Code::overwrites(std::string_view name) const {
   int depth = 0;
   auto token = tokens_.begin();

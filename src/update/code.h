@@ -27,6 +27,8 @@ class Code {
   [[nodiscard]] bool names(std::string_view name) const;
   /// Whether token `i` is the name in a call.
   [[nodiscard]] bool is_called(std::size_t i) const;
+  /// Whether token `i` starts `name[...]`, and that is assigned, incremented or decremented.
+  [[nodiscard]] bool is_assigned_element(std::size_t i) const;
   /// Whether every run assigns `name` before anything else is done with it.
   [[nodiscard]] bool overwrites(std::string_view name) const;
 

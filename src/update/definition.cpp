@@ -76,6 +76,11 @@ int Definition::find(std::string_view name) const {
   return found == names.end() ? -1 : static_cast<int>(found - names.begin());
 }
 
+bool Definition::assigns_to_array(std::size_t i) const {
+  const int name = find(code.tokens()[i].text);
+  return name >= 0 && names[name].kind == Name::Kind::mutable_array && code.is_assigned_element(i);
+}
+
 bool Definition::calls(std::size_t i, std::string_view function) const {
   return code.tokens()[i].text == function && code.is_called(i) && find(function) < 0;
 }

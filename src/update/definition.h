@@ -54,6 +54,9 @@ class Definition {
     return calls(i, "uniform") || calls(i, "normal");
   }
 
+  /// Whether token `i` names a mutable array, whose element is assigned there.
+  [[nodiscard]] bool assigns_to_array(std::size_t i) const;
+
   Code code;
   std::vector<Name> names;
   int operands = 0;  ///< Reads and writes.

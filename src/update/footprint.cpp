@@ -39,12 +39,10 @@ const Binding* Footprint::binding_of(const Use& use) const {
 Tensor Footprint::tensor_of(const Use& use) const {
   const Binding* binding = binding_of(use);
   if (binding == nullptr) return std::get<Batch>(arguments_[use.name])[use.member];
-  const bool elements = use.part == Part::elements;
-  if (const auto* x = std::get_if<Ragged>(binding)) return elements ? x->values : x->offsets;
-  if (const auto* x = std::get_if<Padded>(binding)) return elements ? x->data : x->lengths;
-  if (const auto* x = std::get_if<Slot>(binding)) return elements ? x->ring : x->index;
-  if (const auto* x = std::get_if<PerRow>(binding)) return x->values;
-  return std::get<Tensor>(*binding);
+  if (use.part == Part::elements) return *elements_in(*binding);
+  if (const auto* x = std::get_if<Ragged>(binding)) return x->offsets;
+  if (const auto* x = std::get_if<Padded>(binding)) return x->lengths;
+  return std::get<Slot>(*binding).index;
 }
 
 std::string Footprint::label_of(const Use& use) const {

@@ -37,9 +37,15 @@ Dims filled(int rank, int64_t value) {
 
 }  // namespace
 
-DType working_type(DType target, DType precision) {
-  if (is_floating(target)) return target == DType::float64 ? target : precision;
-  return is_signed_integer(target) ? DType::int64 : DType::uint64;
+DType working_type(DType target, std::span<const DType> operands) {
+  const auto has = [&](DType dtype) { return std::ranges::count(operands, dtype) > 0; };
+  const bool has_floats = std::ranges::any_of(operands, is_floating);
+  if (is_floating(target))
+    return has_floats && target != DType::float64 ? precision_of(operands) : DType::float64;
+  // float64 counts exactly, unless both ends have 64-bit integers.
+  if (has_floats && (info(target).bytes < 8 || !(has(DType::int64) || has(DType::uint64))))
+    return DType::float64;
+  return has(DType::uint64) && !is_signed_integer(target) ? DType::uint64 : DType::int64;
 }
 
 MemberReader::MemberReader(const BoundArguments& arguments, Footprint& footprint)
@@ -63,8 +69,8 @@ Member& MemberReader::read(int64_t number) {
   find_shape();
   int name = 0;
   while (name < definition_.operands) add_operand(name++);
-  const DType precision = precision_of(member_.signature.dtypes);
-  for (int i = 0; i < definition_.reduces; ++i) add_target(name++, precision);
+
+  for (int i = 0; i < definition_.reduces; ++i) add_target(name++);
   for (int i = 0; i < definition_.arrays; ++i) add_array(name++);
   for (int i = 0; i < std::ssize(definition_.params); ++i) add_param(i);
   return member_;
@@ -182,11 +188,12 @@ void MemberReader::add_operand(int name) {
     member_.signature.per_row |= uint64_t{1} << name;
 }
 
-void MemberReader::add_target(int name, DType precision) {
+void MemberReader::add_target(int name) {
   View& view = other_;
   open_tensor(name, view, "a tensor");
-  if (view.as<Slot>() != nullptr)
-    fail<TypeError>(view.label, " is a slot, which a reduce cannot be");
+  if (view.binding != nullptr && view.as<PerRow>() == nullptr)
+    fail<TypeError>(view.label, " is ", view.kind(),
+                    ", but a reduce must be a tensor or a per_row");
   member_.rings.emplace_back();
   Target& target = member_.targets.emplace_back();
   const Dims shape = align(view, target.track);
@@ -200,7 +207,8 @@ void MemberReader::add_target(int name, DType precision) {
                                    shape[0] == frame_[0] && shape[1] == 1;
     target.per_row = view.as<PerRow>() != nullptr || keeps_padded_rows;
   }
-  member_.signature.dtypes.push_back(working_type(target.dtype, precision));
+  member_.signature.dtypes.push_back(
+      working_type(target.dtype, std::span(member_.signature.dtypes).first(definition_.operands)));
 }
 
 std::optional<Target> MemberReader::target_over_members(int reduce) {
@@ -241,6 +249,7 @@ void MemberReader::add_param(int number) {
   }
   if (view.binding != nullptr)
     fail<TypeError>(view.label, " is ", view.kind(), ", but must be a number or a 0-d tensor");
+  if (view.tensor.shape == Dims{1}) take_entry(view, 0, 1);
   if (!listed && view.tensor.rank() == 1) take_entry(view, member_.number, arguments_.members());
   if (view.tensor.rank() != 0)
     fail<ValueError>(view.label, " has shape ", view.tensor.shape, ", but a param must be 0-d");

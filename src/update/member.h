@@ -56,7 +56,7 @@ class MemberReader {
   /// The view's shape with the member's rank, as the user sees that; its strides go to `track`.
   Dims align(const View& view, Track& track) const;
   void add_operand(int name);
-  void add_target(int name, DType precision);
+  void add_target(int name);
   void add_array(int name);
   void add_param(int number);
 
@@ -70,7 +70,7 @@ class MemberReader {
   Dims frame_;                   ///< The member's shape as the user sees it.
 };
 
-/// What a reduce adds or compares in, beside operands of `precision`.
-DType working_type(DType target, DType precision);
+/// What a reduce adds or compares in, beside operands of these dtypes.
+DType working_type(DType target, std::span<const DType> operands);
 
 }  // namespace serried::update

@@ -65,6 +65,7 @@ Track row_major_track(const Dims& shape, int64_t step) {
   return compact_track(shape, axis_range(0, shape.size()), 0, step);
 }
 
+// NOLINTBEGIN(misc-no-recursion): each fold has a 1024th of the elements
 class Planner {
  public:
   Planner(const UpdateTuning& tuning, JobPlan& plan)
@@ -346,6 +347,7 @@ class Planner {
   std::vector<ParamSource> last_params_;
   TableArray<ParamSource> recorded_params_{};
 };
+// NOLINTEND(misc-no-recursion)
 
 }  // namespace
 
@@ -370,7 +372,7 @@ void plan_job(const BoundArguments& arguments, const UpdateTuning& (*tuning_of)(
     const std::optional<Target> target = reader.target_over_members(reduce);
     if (!target) continue;
     const Goal goal{*target, &definition.names[definition.operands + reduce],
-                    working_type(target->dtype, DType::float32)};
+                    working_type(target->dtype, arguments.operand_dtypes())};
     include(plan.bodies.folding, folding_body(*goal.name, goal.work, false));
     const Track results{0, {info(goal.work).bytes}};
     overall.push_back(

@@ -62,7 +62,9 @@ std::string tokens_of(const Definition& definition, const std::string& real) {
       text += message("((", real, ')', token.text, ')');
     } else if (definition.draws(i)) {
       text += message(token.text, '<', site++, '>');
-    } else {
+    } else if (definition.assigns_to_array(i)) {
+      text += spelled(token.text) + ".assigned()";
+    } else if (token.text != "register") {
       const std::string value = definition.find(token.text) < 0 ? constant(token.text, real) : "";
       text += value.empty() ? spelled(token.text) : value;
     }
@@ -131,7 +133,7 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
                   '<', local_type(dtype), ">, ", reducer != name.reducer, '>');
       arguments.add(local_type(dtype), "& ", own);
     } else {
-      const std::string type = message(std::boolalpha, stored_type(dtype), ", ", name.is_output());
+      const std::string type = stored_type(dtype);
       arrays.add("Indexed<", i - definition.operands - definition.reduces, ", ", type, '>');
       arguments.add("const serried::update::Array<", type, "> ", own);
     }

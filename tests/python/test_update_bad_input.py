@@ -199,6 +199,8 @@ def test_params_arrays_and_targets(ones, zeros):
     ):
         with raises(ValueError, text):
             TOTAL.bind(x=x, t=t)
+    with raises(TypeError, "t is a Ragged, but a reduce must be a tensor or a per_row"):
+        TOTAL.bind(x=ones(2), t=sr.Ragged(zeros(2), [0, 1]))
 
 
 def test_conflicting_jobs(ones, zeros):

@@ -87,6 +87,8 @@ def test_params_with_a_dtype(backend):
     y = backend.put(np.zeros(2, "i8"))
     update(y=y, big=2**60 + 1, step=-7, fine=0.5 + 1e-12, flag=True)
     assert to_numpy(y).tolist() == [2**60 + 1 - 3 + 1 + 1] * 2
+    update(y=[y[:1], y[1:]], big=0, step=backend.put(np.array([2**40])), fine=0, flag=False)
+    assert to_numpy(y).tolist() == [2**30 - 1] * 2
 
 
 def test_statements_and_integer_rules(backend):
@@ -95,7 +97,7 @@ def test_statements_and_integer_rules(backend):
         /* counts bits */
         for (uint32_t left = x; left != 0; left >>= 1) new += left & 1;
         switch (new % 3) { case 0: y = -new / 2; break; default: y = new << 0x1; }
-        int i = 0;
+        register int i = 0;
         do { y ^= ~i; } while (++i < 2);
     """
     x = random_values(500, "u4")
@@ -183,6 +185,13 @@ def test_arrays(backend):
     assert [to_numpy(y).tolist() for y in ys] == [[52, 10, 0, 0, 0], [31, 73]]
     assert to_numpy(seen).tolist() == [3, 4, 7, 12]
     assert [to_numpy(copy).tolist() for copy in copies] == [[7, 3, 0, 0], [4, 12, 7, 7]]
+
+
+def test_an_element_of_a_mutable_array_follows_the_rules_of_c(backend):
+    code = "y = index > 0 ? m[index] : 0; (m[index]) *= 2; if (m[index] >= 3) --m[index];"
+    y, m = backend.put(np.zeros(3, F)), backend.put(F([0.5, 1.5, 2.75]))
+    sr.Update(code, writes=["y"], mutable_arrays=["m"])(y=y, m=m)
+    assert (y.tolist(), m.tolist()) == ([0, 1.5, 2.75], [1, 2, 4.5])
 
 
 def test_the_most_names_of_each_kind(backend):

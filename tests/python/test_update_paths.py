@@ -153,6 +153,30 @@ def test_the_target_decides_the_accumulator(backend):
         assert_identical(targets[name], np.array(expected, dtypes[name]))
 
 
+@pytest.mark.parametrize(
+    ("reducer", "values", "target", "expected"),
+    [
+        ("max", np.int32([-1, 5]), "u1", 5),
+        ("max", np.int32([]), "?", False),
+        ("max", F([]), "?", False),
+        ("max", F([0.5, 0]), "?", True),
+        ("fmin", F([np.nan, 2, 1]), "i4", 1),
+        ("sum", F([0.5, 0.5, 1.5]), "i8", 2),
+        ("sum", np.int64([2**24, 1, 1, -(2**24)]), "f4", 2),
+        ("sum", np.uint64([2**63, 1]), "u8", 2**63 + 1),
+        ("sum", np.float64([1e9 + 1, -1e9]), "f4", 1),
+    ],
+)
+def test_the_result_is_converted_and_not_each_contribution(
+    backend, reducer, values, target, expected
+):
+    update = sr.Update("t = x;", reads=["x"], reduces={"t": reducer})
+    for x in (backend.put(values), [backend.put(values[:1]), backend.put(values[1:])]):
+        t = backend.put(np.ones((), target))
+        update(x=x, t=t)
+        assert_identical(t, np.array(expected, target))
+
+
 @pytest.mark.sanitize
 @pytest.mark.parametrize("count", [0, 1, 40, 1100])
 def test_per_member_and_over_all_members(backend, count):
