@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 import serried as sr
-from benchmarks import copies, overhead, reductions, row_sum, selections, updates
+from benchmarks import copies, overhead, reductions, row_sum, scans, selections, updates
 from benchmarks.machine import Machine
 from benchmarks.report import HEADER
 
@@ -26,6 +26,10 @@ SUITES = {
     "optimizers": updates.optimizers,
     "matrix_updates": updates.matrices,
     "other_updates": updates.others,
+    "cumsum": scans.cumsums,
+    "softmax": scans.softmaxes,
+    "compress": scans.compresses,
+    "other_scans": scans.others,
     "overhead": overhead.run,
 }
 

@@ -2,14 +2,16 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/array.h"
 #include "bindings/bindings.h"
-#include "bindings/library.h"
 #include "core/copy_planner.h"
 #include "core/describe.h"
 #include "cpu/loops.h"
 #include "cpu/tuning.h"
+#include "cuda/compress.h"
 #include "cuda/cuts.h"
 #include "cuda/indices.h"
+#include "cuda/kernels/scan_arguments.h"
 #include "cuda/launch.h"
 #include "cuda/places.h"
 #include "cuda/scratch.h"
@@ -60,6 +62,11 @@ nb::dict tuning() {
   constants["update_small_numbers"] = cuda::kSmallNumbers;
   constants["cpu_update_least_across"] = cpu::kUpdateTuning.least_across;
   constants["cpu_update_unit"] = cpu::kUpdateTuning.unit_elements;
+  constants["scan_group"] = kScanGroup;
+  constants["scan_tile"] = cuda::scan_tiling(1).size;
+  constants["scan_most_width"] = cuda::kScanMostWidth;
+  constants["softmax_held_row"] = cuda::longest_held_row(1);
+  constants["cpu_scan_tile"] = cpu::kScanTileValues;
   return constants;
 }
 
@@ -90,6 +97,12 @@ void bind_debug(nb::module_& module) {
   module.def("longest_level", cuda::longest_level,
              "A select on longer rows builds levels of least keys.");
   module.def("place_program", cuda::place_program, "The kernel for take, put and fills.");
+  module.def(
+      "compress_program",
+      [](nb::handle dtype, bool features) {
+        return cuda::compress_program(parse_dtype(dtype, "dtype"), features);
+      },
+      "The kernels of compress, with or without features.");
   module.def("cut_program", cuda::cut_program, "The kernel that finds tiles.");
   module.def("index_program", cuda::index_program, "The kernels for offsets, lengths and row ids.");
 }

@@ -48,10 +48,12 @@ NB_MODULE(_core, module) {  // NOLINT
   python::bind_batch(module);
   python::bind_cast(module);
   python::bind_debug(module);
+  python::bind_filter(module);
   python::bind_join(module);
   python::bind_reduce(module);
   python::bind_repack(module);
   python::bind_rows(module);
+  python::bind_scan(module);
   python::bind_select(module);
   python::bind_take(module);
   python::bind_update(module);

@@ -2,6 +2,7 @@
 
 #include "bindings/classes.h"
 #include "core/operand_checks.h"
+#include "core/row_set.h"
 #include "ops/cast.h"
 
 namespace serried::python {
@@ -59,6 +60,11 @@ std::pair<nb::object, Input> allocate_like(Call& call, nb::handle object, const 
   std::tie(array, elements_of(result)) = call.allocate({dtype, spec.shape});
   return {std::holds_alternative<Tensor>(model) ? array : object.attr("with_values")(array),
           result};
+}
+
+DType dtype_of(const Input& x, const char* name) {
+  return std::holds_alternative<Batch>(x) ? rows_along(x, -1, name).source.dtype
+                                          : elements_of(x).dtype;
 }
 
 Input read_operand(Call& call, nb::handle object, const char* name, Role role) {

@@ -5,6 +5,7 @@
 
 #include "bindings/batch.h"
 #include "bindings/call.h"
+#include "ops/repack.h"
 
 namespace serried::python {
 
@@ -21,6 +22,18 @@ Padded read_padded(Call& call, nb::handle object, Label label, Role role);
 /// or, in a Batch, that dtype and the model's shapes.
 std::pair<nb::object, Input> allocate_like(Call& call, nb::handle object, const Input& model,
                                            const TensorSpec& spec);
+
+/// Allocates a Ragged or a Padded, and leaves its two arrays in `result`.
+template <class Layout>
+Layout allocate_rows(Call& call, DType dtype, const ops::RowsSpec& spec, nb::object& result) {
+  const auto values = call.allocate({call.result_dtype(dtype), spec.shape});
+  const auto indices = call.allocate_indices(spec.indices);
+  result = nb::make_tuple(values.first, indices.first);
+  return {values.second, indices.second};
+}
+
+/// That of its elements. The tensors of a Batch must agree.
+DType dtype_of(const Input& x, const char* name);
 
 /// If both `dtype` and `out` were given, they agree.
 inline void check_chosen_dtype(std::optional<DType> chosen, DType actual, Label label) {

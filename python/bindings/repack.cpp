@@ -13,15 +13,6 @@
 namespace serried::python {
 namespace {
 
-/// Allocates a Ragged or a Padded, and leaves its two arrays in `result`.
-template <class Layout>
-Layout allocate_rows(Call& call, DType dtype, const ops::RowsSpec& spec, nb::object& result) {
-  const auto values = call.allocate({call.result_dtype(dtype), spec.shape});
-  const auto indices = call.allocate_indices(spec.indices);
-  result = nb::make_tuple(values.first, indices.first);
-  return {values.second, indices.second};
-}
-
 /// `out`, or a new Ragged. That has the chosen dtype, or else `own_dtype()`.
 template <class OwnDType>
 Ragged ragged_output(Call& call, nb::handle dtype, nb::handle out, const ops::RowsSpec& spec,

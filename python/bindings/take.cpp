@@ -4,15 +4,9 @@
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
 #include "core/operand_checks.h"
-#include "core/row_set.h"
 
 namespace serried::python {
 namespace {
-
-DType dtype_of(const Input& x, const char* name) {
-  return std::holds_alternative<Batch>(x) ? rows_along(x, -1, name).source.dtype
-                                          : elements_of(x).dtype;
-}
 
 /// `out`, or a new operand like `model`, which `options` then has filled outside its rows.
 template <class Spec>
@@ -46,11 +40,7 @@ nb::object put(nb::handle values, nb::handle indices, nb::handle like, nb::handl
   auto output = output_like(call, out, like, model, options,
                             [&] { return TensorSpec{dtype_of(input, "values"), shape_of(model)}; });
   check_like(output.second, "out", model, "like", shape_of(model));
-  // The rows of `like` count.
-  if (auto* ragged = std::get_if<Ragged>(&output.second))
-    ragged->offsets = std::get<Ragged>(model).offsets;
-  if (auto* padded = std::get_if<Padded>(&output.second))
-    padded->lengths = std::get<Padded>(model).lengths;
+  take_rows_from(model, output.second);
   call.run(
       [&](const Context& context) { ops::put(input, chosen, output.second, options, context); });
   return output.first;

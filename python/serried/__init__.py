@@ -4,6 +4,7 @@ from serried import debug
 from serried._batch import Batch
 from serried._cast import cast
 from serried._core import __version__, get_num_threads, set_num_threads
+from serried._filter import compress, expand, take_rows
 from serried._join import concat, split, stack, unstack
 from serried._padded import Padded
 from serried._ragged import Ragged
@@ -24,6 +25,7 @@ from serried._reduce import (
     sum,
     var,
 )
+from serried._scan import cummax, cummin, cumprod, cumsum, log_softmax, softmax
 from serried._select import TopK, argsort, flat_indices, put, sort, take, topk, topk_mask
 from serried._update import CompileError, Group, Job, Update, per_row, slot
 
@@ -43,11 +45,18 @@ __all__ = [
     "argmin",
     "argsort",
     "cast",
+    "compress",
     "concat",
     "count_nonzero",
+    "cummax",
+    "cummin",
+    "cumprod",
+    "cumsum",
     "debug",
+    "expand",
     "flat_indices",
     "get_num_threads",
+    "log_softmax",
     "logsumexp",
     "max",
     "mean",
@@ -58,6 +67,7 @@ __all__ = [
     "put",
     "set_num_threads",
     "slot",
+    "softmax",
     "sort",
     "split",
     "stack",
@@ -65,6 +75,7 @@ __all__ = [
     "std",
     "sum",
     "take",
+    "take_rows",
     "topk",
     "topk_mask",
     "unstack",

@@ -6,6 +6,7 @@ from typing import Any
 from serried import _core
 from serried._core import (
     Program,
+    compress_program,
     cut_program,
     index_program,
     last_copy_programs,
@@ -13,6 +14,7 @@ from serried._core import (
     launch_count,
     longest_level,
     place_program,
+    scan_program,
     tuning,
     use_vector_unit,
     vector_units,
@@ -22,6 +24,7 @@ from serried._update import Group, Job
 
 __all__ = [
     "Program",
+    "compress_program",
     "cut_program",
     "index_program",
     "last_copy_programs",
@@ -30,6 +33,7 @@ __all__ = [
     "longest_level",
     "place_program",
     "reduce_programs",
+    "scan_program",
     "select_programs",
     "tuning",
     "update_programs",

@@ -17,7 +17,8 @@ class Memo {
     joined_shape,
     join_plan,
     split_plan,
-    one_group
+    one_group,
+    apart
   };
   using Key = std::vector<std::int64_t>;
 

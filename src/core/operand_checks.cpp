@@ -62,6 +62,18 @@ void check_like(const Input& x, const char* name, const Input& model, const char
   }
 }
 
+void take_rows_from(const Input& model, Input& x) {
+  if (auto* ragged = std::get_if<Ragged>(&x)) ragged->offsets = std::get<Ragged>(model).offsets;
+  if (auto* padded = std::get_if<Padded>(&x)) padded->lengths = std::get<Padded>(model).lengths;
+}
+
+void check_axis_is_dense(const Input& x, std::optional<int64_t> axis) {
+  if (axis != -1 && !std::holds_alternative<Tensor>(x)) {
+    fail<ValueError>("axis is ", axis ? message(*axis) : "None",
+                     ", but only a dense tensor has axes to choose from");
+  }
+}
+
 void check_dtype(const Input& x, const char* name, DType expected) {
   const auto check = [&](DType dtype, Label label) {
     if (dtype != expected)
@@ -86,14 +98,24 @@ void check_output(const Input& out, const char* name, Device device,
   if (batch == nullptr) {
     const Tensor& elements = elements_of(out);
     check_output(elements, name, {elements.dtype, elements.shape}, device);
-    for (const NamedInput& input : inputs)
-      check_apart_from(elements, name, input.operand, input.name);
+    for (const NamedInput& input : inputs) {
+      if (!input.may_coincide || !coincide(elements, elements_of(input.operand))) {
+        check_apart_from(elements, name, input.operand, input.name);
+      } else if (const Tensor* indices = indices_of(input.operand)) {
+        check_disjoint(elements, name, *indices, "the rows' indices");
+      }
+    }
     return;
   }
   check_device(batch->table(), name, device);
   for (const NamedInput& input : inputs) {
     const auto* others = std::get_if<Batch>(&input.operand);
-    check_batch_outputs(batch->table(), others != nullptr ? &others->table() : nullptr, input.name);
+    const BatchTable* table = others != nullptr ? &others->table() : nullptr;
+    const Memo::Key key{table != nullptr ? table->id() : -1, input.may_coincide ? 1 : 0};
+    batch->table().memo().get<bool>(Memo::Topic::apart, key, [&] {
+      check_batch_outputs(batch->table(), table, input.name, input.may_coincide);
+      return std::make_shared<bool>(true);
+    });
     for_each_part(input.operand, input.name, [&](const Tensor& part, Label label) {
       check_disjoint(part, label, batch->table(), name);
     });

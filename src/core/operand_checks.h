@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 
 #include "core/message.h"
 #include "serried/rows.h"
@@ -22,6 +23,9 @@ Dims shape_of(const Input& x);
 /// The offsets or lengths, or null.
 const Tensor* indices_of(const Input& x);
 
+/// The offsets or lengths of `model` count for `x`, which has its layout.
+void take_rows_from(const Input& model, Input& x);
+
 /// "a Ragged", and so on.
 const char* layout_name(std::size_t input_index);
 
@@ -33,6 +37,9 @@ bool is_empty_batch(const Input& x);
 void check_like(const Input& x, const char* name, const Input& model, const char* model_name,
                 const Dims& shape);
 
+/// Only a dense operand may have another axis than -1.
+void check_axis_is_dense(const Input& x, std::optional<std::int64_t> axis);
+
 void check_dtype(const Input& x, const char* name, DType expected);
 
 /// int32 or int64, and able to count `places`.
@@ -41,6 +48,7 @@ void check_index_dtype(DType dtype, Label label, std::int64_t places);
 struct NamedInput {
   const Input& operand;
   const char* name;
+  bool may_coincide = false;  ///< With the output, which then works in place.
 };
 
 /// The elements of `out` are on `device`, and overlap neither each other nor any part of `inputs`.

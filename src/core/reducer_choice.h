@@ -50,4 +50,12 @@ void visit_reducer(ReducerChoice choice, Visit visit) {
   }(AllReducers{});
 }
 
+/// Likewise if it is one of `Known`, and skips no NaNs. `visit` need not compile for the others.
+template <template <class> class... Known, class Visit>
+void visit_reducer_among(ReducerChoice choice, Visit visit) {
+  visit_reducer(choice, [&]<class Reducer>(Reducer reducer) {
+    if constexpr ((kSame<Reducer, Known<typename Reducer::Value>> || ...)) visit(reducer);
+  });
+}
+
 }  // namespace serried

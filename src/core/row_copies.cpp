@@ -1,7 +1,5 @@
 #include "core/row_copies.h"
 
-#include <numeric>
-
 #include "core/copy_axes.h"
 #include "core/layouts.h"
 #include "core/merge_axes.h"
@@ -29,11 +27,6 @@ Route route_along_rows(const StoredRows& from, const StoredRows& to, std::vector
   return CopyAxes(any_row(from), row, axis_range(0, row.rank())).route_to_elements(axes);
 }
 
-int64_t feature_count(const StoredRows& x) {
-  const Dims features = x.features();
-  return std::reduce(features.begin(), features.end(), int64_t{1}, std::multiplies{});
-}
-
 template <class Layout>
 void add_step(CopyPlan& plan, DType from, DType to, const Layout& layout,
               const CopyTuning& tuning) {
@@ -46,17 +39,25 @@ void add_step(CopyPlan& plan, DType from, DType to, const Layout& layout,
 StoredRows::StoredRows(const Ragged& x) : rows(rows_of(x)), tensor(x.values) {}
 StoredRows::StoredRows(const Padded& x) : rows(rows_of(x)), tensor(x.data) {}
 
+StoredRows::StoredRows(const Tensor& data)
+    : rows{data.shape[0], data.shape[0] * data.shape[1], {}, {}, data.shape[1]}, tensor(data) {}
+
 Dims StoredRows::features() const {
   return Dims(std::span(tensor.shape).subspan(place_axis() + 1));
 }
 
 std::shared_ptr<const CopyPlan> plan_repacking(const StoredRows& from, const StoredRows& to,
-                                               bool fills, const CopyTuning& tuning) {
+                                               bool fills, const CopyTuning& tuning,
+                                               const IndexArray& picks) {
   auto plan = std::make_shared<CopyPlan>();
   if (to.tensor.size() == 0) return plan;
   std::vector<CopyAxis> axes;
-  const Repacking layout{storage_of(from), storage_of(to), feature_count(to),
-                         route_along_rows(from, to, axes), fills};
+  const Repacking layout{storage_of(from),
+                         storage_of(to),
+                         product(to.features()),
+                         route_along_rows(from, to, axes),
+                         fills,
+                         picks};
   plan->table.append(axes);
   add_step(*plan, from.tensor.dtype, to.tensor.dtype, layout, tuning);
   return plan;
@@ -82,7 +83,7 @@ std::shared_ptr<const CopyPlan> plan_row_join(std::span<const Ragged> inputs, bo
                  count,
                  appends,
                  {},
-                 feature_count(to),
+                 product(to.features()),
                  storage_of(to),
                  {appends ? count : rows, to.rows.values, {}, {}, 0}};
   for (const JoinInput& input : described) {

@@ -16,6 +16,8 @@ struct StoredRows {
 
   explicit StoredRows(const Ragged& x);
   explicit StoredRows(const Padded& x);
+  /// Rows that fill their capacity.
+  explicit StoredRows(const Tensor& data);
 
   /// The tensor's axis along a row. Those after it are features.
   [[nodiscard]] int place_axis() const { return rows.offsets.data != nullptr ? 0 : 1; }
@@ -23,8 +25,10 @@ struct StoredRows {
 };
 
 /// Each row takes as much as both sides have room for. With `fills`, the rest of `to` is filled.
+/// With `picks`, row i comes from row picks[i].
 std::shared_ptr<const CopyPlan> plan_repacking(const StoredRows& from, const StoredRows& to,
-                                               bool fills, const CopyTuning& tuning);
+                                               bool fills, const CopyTuning& tuning,
+                                               const IndexArray& picks = {});
 
 /// Appends the inputs' rows, or else joins row i with row i. Also writes the offsets of `out`.
 std::shared_ptr<const CopyPlan> plan_row_join(std::span<const Ragged> inputs, bool appends,

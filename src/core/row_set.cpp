@@ -1,18 +1,13 @@
 #include "core/row_set.h"
 
-#include <numeric>
-
 #include "core/batch_table.h"
 #include "core/checks.h"
 #include "core/describe.h"
 #include "core/merge_axes.h"
+#include "core/operand_checks.h"
 
 namespace serried {
 namespace {
-
-int64_t product(const Dims& shape) {
-  return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies{});
-}
 
 /// A Batch with strided and contiguous tensors, described as one group.
 std::shared_ptr<const BatchTable> merged(const BatchTable& batch, const char* name) {
@@ -70,10 +65,7 @@ RowSet rows_along(const Input& x, std::optional<int64_t> axis, const char* name)
     const int along = checked_axis(*axis, "axis", dense->rank(), name);
     return dense_rows(*dense, along, along + 1);
   }
-  if (axis != -1) {
-    fail<ValueError>("axis is ", axis ? message(*axis) : "None",
-                     ", but only a dense tensor has axes to choose from");
-  }
+  check_axis_is_dense(x, axis);
 
   RowSet rows;
   const auto* batch = std::get_if<Batch>(&x);

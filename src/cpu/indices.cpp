@@ -46,6 +46,26 @@ void row_lengths(const Counts& counts, const IndexArray& lengths, const Context&
   });
 }
 
+void pick_rows(RowPicker picker, const Context& context, const PickedRows& use) {
+  const bool needs_offsets = picker.offsets.data == nullptr;
+  Carver sizing(nullptr);
+  carve_picker(picker, needs_offsets, sizing);
+  std::vector<std::byte> memory(sizing.used());
+  Carver dividing(memory.data());
+  carve_picker(picker, needs_offsets, dividing);
+  run_picker(
+      picker,
+      [&](RowPicker::Step step) {
+        for_each_span(picker.count, context, [&](int64_t first, int64_t end) {
+          for (int64_t i = first; i < end; ++i) picker.visit(step, i);
+        });
+      },
+      [&](const Counts& counts, const IndexArray& sums) {
+        offsets_from_lengths(counts, sums, context);
+      });
+  use(picker);
+}
+
 void row_ids(const Rows& rows, const IndexArray& ids, const Context& context) {
   for_each_span(rows.values, context, [&](int64_t first, int64_t end) {
     int64_t passed = offsets_passed(rows, first, 0, rows.count + 1, SerialProbe{});

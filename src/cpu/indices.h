@@ -1,7 +1,7 @@
 // Offsets, lengths and row ids on the CPU.
 #pragma once
 
-#include "rules/indices.h"
+#include "core/row_picking.h"
 #include "serried/context.h"
 
 namespace serried::cpu {
@@ -14,6 +14,7 @@ void offsets_from_lengths(const Counts& lengths, const IndexArray& offsets, cons
 void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray& offsets,
                           int64_t rows, const Context& context);
 void row_lengths(const Counts& counts, const IndexArray& lengths, const Context& context);
+void pick_rows(RowPicker picker, const Context& context, const PickedRows& use);
 void row_ids(const Rows& rows, const IndexArray& ids, const Context& context);
 
 }  // namespace serried::cpu

@@ -55,6 +55,12 @@ Source DeviceTable::relocate(Source source) const {
   return source;
 }
 
+Rows DeviceTable::relocate(const Rows& rows) const {
+  Source source{};
+  source.rows = rows;
+  return relocate(source).rows;
+}
+
 void DeviceTable::keep() const {
   if (table_ != nullptr) keep_until_done(stream_, memory_);
 }

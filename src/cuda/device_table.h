@@ -17,6 +17,7 @@ class DeviceTable {
 
   /// `source`, with its pointers into the table turned to the copy.
   [[nodiscard]] Source relocate(Source source) const;
+  [[nodiscard]] Rows relocate(const Rows& rows) const;
 
   /// Call after the last launch, so that the copy outlives the kernels and any graph of them.
   void keep() const;

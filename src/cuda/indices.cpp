@@ -15,7 +15,8 @@ enum IndexKernel : unsigned char {
   kOffsetsFromRowIds,
   kRowIds,
   kSumLengths,
-  kScanLengths
+  kScanLengths,
+  kPickRows
 };
 
 struct ScanSpans {
@@ -39,10 +40,11 @@ void launch_threads(const Stream& stream, IndexKernel kernel, int64_t threads,
 }  // namespace
 
 Program index_program() {
-  return {"cuda/kernels/indices.cuh",
-          {"serried::cuda::find_bad_index", "serried::cuda::row_lengths",
-           "serried::cuda::offsets_from_row_ids", "serried::cuda::row_ids",
-           "serried::cuda::sum_lengths", "serried::cuda::scan_lengths"}};
+  return {
+      "cuda/kernels/indices.cuh",
+      {"serried::cuda::find_bad_index", "serried::cuda::row_lengths",
+       "serried::cuda::offsets_from_row_ids", "serried::cuda::row_ids",
+       "serried::cuda::sum_lengths", "serried::cuda::scan_lengths", "serried::cuda::pick_rows"}};
 }
 
 int64_t find_bad_index(const IndexCheck& check, const Context& context) {
@@ -73,9 +75,7 @@ void offsets_from_counts(Counts counts, const Table* table, const IndexArray& of
                          const Context& context) {
   const Stream stream(context);
   const DeviceTable uploaded(stream, table);
-  Source source{};
-  source.rows = counts.rows;
-  counts.rows = uploaded.relocate(source).rows;
+  counts.rows = uploaded.relocate(counts.rows);
   offsets_from_lengths(counts, offsets, context);
   uploaded.keep();
 }
@@ -91,6 +91,24 @@ void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray
 
 void row_lengths(const Counts& counts, const IndexArray& lengths, const Context& context) {
   launch_threads(Stream(context), kRowLengths, counts.rows.count, counts, lengths);
+}
+
+void pick_rows(RowPicker picker, const Table* table, const Context& context,
+               const PickedRows& use) {
+  const Stream stream(context);
+  const DeviceTable uploaded(stream, table);
+  picker.rows = uploaded.relocate(picker.rows);
+  const bool needs_offsets = picker.offsets.data == nullptr;
+  const Scratch scratch(stream,
+                        [&](Carver& carver) { carve_picker(picker, needs_offsets, carver); });
+  run_picker(
+      picker,
+      [&](RowPicker::Step step) { launch_threads(stream, kPickRows, picker.count, picker, step); },
+      [&](const Counts& counts, const IndexArray& sums) {
+        offsets_from_lengths(counts, sums, context);
+      });
+  uploaded.keep();
+  use(picker);
 }
 
 void row_ids(const Rows& rows, const IndexArray& ids, const Context& context) {

@@ -1,9 +1,9 @@
 // Offsets, lengths and row ids on a GPU.
 #pragma once
 
+#include "core/row_picking.h"
 #include "core/table.h"
 #include "cuda/compiler.h"
-#include "rules/indices.h"
 #include "serried/context.h"
 
 namespace serried::cuda {
@@ -20,6 +20,8 @@ std::size_t offsets_scratch_bytes(int64_t rows);
 void offsets_from_row_ids(const IndexArray& ids, int64_t count, const IndexArray& offsets,
                           int64_t rows, const Context& context);
 void row_lengths(const Counts& counts, const IndexArray& lengths, const Context& context);
+/// `table` holds the picker's rows, if they are a Batch's.
+void pick_rows(RowPicker picker, const Table* table, const Context& context, const PickedRows& use);
 void row_ids(const Rows& rows, const IndexArray& ids, const Context& context);
 
 Program index_program();

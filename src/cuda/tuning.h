@@ -134,6 +134,22 @@ constexpr int kLongCodeElements = 4;
 /// Up to this many of the params' numbers travel as a kernel argument.
 constexpr int kSmallNumbers = 192;
 
+/// Scans and softmax. A tile has up to this many features side by side, and then this many
+/// positions.
+constexpr int kScanMostWidth = 8;
+constexpr int kScanWideTile = 768;
+/// Loads in flight where a warp's places are not all there, or not in one line.
+constexpr int kScanSomeLoads = 8;
+constexpr int scan_blocks(int work_bytes) { return work_bytes == 8 ? 3 : 4; }
+constexpr int softmax_blocks(int work_bytes) { return work_bytes == 8 ? 2 : 4; }
+
+constexpr int kCompressLoads = 16;
+constexpr int kCompressBlocks = 4;
+/// Offsets that a thread writes.
+constexpr int kCompressRows = 4;
+/// A span of places gets a warp for each so many features.
+constexpr int kCompressPartFeatures = 8;
+
 constexpr int kPlacesPerWarp = 256;
 constexpr int kRowIdsPerWarp = 1024;
 

@@ -2,6 +2,7 @@
 
 #include "core/checks.h"
 #include "core/layouts.h"
+#include "core/merge_axes.h"
 #include "core/row_copies.h"
 #include "core/scalar_bits.h"
 #include "cuda/transfer.h"
@@ -12,11 +13,6 @@
 namespace serried {
 namespace ops {
 namespace {
-
-Dims followed_by(Dims first, const Dims& rest) {
-  for (const int64_t dim : rest) first.push_back(dim);
-  return first;
-}
 
 /// Both tensors of `out` are as `spec` says, and apart. Its indices can count to `highest`.
 template <class Layout>
@@ -31,13 +27,6 @@ void check_rows_output(const Layout& out, const RowsSpec& spec, int64_t highest,
     fail<TypeError>(label, " has dtype int32, which cannot hold ", highest);
 }
 
-/// For a result whose size only the device knows: `out` may be longer than its upper bound.
-void check_bounded_output(const Ragged& out, RowsSpec spec, Device device) {
-  const int64_t bound = spec.shape[0];
-  if (out.values.rank() > 0) spec.shape[0] = std::max(bound, out.values.shape[0]);
-  check_rows_output(out, spec, bound, device);
-}
-
 bool appends_rows(std::span<const Ragged> xs, int64_t axis) {
   const int checked = checked_axis(axis, "axis", xs[0].values.rank() + 1, {"xs", 0});
   if (checked > 1) {
@@ -48,6 +37,12 @@ bool appends_rows(std::span<const Ragged> xs, int64_t axis) {
 }
 
 }  // namespace
+
+void check_bounded_output(const Ragged& out, RowsSpec spec, Device device) {
+  const int64_t bound = spec.shape[0];
+  if (out.values.rank() > 0) spec.shape[0] = std::max(bound, out.values.shape[0]);
+  check_rows_output(out, spec, bound, device);
+}
 
 RowsSpec padded_spec(const Ragged& x, int64_t capacity) {
   check_structure(x);

@@ -13,6 +13,9 @@ struct RowsSpec {
   std::int64_t indices;  ///< The number of its offsets or lengths.
 };
 
+/// For a result whose size only the device knows: `out` may be longer than its upper bound.
+void check_bounded_output(const Ragged& out, RowsSpec spec, Device device);
+
 RowsSpec padded_spec(const Ragged& x, std::int64_t capacity);
 RowsSpec ragged_spec(const Padded& x);
 RowsSpec ragged_spec(const Batch& x);

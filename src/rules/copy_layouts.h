@@ -72,7 +72,8 @@ struct Repacking {
   RowStorage to;
   int64_t features;
   Route route;
-  bool fills;  ///< The places outside the rows are filled too.
+  bool fills;        ///< The places outside the rows are filled too.
+  IndexArray picks;  ///< If it has data, row i comes from row picks[i].
 
   [[nodiscard]] int64_t path_length(Tiling tiling) const {
     return tiling.position(to.rows.count + 1, to.rows.values * features);
@@ -89,14 +90,16 @@ struct Repacking {
   [[nodiscard]] CopyRow row(const CopyView& view, RowCursor first, RowCursor /*last*/,
                             int i) const {
     const int64_t row = first.row + i - 1;
-    const Extent source = row < 0 ? Extent{} : from.rows.extent(row);
+    const int64_t picked = row >= 0 && picks.data != nullptr ? picks[row] : row;
+    const Extent source = from.rows.picked(picked);
     const Extent target = row < 0 ? Extent{} : to.rows.extent(row);
     const int64_t end = row + 1 < to.rows.count ? to.rows.start(row + 1) : to.rows.values;
     const int64_t length = lesser(source.length, target.length);
     const int64_t room = fills ? greater(end - target.start, length) : length;
     const int64_t member = greater(row, 0L);
     return {view.tiling.position(row + 1, target.start * features),
-            {from.row_address(member, source.start), to.row_address(member, target.start)},
+            {from.row_address(source.length > 0 ? picked : 0, source.start),
+             to.row_address(member, target.start)},
             length * features,
             room * features,
             route,

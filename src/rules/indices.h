@@ -32,6 +32,11 @@ struct Counts {
     return {{count, 0, {}, {}, 0}, numbers, kHighest<int64_t>, false};
   }
 
+  /// For a running sum in place: the numbers lie where their sums will.
+  static Counts after_first(const IndexArray& sums, int64_t count) {
+    return listed({sums.address(1), sums.byte_stride, sums.wide}, count);
+  }
+
   [[nodiscard]] int64_t cap(int64_t row, int64_t length) const {
     return lesser(length, limits.data != nullptr ? clamped(limits[row], 0L, most) : most);
   }

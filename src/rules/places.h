@@ -1,4 +1,4 @@
-// Work that goes place by place over rows: fills, take, put and flat indices.
+// Work that goes place by place over rows: fills, take, put, flat indices, and the rows of a list.
 #pragma once
 
 #include "rules/cast.h"
@@ -10,10 +10,11 @@ namespace serried {
 /// rows of `far`.
 struct PlaceJob {
   enum class Kind : unsigned char {
-    fill,     ///< near = inside
-    take,     ///< near = far[index], or `inside` for -1
-    put,      ///< far[index] = near
-    flatten,  ///< near = the index along all of far's rows
+    fill,       ///< near = inside
+    take,       ///< near = far[index], or `inside` for -1
+    put,        ///< far[index] = near
+    flatten,    ///< near = the index along all of far's rows
+    take_rows,  ///< near = the same place of far's row picks[row]
   };
 
   Kind kind;
@@ -22,6 +23,7 @@ struct PlaceJob {
   Source near;
   Source indices;
   Source far;
+  IndexArray picks;
   Pair<uint64_t> inside;
   Pair<uint64_t> outside;
   Divisor features;
@@ -59,6 +61,12 @@ struct PlaceJob {
     }
     if (kind == Kind::fill) {
       if (writes_inside) copy(element, &inside);
+      return;
+    }
+    if (kind == Kind::take_rows) {
+      const Extent picked = far.rows.picked(picks[row]);
+      if (at < picked.length)
+        copy(element, address(far, picks[row], picked.start, at, feature, bytes));
       return;
     }
     const Extent other = far.rows.extent(row);

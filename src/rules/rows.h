@@ -67,6 +67,11 @@ struct Rows {
     return {row * capacity, lengths.data != nullptr ? at_most(lengths[row], capacity) : capacity};
   }
 
+  /// Empty if there is no such row.
+  [[nodiscard]] Extent picked(int64_t row) const {
+    return row >= 0 && row < count ? extent(row) : Extent{};
+  }
+
  private:
   /// As unsigned, a negative number is too large, so one comparison bounds both ends.
   static int64_t at_most(uint64_t number, uint64_t limit) {

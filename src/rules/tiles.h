@@ -65,8 +65,9 @@ int64_t last_started(int64_t count, int64_t at, Probe probe, Start start) {
   return partition_point(count - 1, probe, [&](int64_t i) { return start(i + 1) <= at; });
 }
 
-template <class Probe>
-Cut find_cut(const Rows& rows, Tiling tiling, int64_t position, Probe probe) {
+/// `rows` has a count and starts, as Rows does.
+template <class AnyRows, class Probe>
+Cut find_cut(const AnyRows& rows, Tiling tiling, int64_t position, Probe probe) {
   const int64_t row = partition_point(rows.count, probe, [&](int64_t candidate) {
     return tiling.position(candidate, rows.start(candidate)) < position;
   });

@@ -32,8 +32,6 @@ struct Work {
   Task task{};
 };
 
-int64_t element_count(const Dims& shape) { return Tensor{nullptr, {}, {}, shape, {}}.size(); }
-
 Track still_track(const Dims& shape) {
   Track track;
   for (int axis = 0; axis < shape.size(); ++axis) track.strides.push_back(0);
@@ -105,8 +103,8 @@ class Planner {
 
   /// Gives `track` room in scratch.
   Track allocate(Track track, const Dims& shape, DType dtype) {
-    const int64_t bytes = element_count(shape) * info(dtype).bytes;
-    check_result_size(plan_.scratch_bytes, element_count(shape));
+    const int64_t bytes = product(shape) * info(dtype).bytes;
+    check_result_size(plan_.scratch_bytes, product(shape));
     track.origin = plan_.scratch_bytes;
     track.in_scratch = true;
     plan_.scratch_bytes += ceil_div<int64_t>(bytes, kArrayAlignment) * kArrayAlignment;
@@ -227,7 +225,7 @@ class Planner {
     if (fused) {
       traversal_.reducing(work.task, work.shape, work.tracks, leading, *fused, chunk_steps,
                           work.body->moved_bytes);
-    } else if (element_count(work.shape) > 0) {
+    } else if (product(work.shape) > 0) {
       traversal_.elementwise(work.task, work.shape, work.tracks, *work.body, leading);
     } else {
       return end;
@@ -333,7 +331,7 @@ class Planner {
     }
     if (std::ssize(plan_.stages) <= stage) plan_.stages.resize(stage + 1);
     plan_.stages[stage].push_back(
-        {task, work.body, units, work.body->moved_bytes * element_count(work.shape)});
+        {task, work.body, units, work.body->moved_bytes * product(work.shape)});
   }
 
   const UpdateTuning& tuning_;

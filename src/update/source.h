@@ -47,12 +47,7 @@ struct BodySource {
 /// visit_reducer() for the reducers that an update can have.
 template <class Visit>
 void visit_update_reducer(ReducerChoice choice, Visit visit) {
-  visit_reducer(choice, [&]<class Reducer>(Reducer reducer) {
-    using Value = typename Reducer::Value;
-    if constexpr (kSame<Reducer, Sum<Value>> || kSame<Reducer, Min<Value>> ||
-                  kSame<Reducer, Max<Value>>)
-      visit(reducer);
-  });
+  visit_reducer_among<Sum, Min, Max>(choice, visit);
 }
 
 /// float64 if one of the operands is, else float32.

@@ -36,6 +36,10 @@ template <class T, class U>
 T atomicAdd(T*, U);
 template <class T, class U>
 T atomicMin(T*, U);
+int __clz(unsigned);
+int __ffsll(long long);
+template <class T, class U>
+T atomicOr(T*, U);
 int __popc(unsigned);
 int __ffs(int);
 unsigned __fns(unsigned, unsigned, int);
@@ -56,10 +60,12 @@ double fabs(double), rint(double), sqrt(double), exp(double), log(double), pow(d
 MATHS(cbrt)
 MATHS(hypot)
 MATHS(exp2)
-MATHS(expm1) MATHS(log2) MATHS(log10) MATHS(log1p) MATHS(sin) MATHS(cos) MATHS(tan) MATHS(asin)
-    MATHS(acos) MATHS(atan) MATHS(atan2) MATHS(sinh) MATHS(cosh) MATHS(tanh) MATHS(erf) MATHS(erfc)
-        MATHS(copysign) MATHS(floor) MATHS(ceil) MATHS(trunc) MATHS(round) MATHS(fmod) MATHS(fma)
-            MATHS(cospi)
+MATHS(expm1)
+MATHS(log2)
+MATHS(log10)
+MATHS(log1p) MATHS(sin) MATHS(cos) MATHS(tan) MATHS(asin) MATHS(acos) MATHS(atan) MATHS(atan2)
+    MATHS(sinh) MATHS(cosh) MATHS(tanh) MATHS(erf) MATHS(erfc) MATHS(copysign) MATHS(floor)
+        MATHS(ceil) MATHS(trunc) MATHS(round) MATHS(fmod) MATHS(fma) MATHS(fmax) MATHS(cospi)
 
 #define __shared__  // this file has the dynamic kind, which is extern
 #include "cuda/kernels/warp.cuh"
@@ -67,6 +73,7 @@ MATHS(expm1) MATHS(log2) MATHS(log10) MATHS(log1p) MATHS(sin) MATHS(cos) MATHS(t
 #define __shared__ static
 // NOLINTEND
 
+#include "cuda/kernels/compress.cuh"
 #include "cuda/kernels/copy.cuh"
 #include "cuda/kernels/find_cuts.cuh"
 #include "cuda/kernels/find_levels.cuh"
@@ -75,6 +82,8 @@ MATHS(expm1) MATHS(log2) MATHS(log10) MATHS(log1p) MATHS(sin) MATHS(cos) MATHS(t
 #include "cuda/kernels/places.cuh"
 #include "cuda/kernels/radix_sort.cuh"
 #include "cuda/kernels/reduce.cuh"
+#include "cuda/kernels/scan.cuh"
 #include "cuda/kernels/select_by_blocks.cuh"
 #include "cuda/kernels/select_by_warps.cuh"
+#include "cuda/kernels/softmax.cuh"
 #include "cuda/kernels/update.cuh"

@@ -5,7 +5,9 @@ import re
 import numpy as np
 import pytest
 
+import serried as sr
 from backends import to_numpy
+from reference import rows_of
 
 
 def raises(kind, text):
@@ -27,3 +29,24 @@ def assert_all_identical(actual, expected):
     assert len(actual) == len(expected)
     for one, other in zip(actual, expected, strict=True):
         assert_identical(one, other)
+
+
+def rows_in(result):
+    """The rows of any layout, on the host."""
+    if isinstance(result, sr.Batch | list):
+        return [to_numpy(row) for row in result]
+    if isinstance(result, sr.Ragged):
+        return rows_of(to_numpy(result.buffer), to_numpy(result.offsets))
+    lengths = to_numpy(result.lengths)
+    return [row[:length] for row, length in zip(to_numpy(result.data), lengths, strict=True)]
+
+
+def outside_of(result):
+    """The elements that belong to no row."""
+    if isinstance(result, sr.Batch | list):
+        return np.zeros(0)
+    if isinstance(result, sr.Ragged):
+        values, offsets = to_numpy(result.buffer), to_numpy(result.offsets)
+        return np.concatenate([values[: offsets[0]], values[offsets[-1] :]])
+    data = to_numpy(result.data)
+    return data[np.arange(data.shape[1]) >= to_numpy(result.lengths)[:, None]]

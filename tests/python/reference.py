@@ -45,3 +45,24 @@ def assert_same_bits(actual, expected):
     np.testing.assert_array_equal(actual != actual, expected != expected)
     numbers = expected == expected
     np.testing.assert_array_equal(actual.view(bits)[numbers], expected.view(bits)[numbers])
+
+
+def scanned(values, combine, identity):
+    """The inclusive scan of axis 0, in the order of docs/numerics.md."""
+
+    def running(items):
+        """In groups of 32, each with the identity before it."""
+        groups = np.full((-(-len(items) // 32) * 32, *items.shape[1:]), identity, items.dtype)
+        groups[: len(items)] = items
+        groups = groups.reshape(len(groups) // 32, 32, *items.shape[1:])
+        start = np.full_like(groups[:, :1], identity)
+        return combine.accumulate(np.concatenate([start, groups], 1), 1, items.dtype)
+
+    places, span = np.arange(len(values)), 32
+    sums = running(values)
+    result = sums[places // 32, places % 32 + 1]
+    while span < len(values):
+        sums = running(sums[:, -1])
+        result = combine(sums[places // span // 32, places // span % 32], result)
+        span *= 32
+    return result

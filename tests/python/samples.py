@@ -32,6 +32,16 @@ def around(*thresholds):
     return [at + step for at in thresholds for step in (-1, 0, 1)]
 
 
+_GROUP = TUNING["scan_group"]
+SCAN_LENGTHS = [
+    *around(1, 16, _GROUP, 2 * _GROUP, CHUNK, CHUNK + _GROUP, 2 * CHUNK),
+    *[0] * 9000,
+    *[1, 2, 3] * 100,
+    *around(TUNING["scan_tile"], TUNING["cpu_scan_tile"], TUNING["softmax_held_row"]),
+    0,
+]
+
+
 def offsets_of(row_lengths, first=0, dtype=np.int64):
     return (first + np.concatenate([[0], np.cumsum(row_lengths)])).astype(dtype)
 

@@ -63,3 +63,13 @@ def test_updating_past_two_billion_bytes(backend):
     add = sr.Update("sum = ++x;", writes="x", reduces={"sum": "sum"})
     add(x=sr.Ragged(values, [1, size, size + 2]), sum=sr.per_row(sums))
     assert (sums.tolist(), values[-2:].tolist()) == ([size + 4, 4], [2, 1])
+
+
+def test_scanning_and_filtering_past_two_billion_bytes(backend):
+    size = 2**31 + 5
+    values = torch.zeros(size + 3, dtype=torch.uint8, device=backend.torch_device)
+    values[5], values[size - 2], values[size + 1] = 1, 1, 1
+    rows = sr.Ragged(values, [0, size, size + 3])
+    assert sr.compress(rows, values.view(torch.bool)).tolist() == [[1, 1], [1]]
+    sr.cumsum(rows, out=rows)
+    assert values[-7:].tolist() == [1, 1, 2, 2, 0, 1, 1]

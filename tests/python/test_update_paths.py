@@ -7,8 +7,8 @@ import pytest
 
 import serried as sr
 from backends import BFLOAT16, to_numpy
-from expect import assert_all_identical, assert_identical
-from reference import assert_same_bits, fold, rows_of
+from expect import assert_all_identical, assert_identical, outside_of, rows_in
+from reference import assert_same_bits, fold
 from samples import CHUNK, LANES, TUNING, around, offsets_of, random_rows, random_values
 from views import VIEWS, GuardedOutput, viewed
 
@@ -189,20 +189,6 @@ def test_per_member_and_over_all_members(backend, count):
     assert [float(m) for m in most] == [7, *(x.max(where=x <= 1, initial=-np.inf) for x in xs)]
 
 
-def outside(rows):
-    """The elements that belong to no row."""
-    if isinstance(rows, sr.Ragged):
-        values, offsets = to_numpy(rows.values), to_numpy(rows.offsets)
-        return np.concatenate([values[: offsets[0]], values[offsets[-1] :]])
-    data = to_numpy(rows.data)
-    return data[np.arange(data.shape[1]) >= to_numpy(rows.lengths)[:, None]]
-
-
-def split(rows):
-    packed = rows if isinstance(rows, sr.Ragged) else rows.to_ragged()
-    return rows_of(to_numpy(packed.values), to_numpy(packed.offsets))
-
-
 def row_cases():
     yield "ragged", ROW_LENGTHS, ()
     yield "ragged", [CHUNK * CHUNK + 40, 5, CHUNK * CHUNK * 2 + 1], ()
@@ -235,8 +221,8 @@ def test_rows(backend, reduces):
         for i, row in enumerate(rows):
             place = np.arange(len(row), dtype=F).reshape(-1, *[1] * len(features))
             rows[i] = row * scale[i] + shift + i - 2 * place + len(row) + len(rows)
-        assert_identical(np.concatenate(split(x)), np.concatenate(rows))
-        assert np.isnan(outside(x)).all()
+        assert_identical(np.concatenate(rows_in(x)), np.concatenate(rows))
+        assert np.isnan(outside_of(x)).all()
         if reduces:
             assert_identical(t, np.array([fold(row, np.add, 0) for row in rows]))
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/kernels/block_scan.cuh"
+#include "rules/compress.h"
 #include "rules/indices.h"
 
 namespace serried::cuda {
@@ -18,6 +19,11 @@ __global__ void row_lengths(Counts counts, IndexArray lengths) {
   await_previous_kernel();
   const int64_t row = grid_thread_index();
   if (row < counts.rows.count) lengths.set(row, counts[row]);
+}
+
+__global__ void pick_rows(RowPicker picker, RowPicker::Step step) {
+  await_previous_kernel();
+  if (grid_thread_index() < picker.count) picker.visit(step, grid_thread_index());
 }
 
 __global__ void offsets_from_row_ids(IndexArray ids, int64_t count, IndexArray offsets,

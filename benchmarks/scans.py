@@ -1,0 +1,129 @@
+"""Cumsum, softmax and compress on the eight distributions, and the cases that have no target."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import torch
+
+import serried as sr
+from benchmarks import workloads
+from benchmarks.machine import Call, Machine
+from benchmarks.report import Row
+
+TWO_READS = ("long", "powerlaw", "one_giant", "single")
+DENSE_ROW = 4096
+
+
+def _rows(machine: Machine, distribution: str, *features: int) -> sr.Ragged:
+    places = machine.values // (features[0] if features else 1)
+    return sr.Ragged(machine.random(places, *features), machine.offsets(distribution, places))
+
+
+def _exact_cumsum(x: sr.Ragged) -> torch.Tensor:
+    through: torch.Tensor = x.values.double().cumsum(0)
+    before = torch.cat([through.new_zeros(1), through])[x.offsets[:-1]]
+    return through - before[x.row_ids()]
+
+
+def _exact_softmax(x: sr.Ragged) -> torch.Tensor:
+    powers: torch.Tensor = x.values.double().exp()
+    through = torch.cat(
+        [powers[:1] * 0, powers.movedim(0, -1).contiguous().cumsum(-1).movedim(-1, 0)]
+    )
+    return powers / through[x.offsets].diff(dim=0)[x.row_ids()]
+
+
+def _measure(
+    machine: Machine, name: str, x: sr.Ragged, case: str, peers: dict[str, float], share: float
+) -> Row:
+    operator = getattr(sr, name)
+    out = operator(x)
+    exact, atol = (_exact_cumsum, 0.05) if name == "cumsum" else (_exact_softmax, 0)
+    assert torch.allclose(out.values.double(), exact(x), rtol=1e-3, atol=atol), case
+    row = Row(
+        f"{name}, {case}",
+        machine.time(lambda: operator(x, out=out)),
+        machine.floor(x.values, x.offsets, out.values),
+        peers,
+    )
+    if machine.is_gpu:
+        return row.with_share(share)
+    if peers:
+        row.target, row.limit = "1.5x the peer's time", 1.5 * min(peers.values())
+    return row
+
+
+def _dense_peer(machine: Machine, function: Callable[..., object]) -> dict[str, float]:
+    x = machine.random(machine.values // DENSE_ROW, DENSE_ROW)
+    return machine.time_peers(
+        {"PyTorch on dense rows": partial(function, x, 1, out=torch.empty_like(x))}
+    )
+
+
+def cumsums(machine: Machine) -> Iterator[Row]:
+    peers = _dense_peer(machine, torch.cumsum)
+    for distribution in workloads.DISTRIBUTIONS:
+        yield _measure(machine, "cumsum", _rows(machine, distribution), distribution, peers, 0.7)
+
+
+def softmaxes(machine: Machine) -> Iterator[Row]:
+    peers = _dense_peer(machine, torch.softmax)
+    for distribution in workloads.DISTRIBUTIONS:
+        share = 0.55 if distribution in TWO_READS else 0.7
+        yield _measure(machine, "softmax", _rows(machine, distribution), distribution, peers, share)
+    yield _measure(
+        machine, "softmax", _rows(machine, "powerlaw", 8), "powerlaw, 8 features", {}, 0.5
+    )
+
+
+def compresses(machine: Machine) -> Iterator[Row]:
+    for distribution in workloads.DISTRIBUTIONS:
+        x = _rows(machine, distribution)
+        mask = x.values > 0
+        out = sr.compress(x, mask)
+        assert torch.equal(out.values, x.values[mask])
+        assert torch.equal(out.lengths, sr.sum(x.with_values(mask)))
+        floor = machine.floor(x.values, x.offsets, mask, out.values, out.offsets)
+        row = Row(
+            f"compress, {distribution}", machine.time(partial(sr.compress, x, mask, out=out)), floor
+        )
+        row.peers = machine.time_peers(
+            {"PyTorch, values only": partial(torch.masked_select, x.values, mask)}
+        )
+        yield row.with_share(0.6) if machine.is_gpu else row
+
+
+def _dense(machine: Machine, name: str, x: torch.Tensor, axis: int) -> Row:
+    out = torch.empty_like(x)
+    ours: Call = partial(getattr(sr, name), x, axis, out=out)
+    ours()
+    exact = getattr(torch, name)(x.double(), axis)
+    assert torch.allclose(out.double(), exact, rtol=0.01, atol=0.01 if name == "cumsum" else 0)
+    case = f"{name}, {list(x.shape)}, axis {axis}, {str(x.dtype).removeprefix('torch.')}"
+    peers = machine.time_peers({"PyTorch": partial(getattr(torch, name), x, axis, out=out)})
+    return Row(case, machine.time(ours), machine.floor(x, out), peers)
+
+
+def others(machine: Machine) -> Iterator[Row]:
+    matrix = machine.random(machine.values // DENSE_ROW, DENSE_ROW)
+    yield _dense(machine, "cumsum", matrix, 0)
+    yield _dense(machine, "cumsum", matrix.double(), 1)
+    yield _dense(machine, "softmax", matrix.bfloat16(), 1)
+    yield _dense(machine, "log_softmax", matrix, 1)
+    for distribution in ("tiny", "powerlaw"):
+        x = _rows(machine, distribution)
+        sums, rows = sr.sum(x), torch.randperm(len(x), device=machine.device)
+        spread, taken = sr.expand(sums, x), sr.take_rows(x, rows)
+        assert torch.equal(spread.values, sums[x.row_ids()])
+        assert torch.equal(sr.sum(taken), sums[rows])
+        yield Row(
+            f"expand, {distribution}",
+            machine.time(partial(sr.expand, sums, x, out=spread)),
+            machine.floor(sums, x.offsets, x.values),
+        )
+        floor = 2 * machine.floor(x.values, x.offsets) + machine.floor(rows)
+        yield Row(
+            f"take_rows, shuffled, {distribution}",
+            machine.time(partial(sr.take_rows, x, rows, out=taken)),
+            floor,
+        )

@@ -1,0 +1,96 @@
+// Compress and take_rows return their result's two arrays, or None if they wrote to `out`.
+#include "ops/filter.h"
+
+#include "bindings/arguments.h"
+#include "bindings/bindings.h"
+#include "bindings/operands.h"
+#include "core/operand_checks.h"
+#include "cuda/transfer.h"
+
+namespace serried::python {
+namespace {
+
+nb::object expand(nb::handle per_row, nb::handle like, nb::handle axis, nb::handle out) {
+  Call call;
+  const Tensor entries = call.input(per_row, "per_row");
+  const Input model = read_operand(call, like, "like", Role::input);
+  const ExpandOptions options{read_integer(axis, "axis"), out.is_none()};
+  const TensorSpec spec{entries.dtype, ops::expanded_shape(entries, model)};
+  auto output = out.is_none()
+                    ? allocate_like(call, like, model, spec)
+                    : std::pair(nb::borrow(out), read_operand(call, out, "out", Role::output));
+  check_like(output.second, "out", model, "like", spec.shape);
+  take_rows_from(model, output.second);
+  call.run([&](const Context& context) { ops::expand(entries, output.second, options, context); });
+  return output.first;
+}
+
+Ragged output_for(Call& call, nb::handle out, const RaggedSpec& spec, nb::object& result) {
+  if (!out.is_none()) return read_ragged(call, out, "out", Role::output);
+  return allocate_rows<Ragged>(call, spec.values.dtype, {spec.values.shape, spec.rows + 1}, result);
+}
+
+nb::object compress(nb::handle x, nb::handle mask, nb::handle out) {
+  Call call;
+  const Input input = read_operand(call, x, "x", Role::input);
+  Input chosen = read_operand(call, mask, "mask", Role::input);
+  // A plain tensor lies over the values or the data.
+  if (const auto* plain = std::get_if<Tensor>(&chosen);
+      plain != nullptr && indices_of(input) != nullptr) {
+    const Tensor elements = *plain;
+    chosen = input;
+    elements_of(chosen) = elements;
+  }
+  nb::object result = nb::none();
+  const Ragged output = output_for(call, out, ops::compress_result(input), result);
+  call.run([&](const Context& context) { ops::compress(input, chosen, output, context); });
+  return result;
+}
+
+nb::object take_rows(nb::handle x, nb::handle mask_or_indices, nb::handle max_size,
+                     nb::handle out) {
+  Call call;
+  const Input input = read_operand(call, x, "x", Role::input);
+  Tensor chosen = call.input(mask_or_indices, "mask_or_indices");
+  RaggedSpec spec = ops::take_rows_bound(input, chosen);
+  if (call.device().is_cuda() && !chosen.device.is_cuda() && chosen.dtype != DType::boolean) {
+    ops::check_row_indices(input, chosen);
+    const auto placed = call.place_indices(chosen);
+    call.hold(placed.first);
+    chosen = placed.second;
+  }
+
+  std::int64_t& size = spec.values.shape[0];
+  if (!max_size.is_none()) {
+    size = read_integer(max_size, "max_size");
+    if (size < 0) fail<ValueError>("max_size is ", size, ", but must not be negative");
+  } else if (chosen.dtype != DType::boolean && out.is_none()) {
+    call.run([&](const Context& context) { size = ops::take_rows_size(input, chosen, context); });
+  }
+  nb::object result = nb::none();
+  const Ragged output = output_for(call, out, spec, result);
+  if (!max_size.is_none() && output.values.shape[0] != size)
+    fail<ValueError>("max_size is ", size, ", but out has room for ", output.values.shape[0]);
+  call.run([&](const Context& context) { ops::take_rows(input, chosen, output, context); });
+  return result;
+}
+
+nb::object is_capturing(nb::handle array) {
+  Call call;
+  call.input(array, "array");
+  bool capturing = false;
+  if (call.device().is_cuda())
+    call.run([&](const Context& context) { capturing = cuda::is_capturing(context); });
+  return nb::bool_(capturing);
+}
+
+}  // namespace
+
+void bind_filter(nb::module_& module) {
+  define_operator<expand>(module, "expand");
+  define_operator<compress>(module, "compress");
+  define_operator<take_rows>(module, "take_rows");
+  define_operator<is_capturing>(module, "is_capturing");
+}
+
+}  // namespace serried::python

@@ -1,0 +1,88 @@
+"""Spreading a value over each row, and keeping some elements or some rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from serried import _core
+from serried._libraries import Array, dtype_name, library_of_type
+from serried._ragged import Ragged
+from serried._reduce import Input, count_nonzero
+from serried._rows import as_operator
+
+
+def expand(per_row: Array, like: Input, axis: int = -1, *, out: Input = None) -> Any:
+    """The rows of `like`, each filled with its entry of `per_row`.
+
+    `per_row` is shaped as a reduction of `like` is, and gives the result its dtype and features.
+    `axis` is the one that the rows of a dense `like` run along.
+    """
+    return _core.expand(per_row, like, axis, out)
+
+
+def compress(x: Input, mask: Input, *, out: Ragged | None = None) -> Ragged:
+    """The elements where `mask` is true, in their rows.
+
+    `mask` is bool, and has the layout of `x` without its features, or is an array over its values
+    or data. The rows of a dense `x` run along its last axis.
+    """
+    return Ragged._bounded(_core.compress(x, mask, out), out)
+
+
+class _MaskedRows(Ragged):
+    """Rows whose number only a GPU knows. Whatever needs that number waits for it.
+
+    A graph that is being captured cannot wait, and sees an empty row for each that was not chosen.
+    """
+
+    __slots__ = ("_all_offsets", "_count")
+
+    def __init__(self, values: Array, offsets: Array, count: Array) -> None:
+        self._values, self._all_offsets, self._count = values, offsets, count
+        self._is_bounded = True
+
+    @property
+    def _offsets(self) -> Array:  # type: ignore[override]
+        if _core.is_capturing(self._count):
+            return self._all_offsets
+        return self._all_offsets[: int(self._count) + 1]
+
+    def _plain(self) -> Ragged:
+        return Ragged._bounded((self._values, self._offsets), None)
+
+    def with_values(self, values: Array) -> Any:
+        return self._plain().with_values(values)
+
+    def _slice(self, chosen: range) -> Any:
+        return self._plain()._slice(chosen)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ragged._bounded, ((self._values, self._offsets), None)
+
+
+def take_rows(
+    x: Input,
+    mask_or_indices: Array | Sequence[int],
+    *,
+    max_size: int | None = None,
+    out: Ragged | None = None,
+) -> Ragged:
+    """Whole rows: those where a mask is true, or those at the indices. -1 gives an empty row.
+
+    max_size: room for this many values; what does not fit is cut off. Without it or `out`, indices
+        make the call wait for the size.
+    out: with a mask it has as many rows as `x`, of which those after the chosen ones are empty.
+    """
+    chosen = mask_or_indices
+    if library_of_type(type(chosen)) is None:
+        with as_operator("take_rows"):
+            chosen = np.asarray(chosen) if len(chosen) else np.zeros(0, np.int64)
+    is_mask = dtype_name(chosen.dtype) == "bool"  # type: ignore[union-attr]
+    allocated = _core.take_rows(x, chosen, max_size, out)
+    if out is not None or (not is_mask and max_size is not None):
+        return Ragged._bounded(allocated, out)
+    if not is_mask:
+        return Ragged(*allocated, check=False)
+    rows = _MaskedRows(allocated[0], allocated[1], count_nonzero(chosen))
+    return rows._plain() if str(rows._count.device) == "cpu" else rows  # type: ignore[union-attr]

@@ -1,0 +1,221 @@
+#include "cpu/scan.h"
+
+#include <array>
+#include <mutex>
+#include <utility>
+
+#include "cpu/scan_tile.h"
+#include "cpu/softmax_loops.h"
+#include "cpu/thread_pool.h"
+#include "cpu/tuning.h"
+
+namespace serried::cpu {
+namespace {
+
+// A method says what is done to whole short rows, and in three steps to long ones: `measure` gives
+// a chunk's slot, `join` works on all slots of a row, and `apply` gives a chunk's results.
+
+template <class Reducer>
+class Scanning {
+ public:
+  using Value = typename Reducer::Value;
+  using Slot = typename Reducer::State;
+
+  explicit Scanning(const ScanManner& manner)
+      : start_(scan_start<Reducer>(manner)), exclusive_(manner.exclusive) {}
+
+  void rows(const Value* in, Value* out, std::span<const Place> places) const {
+    for (const Place row : places) scan_piece(in + row.begin, out + row.begin, row.length);
+  }
+
+  /// Only whole chunks are ever added to others.
+  [[nodiscard]] Slot measure(const Value* in, int length) const {
+    constexpr int kTogether = 8;  // segments, whose steps need not wait for each other
+    Slot total = start_;
+    for (int first = 0; length == kChunk && first < kChunk; first += kTogether * kScanGroup) {
+      std::array<Slot, kTogether> segments{};
+      segments.fill(start_);
+      for (int i = 0; i < kScanGroup; ++i) {
+        for (int n = 0; n < kTogether; ++n)
+          segments[n] = Reducer::step(segments[n], in[first + n * kScanGroup + i], 0);
+      }
+      for (const Slot segment : segments) total = Reducer::combine(total, segment);
+    }
+    return total;
+  }
+
+  /// Leaves in each slot what comes before it in its group.
+  void join(Slot* slots, Extent row) const {
+    for (ChunkLevel level = ChunkLevel::of(row);; level = level.above()) {
+      for (int64_t first = 0; first < level.count; first += kScanGroup) {
+        Slot running = start_;
+        for (int64_t i = first; i < lesser(first + kScanGroup, level.count); ++i)
+          running = Reducer::combine(running, std::exchange(slots[level.first + i], running));
+        if (level.is_top()) return;
+        slots[level.above().first + first / kScanGroup] = running;
+      }
+    }
+  }
+
+  void apply(const Value* in, Value* out, const LongPiece& piece, const Slot* slots) const {
+    const int length = piece.place.length;
+    scan_piece(in, out, length);
+    int64_t own = piece.chunk;
+    for (ChunkLevel level = ChunkLevel::of(piece.extent); own > 0;
+         level = level.above(), own /= kScanGroup) {
+      const Slot carry = slots[level.first + own];
+      for (int i = 0; i < length; ++i) out[i] = Reducer::finish(Reducer::step(carry, out[i], 0), 0);
+    }
+  }
+
+ private:
+  void scan_piece(const Value* in, Value* out, int length) const {
+    // An exclusive scan is an inclusive one, a place later.
+    if (exclusive_) {
+      *out++ = Reducer::finish(start_, 0);
+      --length;
+    }
+    const Slot start = start_;
+    Slot carry = start;
+    const auto scan_segment = [&](int count) {
+      Slot running = start;
+      for (int i = 0; i < count; ++i) {
+        running = Reducer::step(running, in[i], 0);
+        out[i] = Reducer::finish(Reducer::combine(carry, running), 0);
+      }
+      carry = Reducer::combine(carry, running);
+    };
+    for (; length > kScanGroup; length -= kScanGroup, in += kScanGroup, out += kScanGroup)
+      scan_segment(kScanGroup);
+    // A short row goes on past its end, where the next will write: that costs less than a wrong
+    // guess.
+    length <= kPieceOverrun ? scan_segment(kPieceOverrun) : scan_segment(length);
+  }
+
+  Slot start_;
+  bool exclusive_;
+};
+
+template <class Real, bool kLog>
+class Softmaxing {
+ public:
+  using Value = Real;
+  using Slot = Mass<Real>;
+
+  void rows(const Real* in, Real* out, std::span<const Place> places) const {
+    loops_.rows(in, out, places.data(), static_cast<int>(places.size()));
+  }
+
+  [[nodiscard]] Slot measure(const Real* in, int length) const {
+    return loops_.measure(in, length);
+  }
+
+  /// Leaves each chunk's scale in the place of its sum.
+  static void join(Slot* slots, Extent row) {
+    const auto join_group = [](std::span<const Slot> group) {
+      Slot joined{std::ranges::max(group, {}, &Slot::peak).peak, 0};
+      for (const Slot& mass : group) joined.sum += mass.sum_under(joined.peak);
+      return joined;
+    };
+    const auto group_at = [&](ChunkLevel level, int64_t first) {
+      return std::span<const Slot>(slots + level.first + first,
+                                   lesser<int64_t>(kScanGroup, level.count - first));
+    };
+    ChunkLevel level = ChunkLevel::of(row);
+    for (; !level.is_top(); level = level.above()) {
+      for (int64_t first = 0; first < level.count; first += kScanGroup)
+        slots[level.above().first + first / kScanGroup] = join_group(group_at(level, first));
+    }
+    const Slot whole = join_group(group_at(level, 0));
+    for (Slot& chunk : std::span(slots + first_slot(row), chunk_count(row.length)))
+      chunk.sum = SoftmaxRule<Real, kLog>::scale(chunk.peak, whole);
+  }
+
+  void apply(const Real* in, Real* out, const LongPiece& piece, const Slot* slots) const {
+    const Slot own = slots[first_slot(piece.extent) + piece.chunk];
+    loops_.apply(in, out, piece.place.length, own.peak, own.sum);
+  }
+
+ private:
+  SoftmaxLoops<Real> loops_ = softmax_loops<Real>(kLog);
+};
+
+thread_local ScanTile thread_tile;
+
+/// Calls `task(tile, feature)` for each of both.
+void for_each_line(const ScanProblem& problem, bool long_only, const Context& context,
+                   const std::function<void(ScanTile&, int64_t)>& task) {
+  const ScanLayout& layout = problem.layout;
+  const int64_t width = lesser<int64_t>(layout.features, kScanPanelFeatures);
+  const Tiling tiling{static_cast<int>(kScanTileValues / width), 1};
+  const int64_t panels = ceil_div(layout.features, width);
+  parallel_for(tiling.tile_count(layout.rows.rows) * panels, context.threads, [&](int64_t job) {
+    ScanTile& tile = thread_tile;
+    tile.plan(layout, problem.reducer.work, tiling, job / panels, long_only);
+    const int64_t first = job % panels * width;
+    for (int64_t feature = first; feature < lesser(first + width, layout.features); ++feature)
+      task(tile, feature);
+  });
+}
+
+template <class Method>
+void run(const Method& method, const ScanProblem& problem, const Context& context) {
+  using Value = typename Method::Value;
+  const ScanLayout& layout = problem.layout;
+  const int64_t each = layout.in.source.longest > kChunk ? slot_count(layout.rows.rows) : 0;
+  std::vector<typename Method::Slot> slots(each * layout.features);
+
+  if (each > 0) {
+    std::mutex mutex;
+    std::vector<Extent> long_rows;
+    for_each_line(problem, true, context, [&](ScanTile& tile, int64_t feature) {
+      for (const LongPiece& piece : tile.long_pieces) {
+        slots[feature * each + first_slot(piece.extent) + piece.chunk] = method.measure(
+            reinterpret_cast<const Value*>(tile.read(piece, feature)), piece.place.length);
+        if (piece.chunk != 0 || feature != 0) continue;
+        const std::scoped_lock lock(mutex);
+        long_rows.push_back(piece.extent);
+      }
+    });
+    parallel_for(layout.features, context.threads, [&](int64_t feature) {
+      for (const Extent row : long_rows) method.join(&slots[feature * each], row);
+    });
+  }
+
+  for_each_line(problem, false, context, [&](ScanTile& tile, int64_t feature) {
+    const auto* in = reinterpret_cast<const Value*>(tile.read(feature));
+    auto* out = reinterpret_cast<Value*>(tile.results());
+    // From front to back, since each piece may write past its end.
+    std::span<const Place> waiting = tile.short_rows;
+    for (const LongPiece& piece : tile.long_pieces) {
+      const auto later =
+          std::ranges::find_if(waiting, [&](Place row) { return row.begin > piece.place.begin; });
+      method.rows(in, out, {waiting.begin(), later});
+      waiting = {later, waiting.end()};
+      method.apply(in + piece.place.begin, out + piece.place.begin, piece, &slots[feature * each]);
+    }
+    method.rows(in, out, waiting);
+    tile.write(feature);
+  });
+}
+
+template <class Real>
+void run_softmax(const ScanProblem& problem, const Context& context) {
+  problem.kind == ScanProblem::Kind::log_softmax ? run(Softmaxing<Real, true>{}, problem, context)
+                                                 : run(Softmaxing<Real, false>{}, problem, context);
+}
+
+}  // namespace
+
+void scan(const ScanProblem& problem, const Context& context) {
+  if (problem.kind == ScanProblem::Kind::scan) {
+    visit_scan_reducer(problem.reducer, [&]<class Reducer>(Reducer) {
+      run(Scanning<Reducer>(problem.manner), problem, context);
+    });
+  } else {
+    problem.reducer.work == DType::float32 ? run_softmax<float>(problem, context)
+                                           : run_softmax<double>(problem, context);
+  }
+}
+
+}  // namespace serried::cpu

@@ -1,0 +1,57 @@
+// A tile of a scan or a softmax: its pieces, and their way to and from a buffer.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "cpu/buffer.h"
+#include "cpu/convert_loops.h"
+#include "rules/scan.h"
+
+namespace serried::cpu {
+
+/// One chunk of a row that has several.
+struct LongPiece {
+  int64_t row;
+  Extent extent;
+  int64_t chunk;
+  Place place;
+};
+
+/// Each thread has one. Its buffers are in the working type, with room to spare at their ends.
+class ScanTile {
+ public:
+  /// With `long_only`, `short_rows` stays empty.
+  void plan(const ScanLayout& layout, DType work, Tiling tiling, int64_t index, bool long_only);
+
+  std::vector<Place> short_rows;  ///< But for the empty ones.
+  std::vector<LongPiece> long_pieces;
+
+  /// All pieces, each at its place.
+  const std::byte* read(int64_t feature);
+  /// One piece, from the start of the result.
+  const std::byte* read(const LongPiece& piece, int64_t feature);
+
+  std::byte* results();
+  void write(int64_t feature);
+
+ private:
+  void add_row(int64_t row, Extent extent);
+  template <class Visit>
+  void for_each_run(const RowMemory& memory, int64_t feature, Visit visit) const;
+  std::byte* room(Buffer& buffer) const;
+  void gather(Stretch from, int64_t count, std::byte* to) const;
+
+  const ScanLayout* layout_ = nullptr;
+  Tile tile_{{}, {}, {1, 1}};
+  int64_t work_bytes_ = 0;
+  bool converts_ = false;
+  GatherLoop gather_ = nullptr;
+  CastLoop cast_ = nullptr;
+  std::vector<int64_t> short_row_numbers_;
+  Buffer values_;
+  Buffer results_;
+  Buffer converted_;
+};
+
+}  // namespace serried::cpu

@@ -1,0 +1,22 @@
+// Softmax over adjacent values, compiled once for each vector unit. All give the same bits.
+#pragma once
+
+#include "rules/scan.h"
+
+namespace serried::cpu {
+
+/// The loops of scans and softmax may read and write this many elements past the end of a piece.
+constexpr int kPieceOverrun = 16;
+
+template <class Real>
+struct SoftmaxLoops {
+  /// Whole rows, in the order that they lie in.
+  void (*rows)(const Real* in, Real* out, const Place* rows, int count);
+  Mass<Real> (*measure)(const Real* in, int length);
+  void (*apply)(const Real* in, Real* out, int length, Real peak, Real scale);
+};
+
+template <class Real>
+SoftmaxLoops<Real> softmax_loops(bool log);
+
+}  // namespace serried::cpu

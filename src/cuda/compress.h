@@ -1,0 +1,14 @@
+// Compress on a GPU.
+#pragma once
+
+#include "core/scan_problem.h"
+#include "cuda/compiler.h"
+#include "serried/context.h"
+
+namespace serried::cuda {
+
+void compress(const CompressProblem& problem, const Context& context);
+
+Program compress_program(DType dtype, bool has_features);
+
+}  // namespace serried::cuda

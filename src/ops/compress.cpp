@@ -1,0 +1,60 @@
+#include "cpu/compress.h"
+
+#include "core/checks.h"
+#include "core/layouts.h"
+#include "core/merge_axes.h"
+#include "core/operand_checks.h"
+#include "cuda/compress.h"
+#include "ops/filter.h"
+#include "ops/repack.h"
+
+namespace serried {
+namespace ops {
+
+RaggedSpec compress_result(const Input& x) {
+  const RowSet rows = rows_along(x, -1, "x");
+  check_result_size(0, rows.source.rows.values);
+  return {{rows.source.dtype, followed_by({rows.source.rows.values}, rows.features)},
+          rows.source.rows.count};
+}
+
+void compress(const Input& x, const Input& mask, const Ragged& out, const Context& context) {
+  const RowSet rows = rows_along(x, -1, "x");
+  const Dims shape = shape_of(x);
+  check_like(mask, "mask", x, "x",
+             Dims(std::span(shape).first(shape.size() - rows.features.size())));
+  RowSet chosen = rows_along(mask, -1, "mask");
+  if (chosen.source.dtype != DType::boolean && !is_empty_batch(mask))
+    fail<TypeError>("mask has dtype ", chosen.source.dtype, ", but must be bool");
+  if (chosen.table == nullptr) chosen.source.rows = rows.source.rows;
+  check_device(x, context.device);
+  check_device(mask, context.device, "mask");
+
+  const RaggedSpec spec = ops::compress_result(x);
+  check_bounded_output(out, {spec.values.shape, spec.rows + 1}, context.device);
+  if (!is_empty_batch(x)) check_dtype(out, "out", spec.values.dtype);
+  for (const auto& [part, label] : {std::pair(out.values, "out"), {out.offsets, "out.offsets"}}) {
+    check_apart_from(part, label, x);
+    check_apart_from(part, label, mask, "mask");
+  }
+
+  const CompressProblem problem{{directed(rows.source.rows, false), memory_of(rows),
+                                 memory_of(chosen), memory_of(rows_along(out, -1, "out")),
+                                 index_array(out.offsets), make_divisor(rows.source.features)},
+                                rows.table,
+                                chosen.table};
+  context.device.is_cuda() ? cuda::compress(problem, context)
+                           : cpu::compress(problem.layout, context);
+}
+
+}  // namespace ops
+
+RaggedSpec compress_result(const Input& x) {
+  return as_operator("compress", [&] { return ops::compress_result(x); });
+}
+
+void compress(const Input& x, const Input& mask, const Ragged& out, const Context& context) {
+  as_operator("compress", [&] { ops::compress(x, mask, out, context); });
+}
+
+}  // namespace serried

@@ -1,0 +1,111 @@
+// Expand is a copy from a view of `per_row` that stands still along each row.
+#include "core/checks.h"
+#include "core/layouts.h"
+#include "core/merge_axes.h"
+#include "core/operand_checks.h"
+#include "core/row_copies.h"
+#include "ops/cast.h"
+#include "ops/copy.h"
+#include "ops/filter.h"
+
+namespace serried {
+namespace ops {
+namespace {
+
+/// With a new axis of `size`, along which it repeats.
+Tensor repeated(const Tensor& x, int new_axis, int64_t size) {
+  Tensor wider{x.data, x.dtype, x.device, {}, {}};
+  for (int axis = 0; axis <= x.rank(); ++axis) {
+    const int own = axis < new_axis ? axis : axis - 1;
+    wider.shape.push_back(axis == new_axis ? size : x.shape[own]);
+    wider.strides.push_back(axis == new_axis ? 0 : x.strides[own]);
+  }
+  return wider;
+}
+
+void check_entries(const Tensor& per_row, const Dims& expected) {
+  if (per_row.shape != expected)
+    fail<ValueError>("per_row has shape ", per_row.shape, ", but the rows need ", expected);
+}
+
+void expand_into(const Tensor& per_row, const Tensor& out, const ExpandOptions& options,
+                 const Context& context) {
+  const int axis = checked_axis(options.axis, "axis", out.rank(), "like");
+  Tensor source;
+  if (per_row.rank() == out.rank() && per_row.shape[axis] == 1) {
+    source = per_row;
+    source.shape[axis] = out.shape[axis];
+    source.strides[axis] = 0;
+  } else if (per_row.rank() + 1 == out.rank()) {
+    source = repeated(per_row, axis, out.shape[axis]);
+  }
+  if (source.shape != out.shape) {
+    fail<ValueError>("per_row has shape ", per_row.shape, ", but must be ", out.shape,
+                     " without axis ", axis);
+  }
+  ops::cast(source, out, {}, context);
+}
+
+template <class Layout>
+  requires kSame<Layout, Ragged> || kSame<Layout, Padded>
+void expand_into(const Tensor& per_row, const Layout& out, const ExpandOptions& options,
+                 const Context& context) {
+  const StoredRows to(out);
+  check_entries(per_row, followed_by({to.rows.count}, to.features()));
+  const int64_t longest = to.tensor.shape[to.place_axis()];
+  const StoredRows from(repeated(per_row, 1, longest));
+  run_copy({*plan_repacking(from, to, options.zero_outside, copy_tuning(context.device)), {}},
+           context);
+}
+
+void expand_into(const Tensor& per_row, const Batch& out, const ExpandOptions& /*options*/,
+                 const Context& context) {
+  const BatchTable& table = out.table();
+  check_entries(per_row, {table.size()});
+  BatchTable sources("per_row", table.size());
+  for (int64_t i = 0; i < table.size(); ++i) {
+    Tensor source{
+        static_cast<char*>(per_row.data) + i * per_row.strides[0] * info(per_row.dtype).bytes,
+        per_row.dtype,
+        per_row.device,
+        Dims(table.shape(i)),
+        {}};
+    for (int axis = 0; axis < source.rank(); ++axis) source.strides.push_back(0);
+    sources.add(source);
+  }
+  sources.seal();
+  ops::cast(sources, Destinations(table), {}, context);
+}
+
+}  // namespace
+
+Dims expanded_shape(const Tensor& per_row, const Input& like) {
+  const Dims shape = shape_of(like);
+  if (indices_of(like) == nullptr || per_row.rank() == 0) return shape;
+  const std::size_t places = std::holds_alternative<Ragged>(like) ? 1 : 2;
+  return followed_by(Dims(std::span(shape).first(places)),
+                     Dims(std::span(per_row.shape).subspan(1)));
+}
+
+void expand(const Tensor& per_row, const Input& out, const ExpandOptions& options,
+            const Context& context) {
+  check_view(per_row, "per_row");
+  check_device(per_row.device, "per_row", context.device);
+  check_like(out, "out", out, "out", shape_of(out));
+  check_device(out, context.device, "like");
+  check_axis_is_dense(out, options.axis);
+  check_dtype(out, "out", per_row.dtype);
+  check_output(out, "out", context.device, {{per_row, "per_row"}});
+  if (const Tensor* indices = indices_of(out))
+    check_disjoint(elements_of(out), "out", *indices, "the rows of like");
+  std::visit([&](const auto& layout) { expand_into(per_row, layout, options, context); }, out);
+}
+
+}  // namespace ops
+
+void expand(const Tensor& per_row, const Input& out, const ExpandOptions& options,
+            const Context& context) {
+  as_operator("expand", [&] { ops::expand(per_row, out, options, context); });
+}
+
+}  // namespace serried

@@ -1,0 +1,87 @@
+// Scans and softmax. docs/numerics.md describes their orders in words.
+#pragma once
+
+#include "rules/reducers.h"
+#include "rules/row_map.h"
+
+namespace serried {
+
+/// A scan runs left to right in groups of this many: values, then their groups' totals, and so on.
+constexpr int kScanGroup = 32;
+static_assert(kScanGroup * kScanGroup == kChunk);
+
+/// The levels above a chunk. They reach rows of 2^40 values.
+constexpr int kChunkLevels = 6;
+constexpr int64_t kLongestScannedRow = int64_t{1} << 40;
+
+/// The totals of a row's chunks, or of groups of those on the level below. They lie in the slots of
+/// rules/tiles.h, one level after the other.
+struct ChunkLevel {
+  int64_t first;
+  int64_t count;
+
+  static ChunkLevel of(Extent row) { return {first_slot(row), chunk_count(row.length)}; }
+  [[nodiscard]] ChunkLevel above() const {
+    return {first + count, ceil_div<int64_t>(count, kScanGroup)};
+  }
+  [[nodiscard]] bool is_top() const { return count <= kScanGroup; }
+};
+
+struct ScanLayout {
+  DirectedRows rows;
+  RowMemory in;
+  RowMemory out;
+  int64_t features;
+};
+
+/// What a scan's rows start from, and whether an element counts toward its own result.
+struct ScanManner {
+  uint64_t start;  ///< The reducer's identity, or the limit of a narrower integer, as a Value.
+  bool exclusive;
+};
+
+template <class Reducer>
+typename Reducer::State scan_start(const ScanManner& options) {
+  typename Reducer::Value start;
+  SERRIED_LIBC(memcpy)(&start, &options.start, sizeof start);
+  return Reducer::kSelects ? Reducer::step(Reducer::identity(), start, 0) : Reducer::identity();
+}
+
+/// The largest of some values, and the sum of their exponentials once that is taken from each.
+template <class Real>
+struct Mass {
+  Real peak;
+  Real sum;
+
+  /// The peak of no values is finite, so that a chunk of -inf weighs 0 and not NaN. A NaN, or
+  /// +inf, spoils the sum, and a row of -inf gives 0 / 0.
+  static Real least_peak() {
+    if constexpr (kSame<Real, float>)
+      return -0x1.fffffep127F;
+    else
+      return -0x1.fffffffffffffp1023;
+  }
+
+  [[nodiscard]] Real sum_under(Real higher_peak) const {
+    return sum * exponential(peak - higher_peak);
+  }
+};
+
+/// A result is `finish(raise(x - peak), scale)`, where the peak is that of x's own chunk.
+template <class Real, bool kLog>
+struct SoftmaxRule {
+  static Real scale(Real sum) { return kLog ? logarithm(sum) : 1 / sum; }
+
+  /// For one chunk of a row of several.
+  static Real scale(Real chunk_peak, Mass<Real> row) {
+    return kLog ? row.peak - chunk_peak + logarithm(row.sum)
+                : exponential(chunk_peak - row.peak) / row.sum;
+  }
+
+  template <class Values>
+  static Values finish(Values raised, Real scale) {
+    return kLog ? raised - scale : raised * scale;
+  }
+};
+
+}  // namespace serried

@@ -1,0 +1,125 @@
+"""Softmax and its logarithm, against PyTorch in float64."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+
+import serried as sr
+from backends import FLOATS, LAYOUTS, to_numpy
+from expect import assert_identical, outside_of, rows_in
+from samples import CHUNK, SCAN_LENGTHS, random_rows, random_values, row_lengths, seeds
+from views import VIEWS, viewed
+
+F = np.float32
+NAMES = ["softmax", "log_softmax"]
+
+
+def assert_close(name, actual, x, axis=0):
+    """Within the bound of docs/numerics.md."""
+    wide = torch.from_numpy(x.astype("f8"))
+    exact, logs = getattr(torch, name)(wide, axis).numpy(), wide.log_softmax(axis).numpy()
+    assert (actual.dtype, actual.shape) == (x.dtype, x.shape)
+    work = np.finfo(np.promote_types(x.dtype, F))
+    scale = exact if name == "softmax" else 1
+    with np.errstate(invalid="ignore"):
+        bound = np.nan_to_num((32 - 2 * logs) * work.eps * scale, posinf=0) + work.tiny
+        if x.dtype.itemsize == 2:
+            bound += np.nan_to_num(np.spacing(np.abs(actual)).astype("f8"))
+        close = (np.abs(actual.astype("f8") - exact) <= bound) | (actual == exact)
+    np.testing.assert_array_equal(close, ~np.isnan(exact))
+    np.testing.assert_array_equal(np.isnan(actual), np.isnan(exact))
+
+
+def check(backend, name, layout, rows):
+    result = getattr(sr, name)(backend.rows(layout, rows))
+    for actual, row in zip(rows_in(result), rows, strict=True):
+        assert_close(name, actual, row)
+    assert not outside_of(result).any()
+    return rows_in(result)
+
+
+@pytest.mark.parametrize("layout", [*LAYOUTS, "strided list"])
+@given(lengths=row_lengths, seed=seeds)
+def test_any_rows(backend, layout, lengths, seed):
+    check(backend, "softmax", layout, [5 * row for row in random_rows(lengths, F, seed)])
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("features", [(2,), (3,), (2, 5)], ids=str)
+def test_a_row_has_the_same_bits_wherever_it_lies(backend, name, features):
+    rows = [3 * row for row in random_rows(SCAN_LENGTHS, F, 0, features)]
+    results = np.concatenate(check(backend, name, "ragged", rows))
+    first = (slice(None), *[0] * len(features))
+    for layout in ("ragged", "batch"):
+        alone = rows_in(
+            getattr(sr, name)(backend.rows(layout, [row[first].copy() for row in rows[::-1]]))
+        )
+        assert_identical(np.concatenate(alone[::-1]), results[first])
+
+
+def test_rows_of_several_levels(backend):
+    rows = random_rows([7, CHUNK * CHUNK * 2 + 50, 3, CHUNK * CHUNK, 40_000], F)
+    rows[1] += np.linspace(0, 20, len(rows[1]), dtype=F)
+    check(backend, "softmax", "ragged", rows)
+    check(backend, "log_softmax", "batch", rows)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_large_and_infinite_values(backend, name, dtype):
+    rows = []
+    for length in (1, 3, 100, 3000, 40_000):
+        plain = random_values(length, dtype)
+        rows += [
+            plain,
+            plain * dtype.type(5000),
+            plain - dtype.type(30_000),
+            np.full_like(plain, -np.inf),
+        ]
+        for special in (np.nan, np.inf, -np.inf):
+            for spoilt in (slice(-1, None), slice(None, length * 3 // 4)):
+                rows.append(plain.copy())
+                rows[-1][spoilt] = special
+    check(backend, name, "ragged", rows)
+
+
+def test_the_whole_range_of_the_exponential(backend):
+    x = np.stack([np.zeros(100_000, F), np.linspace(-110, 0, 100_000, dtype=F)], 1)
+    assert_close("softmax", to_numpy(sr.softmax(backend.put(x))), x, 1)
+    huge = F([3e38, -3e38, 3e38])
+    assert to_numpy(sr.softmax(backend.put(huge))).tolist() == [0.5, 0, 0.5]
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_dense_axes_and_views(backend, view):
+    x = random_values((3, 1100, 10), F)
+    for axis in range(3):
+        assert_close("softmax", to_numpy(sr.softmax(viewed(backend.put, x, view), axis)), x, axis)
+    whole = to_numpy(sr.softmax(viewed(backend.put, x, view), None))
+    assert whole.shape == x.shape
+    assert_close("softmax", whole.ravel(), x.ravel())
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_in_place_leaves_the_rest_alone(backend, layout):
+    x = backend.rows(layout, random_rows([3, 0, 40_000, 900, 9000, 50_000, 2], F))
+    wanted = np.concatenate(rows_in(sr.softmax(x)))
+    assert sr.softmax(x, out=x) is x
+    assert_identical(np.concatenate(rows_in(x)), wanted)
+    assert np.isnan(outside_of(x)).all()
+
+
+def test_every_vector_unit_and_thread_count_gives_the_same_bits():
+    x = sr.Ragged.from_list(random_rows(SCAN_LENGTHS, F))
+    wanted, threads = sr.softmax(x).values, sr.get_num_threads()
+    try:
+        for count, unit in enumerate(sr.debug.vector_units(), 1):
+            sr.debug.use_vector_unit(unit)
+            sr.set_num_threads(count)
+            assert_identical(sr.softmax(x).values, wanted)
+    finally:
+        sr.debug.use_vector_unit("")
+        sr.set_num_threads(threads)
