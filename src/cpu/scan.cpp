@@ -49,7 +49,7 @@ class Scanning {
     for (ChunkLevel level = ChunkLevel::of(row);; level = level.above()) {
       for (int64_t first = 0; first < level.count; first += kScanGroup) {
         Slot running = start_;
-        for (int64_t i = first; i < lesser(first + kScanGroup, level.count); ++i)
+        for (int64_t i = first; i < lesser<int64_t>(first + kScanGroup, level.count); ++i)
           running = Reducer::combine(running, std::exchange(slots[level.first + i], running));
         if (level.is_top()) return;
         slots[level.above().first + first / kScanGroup] = running;

@@ -71,6 +71,10 @@ void scan(const ScanProblem& problem, const Context& context) {
   const int64_t panels = ceil_div(layout.features, int64_t{width});
   arguments.panels = static_cast<uint32_t>(panels);
 
+  const int64_t step = std::abs(layout.in.from_place(layout.rows, 0, 0).step);
+  if (layout.in.packed && panels == 1 && step == layout.features * layout.in.bytes)
+    arguments.places_per_line = static_cast<int>(kLineBytes / step);
+
   const bool is_scan = problem.kind == ScanProblem::Kind::scan;
   const int64_t longest = layout.in.source.longest;
   const std::size_t work_bytes = info(problem.reducer.work).bytes;
@@ -81,6 +85,10 @@ void scan(const ScanProblem& problem, const Context& context) {
     arguments.slots = slot_count(layout.rows.rows);
     arguments.word_count = arguments.slots * layout.features * (is_scan ? 1 : 2) * work_bytes / 4;
     arguments.words = carver.take<uint64_t>(arguments.word_count);
+    if (is_scan || longest <= longest_held_row(width)) return;
+    arguments.most_deferred =
+        (arguments.tiles + layout.rows.rows.values / longest_held_row(width)) * panels;
+    arguments.deferred = carver.take<Deferred>(arguments.most_deferred);
   });
 
   if (arguments.tiles > 1 || longest > kChunk) {
@@ -89,8 +97,12 @@ void scan(const ScanProblem& problem, const Context& context) {
   }
   const BlockShape shape{kBlockThreads, kScanRoomElements * work_bytes};
   launch(stream, kernels[kTiles], arguments.tiles * panels, {&arguments}, shape);
-  if (!is_scan && longest > longest_held_row(width))
-    launch(stream, kernels[kLongRows], arguments.tiles * panels, {&arguments}, shape);
+  if (arguments.deferred != nullptr) {
+    const int64_t blocks = int64_t{kSoftmaxWaves} * scan_blocks(static_cast<int>(work_bytes)) *
+                           stream.gpu().multiprocessors;
+    launch(stream, kernels[kLongRows], std::min(blocks, arguments.most_deferred), {&arguments},
+           shape);
+  }
   in_table.keep();
   out_table.keep();
 }

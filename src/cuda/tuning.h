@@ -138,8 +138,14 @@ constexpr int kSmallNumbers = 192;
 /// positions.
 constexpr int kScanMostWidth = 8;
 constexpr int kScanWideTile = 768;
-/// Loads in flight where a warp's places are not all there, or not in one line.
-constexpr int kScanSomeLoads = 8;
+/// Loads in flight, and where a thread's places lie in several rows.
+constexpr int kScanLoads = 32;
+constexpr int kScanScatteredLoads = 4;
+constexpr int kScanTilesAhead = 64;
+/// Between two looks at a total that is not there yet.
+constexpr int kScanPauseNanoseconds = 100;
+/// Blocks that read long rows again, for each that fits on the GPU.
+constexpr int kSoftmaxWaves = 4;
 constexpr int scan_blocks(int work_bytes) { return work_bytes == 8 ? 3 : 4; }
 constexpr int softmax_blocks(int work_bytes) { return work_bytes == 8 ? 2 : 4; }
 

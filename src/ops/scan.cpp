@@ -48,7 +48,7 @@ Scan::Scan(std::string_view name, const Input& x, const ScanOptions& options)
     fail<TypeError>("dtype is ", *options.dtype, ", which no scan gives");
   if (rows_.source.longest > kLongestScannedRow)
     fail<ValueError>("a row of x may have ", rows_.source.longest,
-                     " values, but the limit is 2^40");
+                     " values, but the limit is 2^35");
   reducer_ = choose_reducer(is_scan ? name : "sum", dtype, options.dtype, false);
   if (!is_scan) return;
   result_.dtype = options.dtype.value_or(default_result_dtype(reducer_, dtype));

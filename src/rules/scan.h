@@ -7,22 +7,25 @@
 namespace serried {
 
 /// A scan runs left to right in groups of this many: values, then their groups' totals, and so on.
-constexpr int kScanGroup = 32;
+constexpr int kScanGroupBits = 5;
+constexpr int kScanGroup = 1 << kScanGroupBits;
 static_assert(kScanGroup * kScanGroup == kChunk);
 
-/// The levels above a chunk. They reach rows of 2^40 values.
-constexpr int kChunkLevels = 6;
-constexpr int64_t kLongestScannedRow = int64_t{1} << 40;
+/// The levels above a chunk. They reach rows of 2^35 values.
+constexpr int kChunkLevels = 5;
+constexpr int64_t kLongestScannedRow = int64_t{1} << 35;
 
 /// The totals of a row's chunks, or of groups of those on the level below. They lie in the slots of
 /// rules/tiles.h, one level after the other.
 struct ChunkLevel {
   int64_t first;
-  int64_t count;
+  uint32_t count;
 
-  static ChunkLevel of(Extent row) { return {first_slot(row), chunk_count(row.length)}; }
+  static ChunkLevel of(Extent row) {
+    return {first_slot(row), static_cast<uint32_t>(chunk_count(row.length))};
+  }
   [[nodiscard]] ChunkLevel above() const {
-    return {first + count, ceil_div<int64_t>(count, kScanGroup)};
+    return {first + count, ceil_div<uint32_t>(count, kScanGroup)};
   }
   [[nodiscard]] bool is_top() const { return count <= kScanGroup; }
 };

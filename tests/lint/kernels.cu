@@ -14,6 +14,7 @@ void __syncthreads();
 bool __syncthreads_or(bool);
 void __syncwarp();
 void __threadfence();
+void __nanosleep(unsigned);
 bool __any_sync(unsigned, bool);
 bool __all_sync(unsigned, bool);
 unsigned __ballot_sync(unsigned, bool);
@@ -63,9 +64,12 @@ MATHS(exp2)
 MATHS(expm1)
 MATHS(log2)
 MATHS(log10)
-MATHS(log1p) MATHS(sin) MATHS(cos) MATHS(tan) MATHS(asin) MATHS(acos) MATHS(atan) MATHS(atan2)
-    MATHS(sinh) MATHS(cosh) MATHS(tanh) MATHS(erf) MATHS(erfc) MATHS(copysign) MATHS(floor)
-        MATHS(ceil) MATHS(trunc) MATHS(round) MATHS(fmod) MATHS(fma) MATHS(fmax) MATHS(cospi)
+MATHS(log1p)
+MATHS(sin)
+MATHS(cos)
+MATHS(tan) MATHS(asin) MATHS(acos) MATHS(atan) MATHS(atan2) MATHS(sinh) MATHS(cosh) MATHS(tanh)
+    MATHS(erf) MATHS(erfc) MATHS(copysign) MATHS(floor) MATHS(ceil) MATHS(trunc) MATHS(round)
+        MATHS(fmod) MATHS(fma) MATHS(fmax) MATHS(cospi)
 
 #define __shared__  // this file has the dynamic kind, which is extern
 #include "cuda/kernels/warp.cuh"

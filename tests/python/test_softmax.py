@@ -59,6 +59,12 @@ def test_a_row_has_the_same_bits_wherever_it_lies(backend, name, features):
         assert_identical(np.concatenate(alone[::-1]), results[first])
 
 
+def test_equal_rows_have_equal_bits_at_every_alignment(backend):
+    for length in (45, 300, 1013, 1500):
+        result = sr.softmax(backend.put(np.tile(3 * random_values(length, F), (64, 1))))
+        assert len(np.unique(to_numpy(result), axis=0)) == 1
+
+
 def test_rows_of_several_levels(backend):
     rows = random_rows([7, CHUNK * CHUNK * 2 + 50, 3, CHUNK * CHUNK, 40_000], F)
     rows[1] += np.linspace(0, 20, len(rows[1]), dtype=F)

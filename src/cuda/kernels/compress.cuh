@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(kBlockThreads, kCompressBlocks)
   const bool adjacent = reader.is_straight() && reader.covers(0) && reader.covers(kChunk - 1) &&
                         reader.address<true>(1) == first + 1 && first % kVectorBytes == 0;
   const uint32_t bits = adjacent               ? read_adjacent_word(first + warp_lane() * kWarp)
-                        : reader.is_straight() ? read_mask_word<true, kCompressLoads>(reader)
+                        : reader.is_straight() ? read_mask_word<true, kCompressLoads / 2>(reader)
                                                : read_mask_word<false, 1>(reader);
   const uint32_t through = scan_warp(__popc(bits));
   arguments.words[grid_thread_index()] = {bits, through - __popc(bits)};

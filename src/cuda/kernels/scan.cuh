@@ -12,10 +12,13 @@ class TileScan {
   using Value = typename Reducer::Value;
   using State = typename Reducer::State;
 
-  TileScan(const ScanArguments& arguments, const PiecePlan& plan)
-      : arguments_(arguments), plan_(plan), start_(scan_start<Reducer>(arguments.manner)) {}
+  TileScan(const ScanArguments& arguments, const PiecePlan& plan, int64_t first_feature)
+      : arguments_(arguments),
+        plan_(plan),
+        first_feature_(first_feature),
+        start_(scan_start<Reducer>(arguments.manner)) {}
 
-  /// Needs a barrier after it.
+  /// Posts the totals of chunks as soon as they are known. Needs a barrier after it.
   void scan_pieces(const Tile& tile) const {
     __shared__ State totals[kBlockThreads];
     const Run<kWidth> run(plan_);
@@ -25,53 +28,64 @@ class TileScan {
 
     State running = run.hand_over(start_, active, handed(), step);
     State first_segment = running;
-    if (active) {
-      const int first_break = run.first_break();
+    const int first_break = run.first_break();
+    if (active && run.is_aligned()) {
+#pragma unroll
+      for (int i = 0; i < kScanGroup; ++i) first_segment = step(first_segment, i);
+    } else if (active) {
 #pragma unroll
       for (int i = 0; i < kScanGroup; ++i) {
         const State stepped = step(first_segment, i);
         if (i <= first_break) first_segment = stepped;
       }
     }
-    State carry = run.join_earlier(start_, first_segment, totals, Reducer::combine);
+    totals[thread_index()] = first_segment;
+    __syncthreads();
+    State carry = run.join_earlier(start_, totals, run.earlier_segments, Reducer::combine);
     const State through = Reducer::combine(carry, first_segment);
     handed()[thread_index()] = through;
+    if (plan_.long_pieces.size() > 0) {
+      __syncthreads();
+      for_long_pieces([&](const LongPiece& piece, int feature) {
+        board(feature).post(first_slot(piece.row) + piece.chunk, total_of(piece, feature));
+      });
+    }
     if (!active) return;
 
     const bool exclusive = arguments_.manner.exclusive;
+    const auto scan_run = [&](uint32_t breaks) {
 #pragma unroll
-    for (int i = 0; i < kScanGroup; ++i) {
-      const State stepped = step(running, i);
-      values[i] = Reducer::finish(Reducer::combine(carry, exclusive ? running : stepped), 0);
-      running = run.has(run.breaks, i) ? start_ : stepped;
-      if (run.has(run.breaks, i)) carry = run.has(run.ends, i) ? start_ : through;
-    }
+      for (int i = 0; i < kScanGroup; ++i) {
+        const State stepped = step(running, i);
+        values[i] = Reducer::finish(Reducer::combine(carry, exclusive ? running : stepped), 0);
+        running = run.has(breaks, i) ? start_ : stepped;
+        if (run.has(breaks, i)) carry = run.has(run.ends, i) ? start_ : through;
+      }
+    };
+    run.is_aligned() ? scan_run(0) : scan_run(run.breaks);
   }
 
   /// Needs a barrier after it.
-  void join_chunks(int64_t first_feature) const {
-    const int64_t features_left = arguments_.layout.features - first_feature;
-    const auto total_of = [&](const LongPiece& piece, int feature) {
-      return handed()[feature * Room::kRuns + piece.last() / kScanGroup];
-    };
-    // All are posted before any warp waits.
-    for_own_long_pieces<kWidth>(plan_, features_left, [&](const LongPiece& piece, int feature) {
-      Board<State>(arguments_, first_feature + feature)
-          .post(first_slot(piece.row) + piece.chunk, total_of(piece, feature));
-    });
-    for_own_long_pieces<kWidth>(plan_, features_left, [&](const LongPiece& piece, int feature) {
+  void join_chunks() const {
+    for_long_pieces([&](const LongPiece& piece, int feature) {
       if (piece.chunk == 0) return;
       State carries[kChunkLevels];
-      look_back(Board<State>(arguments_, first_feature + feature), piece, total_of(piece, feature),
-                carries);
+      look_back(board(feature), piece, total_of(piece, feature), carries);
       Value* values = Room::at(feature, piece.begin + warp_lane());
-#pragma unroll 4
-      for (int i = warp_lane(); i < piece.length; i += kScanGroup, values += Room::kPitch) {
-        State state = Reducer::step(carries[0], *values, 0);
+      const auto add_carries = [&](Value& value) {
+        State state = Reducer::step(carries[0], value, 0);
 #pragma unroll
         for (int level = 1; level < kChunkLevels; ++level)
           state = Reducer::combine(carries[level], state);
-        *values = Reducer::finish(state, 0);
+        value = Reducer::finish(state, 0);
+      };
+      if (piece.length == kChunk) {
+#pragma unroll 16
+        for (int i = 0; i < kScanGroup; ++i) add_carries(values[i * Room::kPitch]);
+      } else {
+#pragma unroll 4
+        for (int i = warp_lane(); i < piece.length; i += kScanGroup, values += Room::kPitch)
+          add_carries(*values);
       }
     });
   }
@@ -85,36 +99,54 @@ class TileScan {
     return states;
   }
 
+  [[nodiscard]] Board<State> board(int feature) const {
+    return {arguments_, first_feature_ + feature};
+  }
+
+  template <class Visit>
+  void for_long_pieces(Visit visit) const {
+    for_own_long_pieces<kWidth>(plan_, arguments_.layout.features - first_feature_, visit);
+  }
+
+  static State total_of(const LongPiece& piece, int feature) {
+    return handed()[feature * Room::kRuns + piece.last() / kScanGroup];
+  }
+
   /// On each level, joins what comes before the chunk in its group. A chunk that completes a group
   /// posts that group's total before it waits for the next level, so no wait builds on another.
   void look_back(const Board<State>& board, const LongPiece& piece, State total,
                  State* carries) const {
     const auto each_level = [&](auto visit) {
       ChunkLevel level = ChunkLevel::of(piece.row);
-      int64_t own = piece.chunk;
+      uint32_t own = piece.chunk;
 #pragma unroll
       for (int i = 0; i < kChunkLevels; ++i, level = level.above(), own /= kScanGroup) {
         const auto earlier = static_cast<int>(own % kScanGroup);
-        visit(i, level.first + own - earlier + warp_lane(), earlier,
-              level.above().first + own / kScanGroup);
+        carries[i] = start_;
+        if (earlier > 0)
+          visit(i, level.first + (own - earlier + warp_lane()), earlier,
+                level.above().first + own / kScanGroup);
       }
     };
     typename Board<State>::Seen seen[kChunkLevels] = {};
     each_level([&](int i, int64_t slot, int earlier, int64_t /*above*/) {
-      if (warp_lane() < earlier) seen[i] = board.look(slot);
+      seen[i] = board.look(slot, warp_lane() < earlier, start_);
     });
-    bool completes = piece.chunk + 1 < chunk_count(piece.row.length);
+    // As many groups end with this chunk as the next one's number has zeros at its end.
+    const uint32_t next = piece.chunk + 1;
+    const int completed = next < ChunkLevel::of(piece.row).count
+                              ? (__ffs(static_cast<int>(next)) - 1) / kScanGroupBits
+                              : 0;
     each_level([&](int i, int64_t slot, int earlier, int64_t above) {
-      const State item = warp_lane() < earlier ? board.await(slot, seen[i]) : start_;
-      carries[i] = join_lanes(start_, item, earlier, Reducer::combine);
-      completes = completes && earlier == kScanGroup - 1;
+      carries[i] = join_lanes(start_, board.await(slot, seen[i]), earlier, Reducer::combine);
       total = Reducer::combine(carries[i], total);
-      if (completes) board.post(above, total);
+      if (i < completed) board.post(above, total);
     });
   }
 
   const ScanArguments& arguments_;
   const PiecePlan& plan_;
+  int64_t first_feature_;
   State start_;
 };
 
@@ -124,11 +156,11 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(typename Red
   using Value = typename Reducer::Value;
   __shared__ PiecePlan plan;
   with_tile<In, Value, kWidth>(arguments, plan, [&](const Tile& tile, int64_t first_feature) {
-    const TileScan<Reducer, kWidth> scan(arguments, plan);
+    const TileScan<Reducer, kWidth> scan(arguments, plan, first_feature);
     scan.scan_pieces(tile);
     __syncthreads();
     if (plan.long_pieces.size() > 0) {
-      scan.join_chunks(first_feature);
+      scan.join_chunks();
       __syncthreads();
     }
     TileMover<Value, kWidth>(arguments.layout, arguments.layout.out, tile, first_feature, 0,

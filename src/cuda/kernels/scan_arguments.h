@@ -9,7 +9,16 @@ namespace serried::cuda {
 /// Cleared before each call.
 struct ScanCounters {
   uint32_t tickets;
+  uint32_t deferred;
   uint32_t broken;  ///< Set once offsets prove bad. What a block waits for may then never come.
+};
+
+/// A tile's part of a row that softmax has to read again.
+struct Deferred {
+  int64_t row;
+  int64_t first_value;
+  int values;
+  uint32_t panel;
 };
 
 struct ScanArguments {
@@ -17,14 +26,17 @@ struct ScanArguments {
   ScanManner manner;
   Tiling tiling;
   int64_t tiles;
-  uint32_t panels;  ///< Blocks for each tile.
-  Cut* cuts;        ///< Null if there is one tile.
+  uint32_t panels;      ///< Blocks for each tile.
+  int places_per_line;  ///< Of the cache; 0 if the input is not worth prefetching.
+  Cut* cuts;            ///< Null if there is one tile.
 
   // Null if no row can have several chunks.
   ScanCounters* counters;
   uint64_t* words;  ///< Each holds half a word of a total, and a mark once it does.
   int64_t word_count;
   int64_t slots;  ///< For each feature.
+  Deferred* deferred;
+  int64_t most_deferred;
 };
 
 /// A block holds this many elements: for each of `width` features, a run of kScanGroup for a

@@ -27,14 +27,17 @@ class Board {
     for (int i = 0; i < kWords; ++i) words_[slot * kWords + i] = kMark | halves.at[i];
   }
 
-  [[nodiscard]] Seen look(int64_t slot) const {
+  /// A thread that does not `want` a slot sees `otherwise`.
+  [[nodiscard]] Seen look(int64_t slot, bool wants, const State& otherwise) const {
+    const auto halves = bit_cast<Words<State>>(otherwise);
     Seen seen;
 #pragma unroll
-    for (int i = 0; i < kWords; ++i) seen.words[i] = words_[slot * kWords + i];
+    for (int i = 0; i < kWords; ++i)
+      seen.words[i] = wants ? words_[slot * kWords + i] : kMark | halves.at[i];
     return seen;
   }
 
-  /// `seen` is what an earlier look gave.
+  /// `seen` is what an earlier look gave. The whole warp must call, and stays together.
   [[nodiscard]] State await(int64_t slot, Seen seen) const {
     Words<State> halves;
 #pragma unroll 1
@@ -45,13 +48,12 @@ class Board {
         marks &= seen.words[i];
         halves.at[i] = static_cast<uint32_t>(seen.words[i]);
       }
-      if (marks != 0 || (tries % kTriesPerCheck == 0 && broken_ != 0))
+      if (__all_sync(kWholeWarp, marks != 0 || (tries % kTriesPerCheck == 0 && broken_ != 0)))
         return bit_cast<State>(halves);
-      seen = look(slot);
+      __nanosleep(kScanPauseNanoseconds);
+      seen = look(slot, marks == 0, bit_cast<State>(halves));
     }
   }
-
-  [[nodiscard]] State await(int64_t slot) const { return await(slot, look(slot)); }
 
  private:
   static constexpr int kWords = sizeof(State) / 4;
@@ -62,13 +64,27 @@ class Board {
   const volatile uint32_t& broken_;
 };
 
-/// The values of the first `count` threads, left to right. The whole warp must call.
+/// The values of the first `count` threads, left to right. The others must hold the identity, and
+/// the whole warp must call.
 template <class State, class Combine>
 State join_lanes(State start, State own, int count, Combine combine) {
-#pragma unroll 8
-  for (int lane = 0; lane < count; ++lane)
-    start = combine(start, __shfl_sync(kWholeWarp, own, lane));
+  constexpr int kAtOnce = 8;
+#pragma unroll 1
+  for (int first = 0; first < count; first += kAtOnce) {
+#pragma unroll
+    for (int n = 0; n < kAtOnce; ++n)
+      start = combine(start, __shfl_sync(kWholeWarp, own, first + n));
+  }
   return start;
+}
+
+/// Every thread gets the result. The whole warp must call.
+template <class State, class Combine>
+State join_warp(State own, Combine combine) {
+#pragma unroll
+  for (int distance = kWarp / 2; distance > 0; distance /= 2)
+    own = combine(own, __shfl_xor_sync(kWholeWarp, own, distance));
+  return own;
 }
 
 }  // namespace serried::cuda

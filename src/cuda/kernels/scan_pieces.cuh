@@ -8,8 +8,9 @@ namespace serried::cuda {
 
 /// A piece of a row that has several.
 struct LongPiece {
+  int64_t number;  ///< Of its row.
   Extent row;
-  int64_t chunk;
+  uint32_t chunk;
   int begin;  ///< In the tile.
   int length;
 
@@ -29,21 +30,14 @@ struct PiecePlan {
     if (thread_index() == 0) long_pieces.pushed = 0;
   }
 
-  /// Brings the offsets near, while the values load.
-  static void prefetch_rows(const DirectedRows& rows, const Tile& tile) {
-    const IndexArray& offsets = rows.rows.offsets;
-    const int i = thread_index() * (kLineBytes / sizeof(int64_t));
-    if (offsets.data == nullptr || i > tile.rows) return;
-    prefetch(offsets.address(rows.reverse ? rows.count - tile.first_row - i : tile.first_row + i));
-  }
-
-  /// Needs a barrier before the plan is read.
+  /// Needs a barrier before the plan is read. The last warp starts, as it seldom has values to
+  /// load.
   void fill(const ScanArguments& arguments, const Tile& tile) {
     constexpr int kAtOnce = 4;
     const DirectedRows& rows = arguments.layout.rows;
 #pragma unroll 1
-    for (int first = thread_index() - (tile.first_row > 0 ? 1 : 0); first < tile.rows;
-         first += kAtOnce * kBlockThreads) {
+    for (int first = kBlockThreads - 1 - thread_index() - (tile.first_row > 0 ? 1 : 0);
+         first < tile.rows; first += kAtOnce * kBlockThreads) {
       Extent extents[kAtOnce] = {};
 #pragma unroll
       for (int n = 0; n < kAtOnce; ++n) {
@@ -55,7 +49,7 @@ struct PiecePlan {
       }
 #pragma unroll
       for (int n = 0; n < kAtOnce; ++n) {
-        if (extents[n].length != 0) add_row(arguments, tile, extents[n]);
+        if (extents[n].length != 0) add_row(arguments, tile, first + n * kBlockThreads, extents[n]);
       }
     }
   }
@@ -65,25 +59,26 @@ struct PiecePlan {
     atomicOr(&bits[place / kScanGroup], 1U << (place % kScanGroup));
   }
 
-  void add_row(const ScanArguments& arguments, const Tile& tile, Extent row) {
+  void add_row(const ScanArguments& arguments, const Tile& tile, int i, Extent row) {
     const int64_t begin = row.start - tile.first_value;
     // What lies between the rows of a Padded counts as a piece too.
     if (arguments.layout.rows.rows.lengths.data != nullptr && begin > 0 && begin <= tile.values)
       mark(ends, static_cast<int>(begin) - 1);
-    if (static_cast<uint64_t>(row.length) > kChunk) return add_long_row(arguments, tile, row);
+    if (static_cast<uint64_t>(row.length) > kChunk)
+      return add_long_row(arguments, tile, tile.first_row + i, row);
     const auto last = static_cast<uint64_t>(begin + row.length - 1);
     if (last < tile.values) mark(ends, static_cast<int>(last));
   }
 
   __attribute__((noinline)) void add_long_row(const ScanArguments& arguments, Tile tile,
-                                              Extent row) {
+                                              int64_t number, Extent row) {
     if (row.length < 0) return report_bad_offsets(arguments);
     const Extent owned = tile.owned(row);
     const auto begin = static_cast<int>(row.start + owned.start - tile.first_value);
     const auto length = static_cast<int>(owned.length);
     long_pieces.push(ceil_div(length, kChunk), [&](int i) {
-      const LongPiece piece{row, owned.start / kChunk + i, begin + i * kChunk,
-                            lesser(length - i * kChunk, kChunk)};
+      const LongPiece piece{number, row, static_cast<uint32_t>(owned.start / kChunk + i),
+                            begin + i * kChunk, lesser(length - i * kChunk, kChunk)};
       mark(ends, piece.last());
       mark(long_ends, piece.last());
       return piece;
@@ -155,14 +150,25 @@ struct Run {
     return number() == 0 ? start : tails[thread_index() - 1];
   }
 
-  /// Joins the segments before this run's first, whose total is `own`. Has a barrier.
+  /// Whether each of the warp's runs is one segment, as in the chunks of a long row. The whole warp
+  /// must call.
+  [[nodiscard]] bool is_aligned() const {
+    return __all_sync(kWholeWarp, breaks == 1U << (kScanGroup - 1));
+  }
+
+  /// Joins the totals of the first segments of `count` runs before this one, left to right. The
+  /// whole warp must call.
   template <class State, class Combine>
-  State join_earlier(State start, State own, State* totals, Combine combine) const {
-    totals[thread_index()] = own;
-    __syncthreads();
-#pragma unroll 4
-    for (int back = earlier_segments; back > 0; --back)
-      start = combine(start, totals[thread_index() - back]);
+  static State join_earlier(State start, const State* totals, int count, Combine combine) {
+    constexpr int kAtOnce = 8;
+#pragma unroll 1
+    for (int back = ceil_div(__reduce_max_sync(kWholeWarp, count), kAtOnce) * kAtOnce; back > 0;
+         back -= kAtOnce) {
+#pragma unroll
+      for (int n = 0; n < kAtOnce; ++n) {
+        if (back - count <= n) start = combine(start, totals[thread_index() - back + n]);
+      }
+    }
     return start;
   }
 };
@@ -182,6 +188,7 @@ void with_tile(const ScanArguments& arguments, PiecePlan& plan, Work work) {
   const int64_t first_feature = int64_t{ticket % panels} * kWidth;
   const ScanLayout& layout = arguments.layout;
   Tile rest = scan_tile(arguments, ticket / panels);
+  prefetch_tile(arguments, ticket + kScanTilesAhead);
 
   constexpr int kPlaces = TileRoom<Value, kWidth>::kPlaces;
 #pragma unroll 1
@@ -200,7 +207,6 @@ void with_tile(const ScanArguments& arguments, PiecePlan& plan, Work work) {
     }
     tile.values = lesser(tile.values, kPlaces);
 
-    PiecePlan::prefetch_rows(layout.rows, tile);
     TileMover<Value, kWidth>(layout, layout.in, tile, first_feature, 0, tile.values)
         .template load<In>();
     plan.fill(arguments, tile);

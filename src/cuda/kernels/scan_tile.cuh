@@ -33,6 +33,25 @@ inline Tile scan_tile(const ScanArguments& arguments, int64_t index) {
   return tile;
 }
 
+/// Brings a later tile's values and offsets into the cache. A block spends most of its life on
+/// other things than loading, and those that wait for it must not depend on its luck with the
+/// memory.
+inline void prefetch_tile(const ScanArguments& arguments, int64_t index) {
+  const ScanLayout& layout = arguments.layout;
+  if (index >= arguments.tiles || arguments.places_per_line == 0) return;
+  const Cut from = arguments.cuts[index];
+  const Cut to = arguments.cuts[index + 1];
+  const int64_t end = lesser(to.value, from.value + kScanTileElements);
+#pragma unroll 1
+  for (int64_t place = from.value + thread_index() * arguments.places_per_line; place < end;
+       place += kBlockThreads * arguments.places_per_line)
+    prefetch(in_global<int>(layout.in.from_place(layout.rows, place, 0).address));
+  const int64_t row = from.row + thread_index() * (kLineBytes / sizeof(int64_t));
+  if (const IndexArray& offsets = layout.rows.rows.offsets;
+      offsets.data != nullptr && row <= to.row)
+    prefetch(offsets.address(layout.rows.reverse ? layout.rows.count - row : row));
+}
+
 /// The values, by feature and place. Runs are padded, so that threads meet different banks whether
 /// they take a run each, or neighbouring places and features.
 template <class Value, int kWidth>
@@ -87,10 +106,21 @@ class TileMover {
   static int own_span() { return block_warp() / kWidth; }
   static int own_feature() { return thread_index() % kWidth; }
 
+  /// From the first place on.
   template <class In>
   void load() const {
-    if (is_whole()) return load_some<In, sizeof(In) == 8 ? kScanGroup / 2 : kScanGroup, true>();
-    load_some<In, kScanSomeLoads, false>();
+    if (!__any_sync(kWholeWarp, end_ > 0)) return;
+    if (is_straight()) {
+      int64_t next = stretch_.address;
+      load_in_batches<In, sizeof(In) == 8 ? kScanLoads / 2 : kScanLoads>([&](int i, In& loaded) {
+        if (i < end_) loaded = load_global<In>(next);
+        next += kScanGroup * stretch_.step;
+      });
+    } else {
+      load_in_batches<In, kScanScatteredLoads>([&](int i, In& loaded) {
+        if (const int64_t at = i < end_ ? address(i) : 0; at != 0) loaded = load_global<In>(at);
+      });
+    }
   }
 
   /// Stores `change(value)`.
@@ -99,9 +129,10 @@ class TileMover {
     const auto store_one = [&](int i, int64_t address) {
       store_global(address, convert<Out>(change(room_[i * kPitch])));
     };
-    if (is_whole()) {
+    if (is_straight()) {
+      int64_t next = stretch_.address + begin_ * (kScanGroup * stretch_.step);
 #pragma unroll 8
-      for (int i = 0; i < kScanGroup; ++i) store_one(i, along(i));
+      for (int i = begin_; i < end_; ++i, next += kScanGroup * stretch_.step) store_one(i, next);
       return;
     }
 #pragma unroll 1
@@ -114,37 +145,21 @@ class TileMover {
   static constexpr int kPitch = TileRoom<Value, kWidth>::kPitch;
 
   /// The warp decides together, since going both ways would double its wait.
-  [[nodiscard]] bool is_whole() const {
-    return __all_sync(kWholeWarp, straight_ && begin_ == 0 && end_ == kScanGroup);
-  }
-
-  [[nodiscard]] int64_t along(int i) const {
-    return stretch_.address + i * (kScanGroup * stretch_.step);
-  }
+  [[nodiscard]] bool is_straight() const { return __all_sync(kWholeWarp, straight_); }
 
   [[nodiscard]] int64_t address(int i) const {
-    return straight_
-               ? along(i)
-               : address_at(rows_, memory_, first_place_ + i * kScanGroup, feature_, low_, high_);
+    return address_at(rows_, memory_, first_place_ + i * kScanGroup, feature_, low_, high_);
   }
 
-  template <class In, int kAtOnce, bool kWhole>
-  void load_some() const {
+  template <class In, int kAtOnce, class Load>
+  void load_in_batches(Load load_one) const {
 #pragma unroll 1
-    for (int first = kWhole ? 0 : begin_; first < (kWhole ? kScanGroup : end_); first += kAtOnce) {
-      int64_t addresses[kAtOnce];
-#pragma unroll
-      for (int n = 0; n < kAtOnce; ++n)
-        addresses[n] = kWhole ? along(first + n) : first + n < end_ ? address(first + n) : 0;
+    for (int first = 0; first < kScanGroup; first += kAtOnce) {
       In loaded[kAtOnce] = {};
 #pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) {
-        if (kWhole || addresses[n] != 0) loaded[n] = load_global<In>(addresses[n]);
-      }
+      for (int n = 0; n < kAtOnce; ++n) load_one(first + n, loaded[n]);
 #pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) {
-        if (kWhole || first + n < end_) room_[(first + n) * kPitch] = convert<Value>(loaded[n]);
-      }
+      for (int n = 0; n < kAtOnce; ++n) room_[(first + n) * kPitch] = convert<Value>(loaded[n]);
     }
   }
 

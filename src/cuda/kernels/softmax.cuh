@@ -10,17 +10,56 @@ namespace serried::cuda {
 /// Joins `count` posted masses from `first` on. The whole warp must call.
 template <class Real>
 Mass<Real> join_masses(const Board<Mass<Real>>& board, int64_t first, int count) {
-  const Mass<Real> own = warp_lane() < count ? board.await(first + warp_lane())
-                                             : Mass<Real>{Mass<Real>::least_peak(), 0};
-  Real peak = own.peak;
+  const int64_t slot = first + warp_lane();
+  const Mass<Real> own =
+      board.await(slot, board.look(slot, warp_lane() < count, {Mass<Real>::least_peak(), 0}));
+  const Real peak = join_warp(own.peak, greater<Real>);
+  return {peak, join_warp(own.sum_under(peak), [](Real a, Real b) { return a + b; })};
+}
+
+/// Whether the piece's row has more chunks than one group. No width holds such a row on the chip.
+inline bool has_levels(const LongPiece& piece) { return !ChunkLevel::of(piece.row).is_top(); }
+
+/// Posts the masses of their chunks, a warp for each. The last chunk of a group then joins that for
+/// the level above, and the second kernel joins the top one.
+template <class Real, int kWidth>
+void weigh_vast_rows(const ScanArguments& arguments, const PiecePlan& plan, int64_t first_feature) {
+  using Room = TileRoom<Real, kWidth>;
+  const auto for_pieces = [&](auto visit) {
+    for_own_long_pieces<kWidth>(
+        plan, arguments.layout.features - first_feature, [&](const LongPiece& piece, int feature) {
+          if (has_levels(piece))
+            visit(piece, feature, Board<Mass<Real>>(arguments, first_feature + feature));
+        });
+  };
+  for_pieces([](const LongPiece& piece, int feature, const Board<Mass<Real>>& board) {
+    const Real* own = Room::at(feature, piece.begin + warp_lane());
+    const int left = piece.length - warp_lane();
+    Real values[kScanGroup];
+    Real peak = Mass<Real>::least_peak();
 #pragma unroll
-  for (int distance = kWarp / 2; distance > 0; distance /= 2)
-    peak = greater(peak, __shfl_xor_sync(kWholeWarp, peak, distance));
-  Real sum = own.sum_under(peak);
+    for (int i = 0; i < kScanGroup; ++i) {
+      values[i] = i * kWarp < left ? own[i * Room::kPitch] : -infinity<Real>();
+      peak = ::fmax(peak, values[i]);
+    }
+    peak = join_warp(peak, greater<Real>);
+    Real sum = 0;
 #pragma unroll
-  for (int distance = kWarp / 2; distance > 0; distance /= 2)
-    sum += __shfl_xor_sync(kWholeWarp, sum, distance);
-  return {peak, sum};
+    for (int i = 0; i < kScanGroup; ++i) sum += exponential(values[i] - peak);
+    board.post(first_slot(piece.row) + piece.chunk,
+               {peak, join_warp(sum, [](Real a, Real b) { return a + b; })});
+  });
+  for_pieces([](const LongPiece& piece, int /*feature*/, const Board<Mass<Real>>& board) {
+    uint32_t own = piece.chunk;
+#pragma unroll 1
+    for (ChunkLevel level = ChunkLevel::of(piece.row); !level.is_top();
+         level = level.above(), own /= kScanGroup) {
+      const auto earlier = static_cast<int>(own % kScanGroup);
+      if (earlier + 1 < kScanGroup && own + 1 < level.count) return;
+      board.post(level.above().first + own / kScanGroup,
+                 join_masses(board, level.first + own - earlier, earlier + 1));
+    }
+  });
 }
 
 template <class Real, bool kLog, int kWidth>
@@ -70,7 +109,7 @@ class TileSoftmax {
       sum = Rule::scale(sum);
     }
     for_long_pieces([&](const LongPiece& piece, int feature) {
-      if (piece.row.length > longest_held_row(kWidth)) return post_groups(piece, feature);
+      if (piece.row.length > longest_held_row(kWidth)) return;
       const Mass<Real> row = join_masses(board(feature), first_slot(piece.row),
                                          static_cast<int>(chunk_count(piece.row.length)));
       __syncwarp();
@@ -89,6 +128,7 @@ class TileSoftmax {
  private:
   using Room = TileRoom<Real, kWidth>;
   using Rule = SoftmaxRule<Real, kLog>;
+  static constexpr int kFewSegments = 8;
 
   [[nodiscard]] Board<Mass<Real>> board(int feature) const {
     return {arguments_, first_feature_ + feature};
@@ -96,17 +136,24 @@ class TileSoftmax {
 
   template <class Visit>
   void for_long_pieces(Visit visit) const {
-    for_own_long_pieces<kWidth>(plan_, arguments_.layout.features - first_feature_, visit);
+    for_own_long_pieces<kWidth>(plan_, arguments_.layout.features - first_feature_,
+                                [&](const LongPiece& piece, int feature) {
+                                  if (!has_levels(piece)) visit(piece, feature);
+                                });
   }
 
-  /// Leaves each piece's total at its last place, in a scan's order. Ends in a barrier.
+  /// Leaves each piece's total at its last place. Ends in a barrier.
   template <class Read, class Combine>
   void fold_pieces(Real start, Read read, Combine combine) const {
     __shared__ Real tails[kBlockThreads];
     __shared__ Real totals[kBlockThreads];
     Real running = run_.hand_over(start, active_, tails,
                                   [&](Real state, int i) { return combine(state, read(i)); });
-    if (active_) {
+    if (active_ && run_.is_aligned()) {
+#pragma unroll
+      for (int i = 0; i < kScanGroup; ++i) running = combine(running, read(i));
+      own_[kScanGroup - 1] = running;
+    } else if (active_) {
 #pragma unroll
       for (int i = 0; i < kScanGroup; ++i) {
         running = combine(running, read(i));
@@ -114,16 +161,26 @@ class TileSoftmax {
         if (run_.has(run_.breaks, i)) running = start;
       }
     }
-    const Real first_segment = own_[run_.first_break()];
-    // Only a run in which the piece ends needs its total.
-    Run<kWidth> ending = run_;
-    if (run_.ends == 0) ending.earlier_segments = 0;
-    const Real through =
-        combine(ending.join_earlier(start, first_segment, totals, combine), first_segment);
-    if (run_.ends != 0) {
-      const int end = __ffs(static_cast<int>(run_.ends)) - 1;
-      own_[end] = end == run_.first_break() ? through : combine(through, own_[end]);
+    totals[thread_index()] = own_[run_.first_break()];
+    __syncthreads();
+
+    // Where a piece ends, its last segment is joined to all before it, of which this run's first
+    // may be one. For many of those, the warp works together.
+    const int end = __ffs(static_cast<int>(run_.ends)) - 1;
+    const int own_too = end > run_.first_break() ? 1 : 0;
+    const int earlier = end >= 0 ? run_.earlier_segments + own_too : 0;
+    Real before =
+        run_.join_earlier(start, totals + own_too, earlier <= kFewSegments ? earlier : 0, combine);
+    for (unsigned left = __ballot_sync(kWholeWarp, earlier > kFewSegments); left != 0;
+         left &= left - 1) {
+      const int lane = __ffs(static_cast<int>(left)) - 1;
+      const int count = __shfl_sync(kWholeWarp, earlier, lane);
+      const int first = __shfl_sync(kWholeWarp, thread_index() + own_too - earlier, lane);
+      const Real joined =
+          join_warp(warp_lane() < count ? totals[first + warp_lane()] : start, combine);
+      if (lane == warp_lane()) before = joined;
     }
+    if (end >= 0) own_[end] = combine(before, own_[end]);
     __syncthreads();
   }
 
@@ -137,19 +194,6 @@ class TileSoftmax {
       const Real here = own_[i];
       if (run_.has(run_.ends, i)) open = here;
       use(i, open);
-    }
-  }
-
-  /// The last chunk of a group joins it for the level above. The second kernel joins the top one.
-  void post_groups(const LongPiece& piece, int feature) const {
-    int64_t own = piece.chunk;
-#pragma unroll 1
-    for (ChunkLevel level = ChunkLevel::of(piece.row); !level.is_top();
-         level = level.above(), own /= kScanGroup) {
-      const auto earlier = static_cast<int>(own % kScanGroup);
-      if (earlier + 1 < kScanGroup && own + 1 < level.count) return;
-      board(feature).post(level.above().first + own / kScanGroup,
-                          join_masses(board(feature), level.first + own - earlier, earlier + 1));
     }
   }
 
@@ -175,14 +219,27 @@ __global__ void __launch_bounds__(kBlockThreads, softmax_blocks(sizeof(Real)))
     const int begin = __reduce_max_sync(kWholeWarp, leads ? piece.begin + piece.length : 0);
     const int end = __reduce_min_sync(kWholeWarp, deferred && !leads ? piece.begin : tile.values);
 
-    TileSoftmax<Real, kLog, kWidth>(arguments, plan, tile, first_feature).run(begin < end);
+    if (block_warp() == kBlockThreads / kWarp - 1 && deferred &&
+        (piece.begin == 0 || piece.chunk == 0)) {
+      const uint32_t at = atomicAdd(&arguments.counters->deferred, 1);
+      if (at < arguments.most_deferred) {
+        arguments.deferred[at] = {piece.number, tile.first_value + piece.begin,
+                                  leads ? begin : tile.values - piece.begin,
+                                  static_cast<uint32_t>(first_feature / kWidth)};
+      }
+    }
+    const bool vast = deferred && has_levels(piece);
+    if (__any_sync(kWholeWarp, vast)) weigh_vast_rows<Real, kWidth>(arguments, plan, first_feature);
+    if (begin < end || __any_sync(kWholeWarp, deferred && !vast))
+      TileSoftmax<Real, kLog, kWidth>(arguments, plan, tile, first_feature).run(begin < end);
     if (begin >= end) return;
     TileMover<Real, kWidth>(arguments.layout, arguments.layout.out, tile, first_feature, begin, end)
         .template store<Element>([](Real value) { return value; });
   });
 }
 
-/// Takes the tiles from the last to the first, as the last are still in the cache.
+/// Blocks go through what was deferred from the last to the first, as the last is still in the
+/// cache.
 template <class Element, class Real, bool kLog, int kWidth>
 __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
     softmax_long_rows(const __grid_constant__ ScanArguments arguments) {
@@ -191,37 +248,28 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
   __shared__ Real peaks[kBlockThreads / kWarp];
   __shared__ Real scales[kBlockThreads / kWarp];
   const ScanLayout& layout = arguments.layout;
-  const uint32_t block = gridDim.x - 1 - blockIdx.x;
-  const int64_t first_feature = int64_t{block % arguments.panels} * kWidth;
   await_previous_kernel();
-  const Tile whole = scan_tile(arguments, block / arguments.panels);
+  const int64_t count = lesser<int64_t>(arguments.counters->deferred, arguments.most_deferred);
 
-  const auto extent_of = [&](int64_t row, bool exists) {
-    return exists ? layout.rows.extent(row) : Extent{};
-  };
-  const Extent before = extent_of(whole.first_row - 1, whole.first_row > 0);
-  const Extent last = extent_of(whole.first_row + whole.rows - 1, whole.rows > 0);
 #pragma unroll 1
-  for (int edge = 0; edge < 2; ++edge) {
-    const Extent row = edge == 0 ? before : last;
-    const Extent owned = whole.owned(row);
-    if (row.length <= longest_held_row(kWidth) || owned.length == 0) continue;
-    Tile tile = whole;
-    tile.first_row += edge == 0 ? 0 : whole.rows;
-    tile.rows = 0;
-    tile.first_value = row.start + owned.start;
-    tile.values = static_cast<int>(lesser<int64_t>(owned.length, TileRoom<Real, kWidth>::kPlaces));
+  for (int64_t i = count - 1 - blockIdx.x; i >= 0; i -= gridDim.x) {
+    const Deferred part = arguments.deferred[i];
+    const Extent row = layout.rows.extent(part.row);
+    const int64_t first_feature = int64_t{part.panel} * kWidth;
+    const Tile tile({part.row + 1, part.first_value},
+                    {part.row + 1, part.first_value + part.values}, arguments.tiling);
     Mover(layout, layout.in, tile, first_feature, 0, tile.values).template load<Element>();
 
     const int64_t feature = first_feature + block_warp() % kWidth;
-    if (Mover::own_span() * kChunk < tile.values && feature < layout.features) {
+    const int64_t chunk = (tile.first_value - row.start) / kChunk + Mover::own_span();
+    ChunkLevel level = ChunkLevel::of(row);
+    if (Mover::own_span() * kChunk < tile.values && chunk < level.count &&
+        feature < layout.features) {
       const Board<Mass<Real>> board(arguments, feature);
-      const int64_t slot = first_slot(row) + owned.start / kChunk + Mover::own_span();
-      const auto seen = board.look(slot);
-      ChunkLevel level = ChunkLevel::of(row);
+      const auto seen = board.look(level.first + chunk, true, {});
       while (!level.is_top()) level = level.above();
       const Mass<Real> mass = join_masses(board, level.first, static_cast<int>(level.count));
-      const Real peak = board.await(slot, seen).peak;
+      const Real peak = board.await(first_slot(row) + chunk, seen).peak;
       if (warp_lane() == 0) {
         peaks[block_warp()] = peak;
         scales[block_warp()] = Rule::scale(peak, mass);
@@ -230,11 +278,11 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
     __syncthreads();
     const Real peak = peaks[Mover::own_span() * kWidth + Mover::own_feature()];
     const Real scale = scales[Mover::own_span() * kWidth + Mover::own_feature()];
+    __syncthreads();
     Mover(layout, layout.out, tile, first_feature, 0, tile.values)
         .template store<Element>([&](Real value) {
           return Rule::finish(kLog ? value - peak : exponential(value - peak), scale);
         });
-    __syncthreads();
   }
 }
 
