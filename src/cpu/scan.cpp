@@ -184,18 +184,27 @@ void run(const Method& method, const ScanProblem& problem, const Context& contex
 
   for_each_line(problem, false, context, [&](ScanTile& tile, int64_t feature) {
     const auto* in = reinterpret_cast<const Value*>(tile.read(feature));
-    auto* out = reinterpret_cast<Value*>(tile.results());
+    const ScanTile::Results results = tile.results(feature);
+    const auto out_for = [&](int begin) {
+      return reinterpret_cast<Value*>(begin < results.split ? results.direct : results.buffered);
+    };
     // From front to back, since each piece may write past its end.
     std::span<const Place> waiting = tile.short_rows;
+    const auto run_rows_before = [&](int end) {
+      for (const int limit : {lesser(end, results.split), end}) {
+        const auto later =
+            std::ranges::find_if(waiting, [&](Place row) { return row.begin >= limit; });
+        method.rows(in, out_for(limit - 1), {waiting.begin(), later});
+        waiting = {later, waiting.end()};
+      }
+    };
     for (const LongPiece& piece : tile.long_pieces) {
-      const auto later =
-          std::ranges::find_if(waiting, [&](Place row) { return row.begin > piece.place.begin; });
-      method.rows(in, out, {waiting.begin(), later});
-      waiting = {later, waiting.end()};
-      method.apply(in + piece.place.begin, out + piece.place.begin, piece, &slots[feature * each]);
+      const int begin = piece.place.begin;
+      run_rows_before(begin);
+      method.apply(in + begin, out_for(begin) + begin, piece, &slots[feature * each]);
     }
-    method.rows(in, out, waiting);
-    tile.write(feature);
+    run_rows_before(kHighest<int>);
+    tile.write(results, feature);
   });
 }
 

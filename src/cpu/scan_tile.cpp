@@ -1,5 +1,7 @@
 #include "cpu/scan_tile.h"
 
+#include <algorithm>
+
 #include "cpu/softmax_loops.h"
 #include "cpu/stretches.h"
 #include "rules/cast.h"
@@ -11,43 +13,67 @@ void ScanTile::plan(const ScanLayout& layout, DType work, Tiling tiling, int64_t
   const DirectedRows& rows = layout.rows;
   layout_ = &layout;
   work_bytes_ = info(work).bytes;
-  converts_ = work != layout.in.source.dtype;
+  work_ = work;
   gather_ = gather_loop(layout.in.source.dtype, work);
   cast_ = cast_loop(work, layout.out.source.dtype);
   const auto cut = [&](int64_t at) {
     return find_cut(rows, tiling, at * tiling.size, SerialProbe{});
   };
   tile_ = Tile(cut(index), cut(index + 1), tiling);
-  short_rows.clear();
-  short_row_numbers_.clear();
+  short_rows = {};
   long_pieces.clear();
-
-  const int64_t end = tile_.first_row + tile_.rows;
-  const bool numbered = !layout.in.packed || !layout.out.packed;
-  constexpr int64_t kSkipped = 32;
-  for (int64_t row = greater(tile_.first_row - 1, 0L); row < end; ++row) {
-    if (long_only && row + kSkipped <= end &&
-        rows.start(row + kSkipped) - rows.start(row) <= kChunk) {
-      row += kSkipped - 1;
-      continue;
-    }
-    const Extent extent = rows.extent(row);
-    if (extent.length > kChunk) {
-      add_row(row, extent);
-    } else if (const Place place = tile_.place(extent); place.length > 0 && !long_only) {
-      short_rows.push_back(place);
-      if (numbered) short_row_numbers_.push_back(row);
-    }
-  }
+  if (tile_.first_row > 0) add_long_row(tile_.first_row - 1);
+  long_only ? list_long_rows() : list_rows();
 }
 
-void ScanTile::add_row(int64_t row, Extent extent) {
+void ScanTile::add_long_row(int64_t row) {
+  const Extent extent = layout_->rows.extent(row);
+  if (extent.length <= kChunk) return;
   tile_.for_each_chunk(extent, [&](int64_t index, int length) {
-    long_pieces.push_back({row,
-                           extent,
-                           index / kChunk,
-                           {static_cast<int>(extent.start + index - tile_.first_value), length}});
+    const auto begin = static_cast<int>(extent.start + index - tile_.first_value);
+    long_pieces.push_back({row, extent, index / kChunk, {begin, length}});
   });
+}
+
+void ScanTile::list_rows() {
+  if (std::ssize(places_) < tile_.rows) {
+    places_.resize(tile_.rows);
+    short_row_numbers_.resize(tile_.rows);
+  }
+  // Copies, which the stores below cannot be taken to change.
+  const DirectedRows rows = layout_->rows;
+  const Tile tile = tile_;
+  Place* places = places_.data();
+  int* numbers = short_row_numbers_.data();
+  std::size_t count = 0;
+  const auto add = [&](int i, Place place) {
+    places[count] = place;
+    numbers[count] = i;
+    count += place.length > 0 ? 1 : 0;  // no branch, as empty rows come at random
+  };
+  const int inner = rows.reverse ? 0 : greater(tile.rows - 1, 0);
+  InnerRows(rows.rows, tile).visit([&](auto place_of) {
+    for (int i = 0; i < inner; ++i) {
+      const Place place = place_of(i);
+      place.length > kChunk ? add_long_row(tile.first_row + i) : add(i, place);
+    }
+  });
+  for (int i = inner; i < tile.rows; ++i) {
+    const Extent extent = rows.extent(tile.first_row + i);
+    extent.length > kChunk ? add_long_row(tile.first_row + i) : add(i, tile.place(extent));
+  }
+  short_rows = {places, count};
+}
+
+void ScanTile::list_long_rows() {
+  constexpr int64_t kTogether = 32;
+  const DirectedRows& rows = layout_->rows;
+  const int64_t end = tile_.first_row + tile_.rows;
+  for (int64_t first = tile_.first_row; first < end; first += kTogether) {
+    const int64_t last = lesser(first + kTogether, end);
+    if (rows.start(last) - rows.start(first) <= kChunk) continue;
+    for (int64_t row = first; row < last; ++row) add_long_row(row);
+  }
 }
 
 template <class Visit>
@@ -62,7 +88,8 @@ void ScanTile::for_each_run(const RowMemory& memory, int64_t feature, Visit visi
                      });
   };
   for (std::size_t i = 0; i < short_rows.size(); ++i)
-    visit_piece(short_row_numbers_[i], {0, short_rows[i].length}, 0, short_rows[i]);
+    visit_piece(tile_.first_row + short_row_numbers_[i], {0, short_rows[i].length}, 0,
+                short_rows[i]);
   for (const LongPiece& piece : long_pieces)
     visit_piece(piece.row, piece.extent, piece.chunk * kChunk, piece.place);
 }
@@ -76,6 +103,12 @@ void ScanTile::gather(Stretch from, int64_t count, std::byte* to) const {
 }
 
 const std::byte* ScanTile::read(int64_t feature) {
+  const RowMemory& in = layout_->in;
+  const Stretch all = in.from_place(layout_->rows, tile_.first_value, feature);
+  if (in.packed && in.source.dtype == work_ && all.step == work_bytes_ &&
+      in.source.data != layout_->out.source.data &&
+      tile_.first_value + tile_.values + kPieceOverrun <= layout_->rows.rows.values)
+    return pointer_to<std::byte>(all.address);
   std::byte* values = room(values_);
   for_each_run(layout_->in, feature, [&](Stretch run, int64_t count, int64_t at) {
     gather(run, count, values + at * work_bytes_);
@@ -87,24 +120,43 @@ const std::byte* ScanTile::read(const LongPiece& piece, int64_t feature) {
   std::byte* values = room(values_);
   const std::byte* found = values;
   const int64_t first = piece.chunk * kChunk;
-  for_each_stretch(layout_->rows, layout_->in, piece.row, piece.extent, first, piece.place.length,
-                   feature, [&](Stretch run, int64_t count, int64_t index) {
-                     if (count == kChunk && run.step == work_bytes_ && !converts_) {
-                       found = pointer_to<std::byte>(run.address);
-                     } else {
-                       gather(run, count, values + (index - first) * work_bytes_);
-                     }
-                   });
+  for_each_stretch(
+      layout_->rows, layout_->in, piece.row, piece.extent, first, piece.place.length, feature,
+      [&](Stretch run, int64_t count, int64_t index) {
+        if (count == kChunk && run.step == work_bytes_ && layout_->in.source.dtype == work_) {
+          found = pointer_to<std::byte>(run.address);
+        } else {
+          gather(run, count, values + (index - first) * work_bytes_);
+        }
+      });
   return found;
 }
 
-std::byte* ScanTile::results() { return room(results_); }
+ScanTile::Results ScanTile::results(int64_t feature) {
+  const RowMemory& out = layout_->out;
+  const Stretch all = out.from_place(layout_->rows, tile_.first_value, feature);
+  if (!out.packed || out.source.dtype != work_ || all.step != work_bytes_)
+    return {nullptr, room(results_), 0};
+  // What a piece writes past its end must stay in the tile. A whole chunk writes nothing there.
+  int split = tile_.values;
+  const auto keep_inside = [&](Place piece) {
+    if (piece.length < kChunk && piece.begin + piece.length + kPieceOverrun > tile_.values)
+      split = lesser(split, piece.begin);
+  };
+  std::ranges::for_each(short_rows.last(lesser<std::size_t>(short_rows.size(), kPieceOverrun)),
+                        keep_inside);
+  std::ranges::for_each(long_pieces, keep_inside, &LongPiece::place);
+  return {pointer_to<std::byte>(all.address), room(results_), split};
+}
 
-void ScanTile::write(int64_t feature) {
+void ScanTile::write(const Results& results, int64_t feature) {
   const RowMemory& out = layout_->out;
   std::byte* converted = room(converted_);
-  const std::byte* values = results();
+  const std::byte* values = results.buffered;
   for_each_run(out, feature, [&](Stretch run, int64_t count, int64_t at) {
+    run.address += results.split * run.step;
+    count -= results.split;
+    at += results.split;
     const bool adjacent = run.step == out.bytes;
     cast_(values + at * work_bytes_, count,
           adjacent ? pointer_to<std::byte>(run.address) : converted, 1, Rounding::nearest);

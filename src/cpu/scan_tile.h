@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "cpu/buffer.h"
@@ -24,7 +25,7 @@ class ScanTile {
   /// With `long_only`, `short_rows` stays empty.
   void plan(const ScanLayout& layout, DType work, Tiling tiling, int64_t index, bool long_only);
 
-  std::vector<Place> short_rows;  ///< But for the empty ones.
+  std::span<const Place> short_rows;  ///< But for the empty ones.
   std::vector<LongPiece> long_pieces;
 
   /// All pieces, each at its place.
@@ -32,11 +33,19 @@ class ScanTile {
   /// One piece, from the start of the result.
   const std::byte* read(const LongPiece& piece, int64_t feature);
 
-  std::byte* results();
-  void write(int64_t feature);
+  /// Pieces that begin before `split` go straight to `direct`, and the others to `buffered`.
+  struct Results {
+    std::byte* direct;
+    std::byte* buffered;
+    int split;
+  };
+  Results results(int64_t feature);
+  void write(const Results& results, int64_t feature);
 
  private:
-  void add_row(int64_t row, Extent extent);
+  void add_long_row(int64_t row);
+  void list_rows();
+  void list_long_rows();
   template <class Visit>
   void for_each_run(const RowMemory& memory, int64_t feature, Visit visit) const;
   std::byte* room(Buffer& buffer) const;
@@ -45,10 +54,11 @@ class ScanTile {
   const ScanLayout* layout_ = nullptr;
   Tile tile_{{}, {}, {1, 1}};
   int64_t work_bytes_ = 0;
-  bool converts_ = false;
+  DType work_{};
   GatherLoop gather_ = nullptr;
   CastLoop cast_ = nullptr;
-  std::vector<int64_t> short_row_numbers_;
+  std::vector<Place> places_;
+  std::vector<int> short_row_numbers_;  ///< In the tile.
   Buffer values_;
   Buffer results_;
   Buffer converted_;

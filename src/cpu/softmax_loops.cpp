@@ -30,11 +30,11 @@ struct Loops {
     return values;
   }
 
-  /// Lanes past the `left` that exist get -inf, which weighs nothing.
-  static Vector load(const Real* from, int left) {
+  /// Lanes past the `left` that exist get `otherwise`.
+  static Vector load(const Real* from, int left, Real otherwise) {
     Integers lanes{};
     for (int i = 0; i < kWidth; ++i) lanes[i] = i;
-    return lanes < left ? load(from) : Vector{} - infinity<Real>();
+    return lanes < left ? load(from) : Vector{} + otherwise;
   }
 
   static void store(Real* to, Vector values) { std::memcpy(to, &values, sizeof values); }
@@ -81,56 +81,77 @@ struct Loops {
   /// Calls `use(first, low, high)` for each pair of vectors. A row of one pair takes no branch that
   /// depends on its length.
   template <class Use>
-  static void for_each_pair(const Real* in, int length, Use use) {
+  static void for_each_pair(const Real* in, int length, Use use, Real outside = -infinity<Real>()) {
     int done = 0;
     for (; done + 2 * kWidth < length; done += 2 * kWidth)
       use(done, load(in + done), load(in + done + kWidth));
-    use(done, load(in + done, length - done), load(in + done + kWidth, length - done - kWidth));
+    use(done, load(in + done, length - done, outside),
+        load(in + done + kWidth, length - done - kWidth, outside));
   }
 
-  /// With `out`, leaves there what Rule::finish() takes.
-  template <bool kKeeps>
-  static Mass<Real> weigh(const Real* in, Real* out, int length) {
+  static Vector peak_of(const Real* in, int length) {
     Vector peak = Vector{} + Mass<Real>::least_peak();
     for_each_pair(in, length,
                   [&](int, Vector low, Vector high) { peak = larger(peak, larger(low, high)); });
-    peak = across(peak, larger);
-    Vector sum{};
-    for_each_pair(in, length, [&](int at, Vector low, Vector high) {
-      const Vector powers[2] = {exponentials(low - peak), exponentials(high - peak)};
-      sum += powers[0] + powers[1];
-      if constexpr (kKeeps) {
-        store(out + at, kLog ? low - peak : powers[0]);
-        store(out + at + kWidth, kLog ? high - peak : powers[1]);
-      }
-    });
-    return {peak[0], across(sum, add)[0]};
+    return across(peak, larger);
   }
 
+  /// Stores `change(vector)` for the whole pairs that cover `length`.
+  template <class Change>
+  static void map(const Real* in, Real* out, int length, Change change) {
+    int at = 0;
+    do {
+      store(out + at, change(load(in + at)));
+      store(out + at + kWidth, change(load(in + at + kWidth)));
+    } while ((at += 2 * kWidth) < length);
+  }
+
+  /// Each step goes over many rows before the next starts. The exponentials then fill their vectors
+  /// whatever the lengths, and no row waits for its own latencies.
   [[gnu::flatten]] static void rows(const Real* in, Real* out, const Place* rows, int count) {
-    for (int i = 0; i < count; ++i) {
-      const auto [begin, length] = rows[i];
-      const Real scale = Rule::scale(weigh<true>(in + begin, out + begin, length).sum);
-      Real* at = out + begin;
-      do {
-        store(at, finish(load(at), scale));
-        store(at + kWidth, finish(load(at + kWidth), scale));
-      } while ((at += 2 * kWidth) < out + begin + length);
+    constexpr int kBatchRows = 128;
+    Real lowered[2 * kChunk + kPieceOverrun];
+    Real raised[2 * kChunk + 2 * kPieceOverrun];
+    Real scales[kBatchRows];
+    for (int taken = 0; count > 0; rows += taken, count -= taken) {
+      int used = 0;
+      for (taken = 0; taken < lesser(count, kBatchRows) && used < kChunk;
+           used += rows[taken++].length) {
+        const auto [begin, length] = rows[taken];
+        const Vector peak = peak_of(in + begin, length);
+        map(in + begin, lowered + used, length, [&](Vector x) { return x - peak; });
+      }
+      // What lay behind the last row could make the exponential slow.
+      store(lowered + used, Vector{});
+      store(lowered + used + kWidth, Vector{});
+      map(lowered, raised, used, exponentials);
+      for (int i = 0, at = 0; i < taken; at += rows[i++].length) {
+        Vector sum{};
+        for_each_pair(
+            raised + at, rows[i].length, [&](int, Vector low, Vector high) { sum += low + high; },
+            0);
+        scales[i] = Rule::scale(across(sum, add)[0]);
+      }
+      for (int i = 0, at = 0; i < taken; at += rows[i++].length) {
+        map((kLog ? lowered : raised) + at, out + rows[i].begin, rows[i].length,
+            [scale = scales[i]](Vector x) { return finish(x, scale); });
+      }
     }
   }
 
   [[gnu::flatten]] static Mass<Real> measure(const Real* in, int length) {
-    return weigh<false>(in, nullptr, length);
+    const Vector peak = peak_of(in, length);
+    Vector sum{};
+    for_each_pair(in, length, [&](int at, Vector low, Vector high) {
+      __builtin_prefetch(in + at + kChunk);
+      sum += exponentials(low - peak) + exponentials(high - peak);
+    });
+    return {peak[0], across(sum, add)[0]};
   }
 
   [[gnu::flatten]] static void apply(const Real* in, Real* out, int length, Real peak, Real scale) {
-    const auto result = [&](Vector x) {
-      return finish(kLog ? x - peak : exponentials(x - peak), scale);
-    };
-    for_each_pair(in, length, [&](int at, Vector low, Vector high) {
-      store(out + at, result(low));
-      store(out + at + kWidth, result(high));
-    });
+    map(in, out, length,
+        [&](Vector x) { return finish(kLog ? x - peak : exponentials(x - peak), scale); });
   }
 
   static Vector finish(Vector raised, Real scale) {

@@ -53,7 +53,7 @@ constexpr update::UpdateTuning kUpdateTuning{.lanes = 1,
 constexpr int64_t kLeastThreadedUpdateBytes = 262144;
 
 /// A scan's tile, over all of its features, and the most of those.
-constexpr int64_t kScanTileValues = 16384;
+constexpr int64_t kScanTileValues = 65536;
 constexpr int64_t kScanPanelFeatures = 16;
 
 /// Offsets, lengths or row ids that one task writes.

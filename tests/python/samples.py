@@ -37,7 +37,8 @@ SCAN_LENGTHS = [
     *around(1, 16, _GROUP, 2 * _GROUP, CHUNK, CHUNK + _GROUP, 2 * CHUNK),
     *[0] * 9000,
     *[1, 2, 3] * 100,
-    *around(TUNING["scan_tile"], TUNING["cpu_scan_tile"], TUNING["softmax_held_row"]),
+    *around(TUNING["scan_tile"], TUNING["softmax_held_row"]),
+    TUNING["cpu_scan_tile"] + 1,
     0,
 ]
 
