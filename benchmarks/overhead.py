@@ -117,6 +117,8 @@ def run(machine: Machine) -> Iterator[Row]:
             ("sum(rows)", 1),
             ("topk(rows, 16)", 3),
             ("sort(rows)", 3),
+            ("cumsum(rows)", 1),
+            ("softmax(rows)", 1),
             ("Update('x *= 2;', writes='x')(x=rows)", 1),
         ):
             with tempfile.TemporaryDirectory() as cache:

@@ -4,6 +4,7 @@
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
+#include "core/checks.h"
 #include "core/operand_checks.h"
 #include "cuda/transfer.h"
 
@@ -64,6 +65,7 @@ nb::object take_rows(nb::handle x, nb::handle mask_or_indices, nb::handle max_si
   if (!max_size.is_none()) {
     size = read_integer(max_size, "max_size");
     if (size < 0) fail<ValueError>("max_size is ", size, ", but must not be negative");
+    check_result_size(0, size);
   } else if (chosen.dtype != DType::boolean && out.is_none()) {
     call.run([&](const Context& context) { size = ops::take_rows_size(input, chosen, context); });
   }

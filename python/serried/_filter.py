@@ -27,6 +27,13 @@ def compress(x: Input, mask: Input, *, out: Ragged | None = None) -> Ragged:
     `mask` is bool, and has the layout of `x` without its features, or is an array over its values
     or data. The rows of a dense `x` run along its last axis.
     """
+    flags = mask.buffer if isinstance(mask, Ragged) else mask
+    if (
+        isinstance(x, Ragged)
+        and x._is_bounded
+        and getattr(flags, "shape", ()) != x.buffer.shape[:1]
+    ):
+        x = x.with_values(x.values)  # the mask was made from these
     return Ragged._bounded(_core.compress(x, mask, out), out)
 
 
@@ -77,6 +84,8 @@ def take_rows(
     chosen = mask_or_indices
     if library_of_type(type(chosen)) is None:
         with as_operator("take_rows"):
+            if not isinstance(chosen, Sequence):
+                raise TypeError(f"mask_or_indices is {chosen!r}, but must be an array or a list")
             chosen = np.asarray(chosen) if len(chosen) else np.zeros(0, np.int64)
     is_mask = dtype_name(chosen.dtype) == "bool"  # type: ignore[union-attr]
     allocated = _core.take_rows(x, chosen, max_size, out)

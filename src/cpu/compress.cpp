@@ -104,8 +104,8 @@ class Span {
 
 void compress(const CompressLayout& layout, const Context& context) {
   const int64_t places = layout.rows.rows.values;
-  const int64_t size = clamped<int64_t>(
-      kIndicesPerTask / greater<int64_t>(layout.features.value, 1), 1, kIndicesPerTask);
+  const auto size = clamped<int64_t>(kIndicesPerTask / greater<int64_t>(layout.features.value, 1),
+                                     1, kIndicesPerTask);
   std::vector<int64_t> starts(greater<int64_t>(ceil_div(places, size), 1));
   const auto for_each = [&](auto use) {
     parallel_for(std::ssize(starts), context.threads, [&](int64_t i) {

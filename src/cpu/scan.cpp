@@ -140,17 +140,15 @@ class Softmaxing {
   SoftmaxLoops<Real> loops_ = softmax_loops<Real>(kLog);
 };
 
-thread_local ScanTile thread_tile;
-
 /// Calls `task(tile, feature)` for each of both.
 void for_each_line(const ScanProblem& problem, bool long_only, const Context& context,
                    const std::function<void(ScanTile&, int64_t)>& task) {
   const ScanLayout& layout = problem.layout;
-  const int64_t width = lesser<int64_t>(layout.features, kScanPanelFeatures);
+  const auto width = lesser<int64_t>(layout.features, kScanPanelFeatures);
   const Tiling tiling{static_cast<int>(kScanTileValues / width), 1};
   const int64_t panels = ceil_div(layout.features, width);
   parallel_for(tiling.tile_count(layout.rows.rows) * panels, context.threads, [&](int64_t job) {
-    ScanTile& tile = thread_tile;
+    thread_local ScanTile tile;
     tile.plan(layout, problem.reducer.work, tiling, job / panels, long_only);
     const int64_t first = job % panels * width;
     for (int64_t feature = first; feature < lesser(first + width, layout.features); ++feature)

@@ -44,7 +44,7 @@ void compress(const CompressProblem& problem, const Context& context) {
 
   const IndexArray starts{arguments.span_starts, sizeof(int64_t), true};
   offsets_from_lengths(Counts::after_first(starts, arguments.spans), starts, context);
-  const int64_t offset_blocks =
+  const auto offset_blocks =
       ceil_div<int64_t>(layout.rows.count + 1, kBlockThreads * kCompressRows);
   launch(stream, kernels[1], arguments.moving_blocks + offset_blocks, {&arguments});
   in_table.keep();

@@ -40,8 +40,8 @@ void expand_into(const Tensor& per_row, const Tensor& out, const ExpandOptions& 
     source = repeated(per_row, axis, out.shape[axis]);
   }
   if (source.shape != out.shape) {
-    fail<ValueError>("per_row has shape ", per_row.shape, ", but must be ", out.shape,
-                     " without axis ", axis);
+    fail<ValueError>("per_row has shape ", per_row.shape,
+                     ", but needs one entry for each row along axis ", axis, " of ", out.shape);
   }
   ops::cast(source, out, {}, context);
 }

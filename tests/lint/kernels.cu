@@ -69,9 +69,10 @@ MATHS(sin)
 MATHS(cos)
 MATHS(tan)
 MATHS(asin)
-MATHS(acos) MATHS(atan) MATHS(atan2) MATHS(sinh) MATHS(cosh) MATHS(tanh) MATHS(erf) MATHS(erfc)
-    MATHS(copysign) MATHS(floor) MATHS(ceil) MATHS(trunc) MATHS(round) MATHS(fmod) MATHS(fma)
-        MATHS(fmax) MATHS(cospi)
+MATHS(acos)
+MATHS(atan)
+MATHS(atan2) MATHS(sinh) MATHS(cosh) MATHS(tanh) MATHS(erf) MATHS(erfc) MATHS(copysign) MATHS(floor)
+    MATHS(ceil) MATHS(trunc) MATHS(round) MATHS(fmod) MATHS(fma) MATHS(fmax) MATHS(cospi)
 
 #define __shared__  // this file has the dynamic kind, which is extern
 #include "cuda/kernels/warp.cuh"

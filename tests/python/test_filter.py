@@ -94,6 +94,8 @@ def test_compress_nothing_and_into_out(backend, ones):
     x = backend.ragged(F([1, 2, 3, 4]), [0, 3, 4])
     assert sr.compress(x, x.values != 2, out=out) is out
     assert (out.tolist(), len(out.values), len(out.buffer)) == ([[1, 3], [4]], 3, 5)
+    for mask in (out.values > 1, out.buffer > 1, out.with_values(out.values > 1)):
+        assert sr.compress(out, mask).tolist() == [[3], [4]]
 
 
 @pytest.mark.sanitize

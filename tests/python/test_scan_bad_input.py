@@ -109,7 +109,7 @@ def test_filters(ones, zeros):
         (
             lambda: sr.expand(ones(4), ones(3, 4)),
             ValueError,
-            "per_row has shape (4,), but must be (3, 4) without axis 1",
+            "per_row has shape (4,), but needs one entry for each row along axis 1",
         ),
         (
             lambda: sr.expand(ones(1, 2), [ones(3)]),
@@ -128,7 +128,7 @@ def test_filters(ones, zeros):
             "has dtype float64, but must be bool, int32 or int64",
         ),
         (lambda: sr.take_rows(rows, [[0]]), ValueError, "has shape (1, 1), but must have one axis"),
-        (lambda: sr.take_rows(rows, 1), TypeError, "take_rows: "),
+        (lambda: sr.take_rows(rows, 1), TypeError, "take_rows: mask_or_indices is 1"),
         (lambda: sr.take_rows(rows, [0], max_size=-1), ValueError, "max_size is -1"),
     ):
         with raises(kind, text):

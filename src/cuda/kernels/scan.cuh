@@ -44,7 +44,7 @@ class TileScan {
     State carry = run.join_earlier(start_, totals, run.earlier_segments, Reducer::combine);
     const State through = Reducer::combine(carry, first_segment);
     handed()[thread_index()] = through;
-    if (plan_.long_pieces.size() > 0) {
+    if (plan_.long_count() > 0) {
       __syncthreads();
       for_long_pieces([&](const LongPiece& piece, int feature) {
         board(feature).post(first_slot(piece.row) + piece.chunk, total_of(piece, feature));
@@ -159,7 +159,7 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(typename Red
     const TileScan<Reducer, kWidth> scan(arguments, plan, first_feature);
     scan.scan_pieces(tile);
     __syncthreads();
-    if (plan.long_pieces.size() > 0) {
+    if (plan.long_count() > 0) {
       scan.join_chunks();
       __syncthreads();
     }

@@ -24,10 +24,15 @@ struct PiecePlan {
   uint32_t long_ends[kBlockThreads];
   Queue<LongPiece, kMostLong> long_pieces;  ///< Those of one row follow each other, in order.
 
+  int falling_offsets;
+
+  /// With bad offsets, pieces could overlap, and so they are left as they are.
+  [[nodiscard]] int long_count() const { return falling_offsets == 0 ? long_pieces.size() : 0; }
+
   /// Needs a barrier before fill().
   void clear() {
     ends[thread_index()] = long_ends[thread_index()] = 0;
-    if (thread_index() == 0) long_pieces.pushed = 0;
+    if (thread_index() == 0) long_pieces.pushed = falling_offsets = 0;
   }
 
   /// Needs a barrier before the plan is read. The last warp starts, as it seldom has values to
@@ -66,13 +71,16 @@ struct PiecePlan {
       mark(ends, static_cast<int>(begin) - 1);
     if (static_cast<uint64_t>(row.length) > kChunk)
       return add_long_row(arguments, tile, tile.first_row + i, row);
-    const auto last = static_cast<uint64_t>(begin + row.length - 1);
-    if (last < tile.values) mark(ends, static_cast<int>(last));
+    const int64_t last = begin + row.length - 1;
+    if (last >= 0 && last < tile.values) mark(ends, static_cast<int>(last));
   }
 
   __attribute__((noinline)) void add_long_row(const ScanArguments& arguments, Tile tile,
                                               int64_t number, Extent row) {
-    if (row.length < 0) return report_bad_offsets(arguments);
+    if (row.length < 0) {
+      atomicAdd(&falling_offsets, 1);
+      return report_bad_offsets(arguments);
+    }
     const Extent owned = tile.owned(row);
     const auto begin = static_cast<int>(row.start + owned.start - tile.first_value);
     const auto length = static_cast<int>(owned.length);
@@ -223,8 +231,7 @@ void with_tile(const ScanArguments& arguments, PiecePlan& plan, Work work) {
 template <int kWidth, class Visit>
 void for_own_long_pieces(const PiecePlan& plan, int64_t features_left, Visit visit) {
 #pragma unroll 1
-  for (int job = block_warp(); job < plan.long_pieces.size() * kWidth;
-       job += kBlockThreads / kWarp) {
+  for (int job = block_warp(); job < plan.long_count() * kWidth; job += kBlockThreads / kWarp) {
     if (job % kWidth < features_left) visit(plan.long_pieces.items[job / kWidth], job % kWidth);
   }
 }

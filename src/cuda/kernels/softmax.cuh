@@ -45,7 +45,7 @@ void weigh_vast_rows(const ScanArguments& arguments, const PiecePlan& plan, int6
     peak = join_warp(peak, greater<Real>);
     Real sum = 0;
 #pragma unroll
-    for (int i = 0; i < kScanGroup; ++i) sum += exponential(values[i] - peak);
+    for (const Real value : values) sum += exponential(value - peak);
     board.post(first_slot(piece.row) + piece.chunk,
                {peak, join_warp(sum, [](Real a, Real b) { return a + b; })});
   });
@@ -214,7 +214,7 @@ __global__ void __launch_bounds__(kBlockThreads, softmax_blocks(sizeof(Real)))
     // Rows that the chip cannot hold are longer than a tile, and so lie at its ends.
     const LongPiece& piece = plan.long_pieces.items[lesser(warp_lane(), PiecePlan::kMostLong - 1)];
     const bool deferred =
-        warp_lane() < plan.long_pieces.size() && piece.row.length > longest_held_row(kWidth);
+        warp_lane() < plan.long_count() && piece.row.length > longest_held_row(kWidth);
     const bool leads = deferred && piece.row.start <= tile.first_value;
     const int begin = __reduce_max_sync(kWholeWarp, leads ? piece.begin + piece.length : 0);
     const int end = __reduce_min_sync(kWholeWarp, deferred && !leads ? piece.begin : tile.values);
@@ -249,7 +249,7 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
   __shared__ Real scales[kBlockThreads / kWarp];
   const ScanLayout& layout = arguments.layout;
   await_previous_kernel();
-  const int64_t count = lesser<int64_t>(arguments.counters->deferred, arguments.most_deferred);
+  const auto count = lesser<int64_t>(arguments.counters->deferred, arguments.most_deferred);
 
 #pragma unroll 1
   for (int64_t i = count - 1 - blockIdx.x; i >= 0; i -= gridDim.x) {
