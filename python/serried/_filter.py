@@ -50,7 +50,7 @@ class _MaskedRows(Ragged):
         self._is_bounded = True
 
     @property
-    def _offsets(self) -> Array:  # type: ignore[override]
+    def _offsets(self) -> Array:
         if _core.is_capturing(self._count):
             return self._all_offsets
         return self._all_offsets[: int(self._count) + 1]
@@ -81,17 +81,17 @@ def take_rows(
         make the call wait for the size.
     out: with a mask it has as many rows as `x`, of which those after the chosen ones are empty.
     """
-    chosen = mask_or_indices
-    if library_of_type(type(chosen)) is None:
+    chosen: Any = mask_or_indices
+    if library_of_type(chosen.__class__) is None:
         with as_operator("take_rows"):
             if not isinstance(chosen, Sequence):
                 raise TypeError(f"mask_or_indices is {chosen!r}, but must be an array or a list")
             chosen = np.asarray(chosen) if len(chosen) else np.zeros(0, np.int64)
-    is_mask = dtype_name(chosen.dtype) == "bool"  # type: ignore[union-attr]
+    is_mask = dtype_name(chosen.dtype) == "bool"
     allocated = _core.take_rows(x, chosen, max_size, out)
     if out is not None or (not is_mask and max_size is not None):
         return Ragged._bounded(allocated, out)
     if not is_mask:
         return Ragged(*allocated, check=False)
     rows = _MaskedRows(allocated[0], allocated[1], count_nonzero(chosen))
-    return rows._plain() if str(rows._count.device) == "cpu" else rows  # type: ignore[union-attr]
+    return rows._plain() if str(rows._count.device) == "cpu" else rows
