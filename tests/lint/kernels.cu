@@ -57,22 +57,35 @@ double fabs(double), rint(double), sqrt(double), exp(double), log(double), pow(d
   template <class... Numbers> \
   float name##f(Numbers...);  \
   template <class... Numbers> \
-  double name(Numbers...);
-MATHS(cbrt)
-MATHS(hypot)
-MATHS(exp2)
-MATHS(expm1)
-MATHS(log2)
-MATHS(log10)
-MATHS(log1p)
-MATHS(sin)
-MATHS(cos)
-MATHS(tan)
-MATHS(asin)
-MATHS(acos)
-MATHS(atan)
-MATHS(atan2) MATHS(sinh) MATHS(cosh) MATHS(tanh) MATHS(erf) MATHS(erfc) MATHS(copysign) MATHS(floor)
-    MATHS(ceil) MATHS(trunc) MATHS(round) MATHS(fmod) MATHS(fma) MATHS(fmax) MATHS(cospi)
+  double name(Numbers...)
+MATHS(cbrt);
+MATHS(hypot);
+MATHS(exp2);
+MATHS(expm1);
+MATHS(log2);
+MATHS(log10);
+MATHS(log1p);
+MATHS(sin);
+MATHS(cos);
+MATHS(tan);
+MATHS(asin);
+MATHS(acos);
+MATHS(atan);
+MATHS(atan2);
+MATHS(sinh);
+MATHS(cosh);
+MATHS(tanh);
+MATHS(erf);
+MATHS(erfc);
+MATHS(copysign);
+MATHS(floor);
+MATHS(ceil);
+MATHS(trunc);
+MATHS(round);
+MATHS(fmod);
+MATHS(fma);
+MATHS(fmax);
+MATHS(cospi);
 
 #define __shared__  // this file has the dynamic kind, which is extern
 #include "cuda/kernels/warp.cuh"
