@@ -69,14 +69,25 @@ class Job:
     It holds the storage that it was given: after `t.data = ...`, pass `t` again.
     """
 
-    __slots__ = ("_bound",)
+    __slots__ = ("_bound", "_reducers", "_targets")
 
-    def __init__(self, bound: _core.Job) -> None:
-        self._bound = bound
+    def __init__(
+        self, bound: _core.Job, reducers: dict[str, str], arguments: dict[str, Any]
+    ) -> None:
+        self._bound, self._reducers = bound, reducers
+        self._targets = {name: arguments[name] for name in reducers}
+
+    def _reductions(self) -> list[tuple[str, Any]]:
+        """Each reducer, and what its name is bound to."""
+        return [(reducer, self._targets[name]) for name, reducer in self._reducers.items()]
 
     def __call__(self, /, **arguments: Any) -> None:
         """Runs the job. Each keyword rebinds that name from now on."""
         self._bound.run(arguments)
+        if arguments and self._targets:
+            self._targets.update(
+                {name: arguments[name] for name in self._targets.keys() & arguments}
+            )
 
 
 class Update:
@@ -129,7 +140,7 @@ class Update:
 
     def bind(self, /, **arguments: Any) -> Job:
         """Checks the arguments and compiles the code for their dtypes, and runs nothing."""
-        return Job(self._defined.bind(arguments))
+        return Job(self._defined.bind(arguments), dict(self._declared[-1]), arguments)
 
     def __call__(self, /, **arguments: Any) -> None:
         """Runs now, over these arguments."""

@@ -56,7 +56,8 @@ def test_a_decode_step_reads_a_trace(tmp_path, text, expected):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/layouts.md", "docs/operators.md", "docs/updates.md"]
+    "page",
+    ["README.md", "docs/layouts.md", "docs/operators.md", "docs/updates.md", "docs/pytorch.md"],
 )
 def test_the_manuals_examples_hold(page):
     pytest.importorskip("pyarrow")

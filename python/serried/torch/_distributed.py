@@ -1,0 +1,71 @@
+"""Sharded tensors and collectives, on torch.distributed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch.distributed.tensor import DTensor
+
+import serried as sr
+from serried._update import PerRow
+
+
+def local(tensor: torch.Tensor) -> torch.Tensor:
+    """This rank's part. Grad mode must be off."""
+    return tensor.to_local() if isinstance(tensor, DTensor) else tensor
+
+
+def sharded_over(tensor: torch.Tensor) -> tuple[dist.ProcessGroup, ...]:
+    """The groups whose ranks each hold another part of the tensor."""
+    if not isinstance(tensor, DTensor):
+        return ()
+    if any(placement.is_partial() for placement in tensor.placements):
+        raise ValueError("a gradient is still a partial sum across ranks; redistribute it first")
+    return tuple(
+        tensor.device_mesh.get_group(axis)
+        for axis, placement in enumerate(tensor.placements)
+        if not placement.is_replicate()
+    )
+
+
+def mark_shards_written(tensors: list[torch.Tensor]) -> None:
+    """A DTensor has a version counter apart from its part's."""
+    torch.autograd.graph.increment_version([t for t in tensors if isinstance(t, DTensor)])
+
+
+def _tensors_of(target: Any) -> Iterator[torch.Tensor]:
+    if isinstance(target, PerRow):
+        target = target.values
+    if isinstance(target, torch.Tensor):
+        yield target
+    elif isinstance(target, list | tuple | sr.Batch):
+        for entry in target:
+            yield from _tensors_of(entry)
+    elif target is not None:
+        raise TypeError(
+            f"all_reduce: a target has type {type(target).__name__}, but must be PyTorch's"
+        )
+
+
+def all_reduce(group: sr.Group | sr.Job, process_group: dist.ProcessGroup | None = None) -> None:
+    """Combines each reduction target of the jobs with the like on every other rank, in place.
+
+    It takes one collective for each operation and dtype. The ranks' targets must have equal shapes.
+    """
+    if not isinstance(group, sr.Group | sr.Job):
+        raise TypeError(f"all_reduce: group has type {type(group).__name__}, but must be a Group")
+    alike: dict[tuple[str, torch.dtype], list[torch.Tensor]] = defaultdict(list)
+    for job in group._jobs if isinstance(group, sr.Group) else [group]:
+        for reducer, target in job._reductions():
+            for tensor in _tensors_of(target):
+                alike[reducer.removeprefix("f"), tensor.dtype].append(tensor)
+    for (reducer, _), targets in alike.items():
+        joined = sr.concat(targets, None)
+        dist.all_reduce(joined, getattr(dist.ReduceOp, reducer.upper()), process_group)
+        parts = joined.split([target.numel() for target in targets])
+        sr.cast(
+            [part.view(target.shape) for part, target in zip(parts, targets, strict=True)],
+            out=targets,
+        )

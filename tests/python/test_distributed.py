@@ -1,0 +1,73 @@
+"""Two processes over Gloo on loopback give the result of one."""
+
+import copy
+import datetime
+from unittest import mock
+
+import torch
+import torch.distributed as dist
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
+
+import serried as sr
+from serried.torch import AdamW, all_reduce, clip_grad_norm_
+
+RANKS = 2
+
+
+def train(model, batches):
+    optimizer, norms = (
+        AdamW(model.parameters(), 0.05, eps=0.01, max_grad_norm=0.2, ema_decay=0.5),
+        [],
+    )
+    for batch in batches:
+        optimizer.zero_grad()
+        model(batch).square().mean().backward()
+        norms.append(clip_grad_norm_(model.parameters(), 0.3))
+        optimizer.step()
+    return norms
+
+
+def check_training(rank):
+    torch.manual_seed(0)
+    alone = torch.nn.Sequential(torch.nn.Linear(6, 5), torch.nn.Tanh(), torch.nn.Linear(5, 1))
+    batches = 3 * torch.randn(4, RANKS, 8, 6)
+    replicated = torch.nn.parallel.DistributedDataParallel(copy.deepcopy(alone))
+    sharded = fully_shard(copy.deepcopy(alone), mesh=init_device_mesh("cpu", (RANKS,)))
+    assert sharded[2].weight.to_local().numel() == (5 if rank == 0 else 0)
+    norms = train(alone, batches)
+    assert norms[0] > 0.3
+    for model in (replicated, sharded):
+        torch.testing.assert_close(train(model, batches[:, rank]), norms)
+        whole = [w.full_tensor() if model is sharded else w for w in model.parameters()]
+        torch.testing.assert_close(whole, list(alone.parameters()))
+
+
+def check_all_reduce(rank):
+    update = sr.Update("sum = most = x;", reads="x", reduces={"sum": "sum", "most": "fmax"})
+    x = torch.arange(12.0).view(4, 3)
+    own = x if rank == 0 else x[:0]
+    columns, total, most = torch.zeros(3, 2)[:, 0], torch.zeros(()), torch.zeros(2)
+    first = update.bind(x=own, sum=torch.zeros(3), most=torch.zeros(()))
+    first(sum=columns)
+    group = sr.Group([first, update.bind(x=[own, x + rank], sum=total, most=sr.per_row(most))])
+    group()
+    with mock.patch.object(dist, "all_reduce", wraps=dist.all_reduce) as collective:
+        all_reduce(group)
+    assert collective.call_count == 2
+    assert (columns.tolist(), total.item(), most.tolist()) == ([18, 22, 26], 3 * 66 + 12, [11, 12])
+
+
+def run_rank(rank, store):
+    timeout = datetime.timedelta(seconds=120)
+    dist.init_process_group("gloo", f"file://{store}", timeout, RANKS, rank)
+    try:
+        check_training(rank)
+        check_all_reduce(rank)
+    finally:
+        dist.destroy_process_group()
+
+
+def test_two_ranks_one_with_an_empty_shard(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    torch.multiprocessing.spawn(run_rank, (tmp_path / "store",), RANKS)
