@@ -64,6 +64,9 @@ class _MaskedRows(Ragged):
     def _slice(self, chosen: range) -> Any:
         return self._plain()._slice(chosen)
 
+    def __repr__(self) -> str:
+        return repr(self._plain())
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Ragged._bounded, ((self._values, self._offsets), None)
 
@@ -94,4 +97,4 @@ def take_rows(
     if not is_mask:
         return Ragged(*allocated, check=False)
     rows = _MaskedRows(allocated[0], allocated[1], count_nonzero(chosen))
-    return rows._plain() if str(rows._count.device) == "cpu" else rows
+    return rows._plain() if str(getattr(rows._count, "device", "cpu")) == "cpu" else rows

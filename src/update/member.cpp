@@ -24,9 +24,9 @@ int axis_in_frame(const View& view, int axis, int rank) {
   return axis < front_axes(view) ? axis : axis + rank - view.tensor.rank();
 }
 
-Dims filled(int rank, int64_t value) {
+Dims ones(int rank) {
   Dims dims;
-  for (int axis = 0; axis < rank; ++axis) dims.push_back(value);
+  for (int axis = 0; axis < rank; ++axis) dims.push_back(1);
   return dims;
 }
 
@@ -107,7 +107,7 @@ void MemberReader::find_shape() {
     if (model_ != nullptr ? view.has_rows() : view.as<PerRow>() == nullptr)
       rank = std::max(rank, view.tensor.rank());
   }
-  frame_ = filled(rank, 1);
+  frame_ = ones(rank);
   // The writes go first, so that a read is blamed if it does not fit them.
   std::array<const View*, kMaxRank> set_by{};
   for (const View& view : operands_ | std::views::reverse) {
@@ -151,8 +151,9 @@ Dims MemberReader::align(const View& view, Track& track) const {
   if (tensor.rank() > frame_.size() - (has_places ? 1 : 0)) refuse();
 
   const int hidden = member_.shape.size() - frame_.size();  // the row of a Ragged
-  Dims shape = filled(frame_.size(), 1);
-  track = {address_of(tensor.data), filled(member_.shape.size(), 0)};
+  Dims shape = ones(frame_.size());
+  track = still_track(member_.shape);
+  track.origin = address_of(tensor.data);
   for (int own = 0; own < tensor.rank(); ++own) {
     const int axis = axis_in_frame(view, own, frame_.size());
     const int64_t size = tensor.shape[own];

@@ -4,16 +4,10 @@
 #include <optional>
 
 #include "update/source.h"
+#include "update/track.h"
 #include "update/view.h"
 
 namespace serried::update {
-
-/// Where something lies for each element of a shape.
-struct Track {
-  int64_t origin = 0;
-  Dims strides;  ///< In bytes, unless the track counts. 0 along axes that it is shared over.
-  bool in_scratch = false;
-};
 
 /// Where a reduction's results belong.
 struct Target {

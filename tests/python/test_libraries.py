@@ -90,6 +90,13 @@ def test_two_libraries_on_a_gpu_are_refused(cupy):
         sr.sum([torch.ones(1).cuda(), cupy.ones(1)])
 
 
+def test_jax_scans_and_filters(to_jax):
+    x = sr.Ragged(to_jax(np.arange(5, dtype="i4")), [0, 2, 5])
+    assert sr.cumsum(x).tolist() == [[0, 1], [2, 5, 9]]
+    assert sr.compress(x, x.values > 0).tolist() == [[1], [2, 3, 4]]
+    assert repr(sr.take_rows(x, x.lengths > 2)).startswith("Ragged([[2, 3, 4]], rows=1")
+
+
 def test_jax(jax, to_jax):
     for dtype in (BFLOAT16, "float32", "int32", "bool"):
         matrix = random_values((3, 20_000), dtype)
