@@ -59,12 +59,21 @@ class Scanning {
 
   void apply(const Value* in, Value* out, const LongPiece& piece, const Slot* slots) const {
     const int length = piece.place.length;
-    scan_piece(in, out, length);
-    int64_t own = piece.chunk;
-    for (ChunkLevel level = ChunkLevel::of(piece.extent); own > 0;
-         level = level.above(), own /= kScanGroup) {
-      const Slot carry = slots[level.first + own];
-      for (int i = 0; i < length; ++i) out[i] = Reducer::finish(Reducer::step(carry, out[i], 0), 0);
+    std::array<Slot, kChunkLevels> carries{};
+    ChunkLevel level = ChunkLevel::of(piece.extent);
+    for (int64_t own = piece.chunk; Slot& carry : carries) {
+      carry = own > 0 ? slots[level.first + own] : start_;
+      level = level.above();
+      own /= kScanGroup;
+    }
+    // The one pass over the output is then in whole vectors.
+    std::array<Value, kChunk + kPieceOverrun> alone;  // NOLINT(*-member-init)
+    scan_piece(in, alone.data(), length);
+    for (int i = 0; i < length; ++i) {
+      Slot state = Reducer::step(carries[0], alone[i], 0);
+      for (int above = 1; above < kChunkLevels; ++above)
+        state = Reducer::combine(carries[above], state);
+      out[i] = Reducer::finish(state, 0);
     }
   }
 
