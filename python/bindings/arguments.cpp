@@ -16,9 +16,10 @@ nb::object plain(nb::handle object) {
 std::int64_t read_integer(nb::handle object, Label label) {
   const nb::object number = plain(object);
   std::int64_t integer = 0;
-  if (PyBool_Check(number.ptr()) != 0 || !nb::try_cast(number, integer, false)) {
+  if (PyLong_Check(number.ptr()) == 0 || PyBool_Check(number.ptr()) != 0)
     fail<TypeError>(label, " is ", repr_of(object), ", but must be an integer");
-  }
+  if (!nb::try_cast(number, integer))
+    fail<ValueError>(label, " is ", repr_of(object), ", which does not fit in 64 bits");
   return integer;
 }
 

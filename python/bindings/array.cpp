@@ -109,6 +109,8 @@ bool is_true(PyObject* result) {
 
 void import_torch(nb::handle object, Label label, Array& array) {
   static const nb::handle is_conj = intern("is_conj");
+  if (array.library->is_traced)
+    fail<NeedsPyTorch>(label, " is being traced by PyTorch, but this call needs its memory");
   if (const DLPackExchangeAPI* exchange = array.library->exchange) {
     DLTensor view;
     if (exchange->dltensor_from_py_object_no_sync(object.ptr(), &view) != 0)
@@ -181,15 +183,17 @@ void import_array(nb::handle object, Label label, Array& array) {
     }
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
+    if (nb::getattr(object, "is_nested", nb::none()).is(Py_True))
+      fail<TypeError>(label, " is a nested tensor; pass Ragged.from_nested of it");
     fail<TypeError>(label, " cannot be read as a plain strided array: ", reason(error));
   }
 }
 
-void refuse_gradient(Label label) {
+void check_grad_mode(Label label) {
   if (nb::cast<bool>(nb::module_::import_("torch").attr("is_grad_enabled")())) {
-    fail<RuntimeError>(
+    fail<NeedsPyTorch>(
         label,
-        " requires grad, but serried records no gradients; detach it, or use torch.no_grad()");
+        " requires grad, but this call records no gradient; detach it, or use torch.no_grad()");
   }
 }
 

@@ -15,6 +15,12 @@ struct Array {
   bool requires_grad = false;
 };
 
+/// An array requires grad, or is a stand-in that PyTorch traces with. Nothing has been written.
+/// Operators hand such a call to serried.torch, and for all else it is an error.
+struct NeedsPyTorch : RuntimeError {
+  using RuntimeError::RuntimeError;
+};
+
 /// Overwrites `array`, which is large enough to be worth reusing over a list.
 void import_array(nb::handle object, Label label, Array& array);
 
@@ -24,8 +30,8 @@ inline Array import_array(nb::handle object, Label label) {
   return array;
 }
 
-/// Throws while PyTorch records gradients, which no operator has yet.
-void refuse_gradient(Label label);
+/// For an array that requires grad. Throws NeedsPyTorch while grad mode is on.
+void check_grad_mode(Label label);
 
 /// From a name, any of the libraries' dtype objects, or an array.
 DType parse_dtype(nb::handle object, Label label);

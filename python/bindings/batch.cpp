@@ -2,6 +2,7 @@
 
 #include "bindings/bindings.h"
 #include "bindings/call.h"
+#include "bindings/classes.h"
 
 namespace serried::python {
 
@@ -51,6 +52,16 @@ ImportedBatch import_packed(const SharedLayout& shared, nb::handle buffer) {
   return imported;
 }
 
+/// None for tensors that are being traced, which have no memory to describe.
+nb::object describe_batch(nb::handle arrays) {
+  try {
+    return nb::cast(as_operator(
+        "Batch", [&] { return import_batch(arrays, "tensors", Hold::storage, Role::output); }));
+  } catch (const NeedsPyTorch&) {
+    return nb::none();
+  }
+}
+
 nb::object batch_lengths(const ImportedBatch& imported) {
   const BatchTable& table = imported.batch.table();
   std::vector<std::int64_t> lengths(table.size());
@@ -64,7 +75,7 @@ nb::object batch_lengths(const ImportedBatch& imported) {
 }  // namespace
 
 nb::object packed_batch(nb::handle buffer, std::shared_ptr<const PackedLayout> layout) {
-  return nb::make_tuple(buffer, SharedLayout{std::move(layout)});
+  return classes().batch.attr("_packed")(buffer, SharedLayout{std::move(layout)});
 }
 
 void bind_batch(nb::module_& module) {
@@ -73,10 +84,7 @@ void bind_batch(nb::module_& module) {
       .def("place", place_in_buffer)
       .def("import_batch", import_packed);
   nb::class_<ImportedBatch>(module, "ImportedBatch").def("lengths", batch_lengths);
-  module.def("import_batch", [](nb::handle arrays) {
-    return as_operator(
-        "Batch", [&] { return import_batch(arrays, "tensors", Hold::storage, Role::output); });
-  });
+  module.def("import_batch", describe_batch);
 }
 
 }  // namespace serried::python

@@ -32,7 +32,7 @@ Batch import_members(const nb::tuple& members, const char* name, bool has_gaps, 
 /// Errors call the arrays `name[i]`.
 ImportedBatch import_batch(nb::handle arrays, const char* name, Hold hold, Role role);
 
-/// A new Batch, as the package takes it: its one buffer, and its PackedLayout.
+/// A new Batch of the package's, in one buffer.
 nb::object packed_batch(nb::handle buffer, std::shared_ptr<const PackedLayout> layout);
 
 }  // namespace serried::python

@@ -97,7 +97,7 @@ void Call::join(const Library& library, Device device, Label label) {
 
 Array Call::import_checked(nb::handle object, Label label) {
   Array array = import_array(object, label);
-  if (array.requires_grad) refuse_gradient(label);
+  if (array.requires_grad) check_grad_mode(label);
   join(*array.library, array.tensor.device, label);
   if (array.export_owner) hold(array.export_owner);
   return array;

@@ -4,6 +4,7 @@
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
+#include "bindings/routing.h"
 #include "core/checks.h"
 #include "core/operand_checks.h"
 #include "cuda/transfer.h"
@@ -92,7 +93,7 @@ void bind_filter(nb::module_& module) {
   define_operator<expand>(module, "expand");
   define_operator<compress>(module, "compress");
   define_operator<take_rows>(module, "take_rows");
-  define_operator<is_capturing>(module, "is_capturing");
+  module.def("is_capturing", is_capturing);
 }
 
 }  // namespace serried::python

@@ -48,7 +48,7 @@ void Holding::join(Call& call, std::string_view name, bool written) const {
     if (data_of(held.storage) != held.data)
       fail<ValueError>("the memory of ", Label(name, held.position), " has moved since ", holder_);
   }
-  if (first_with_grad_) refuse_gradient({name, *first_with_grad_});
+  if (first_with_grad_) check_grad_mode({name, *first_with_grad_});
   if (library_ != nullptr) call.join(*library_, device_, {name, -1});
   call.hold(owners_);
   if (!written) return;

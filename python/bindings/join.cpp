@@ -3,6 +3,7 @@
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
+#include "bindings/routing.h"
 #include "ops/split.h"
 
 namespace serried::python {
@@ -40,10 +41,12 @@ Sections read_sections(nb::handle object) {
   return read_integer(object, "sections");
 }
 
-/// Without `out`, gives a packed batch.
-nb::object divide(nb::handle x, std::optional<Sections> sections, nb::handle axis, nb::handle out) {
+nb::object divide(nb::handle x, std::optional<nb::handle> sections, nb::handle axis,
+                  nb::handle out) {
   Call call;
-  const ops::Split split(call.input(x, "x"), std::move(sections), read_integer(axis, "axis"));
+  const Tensor whole = call.input(x, "x");  // first, as its sections may be symbols if it is traced
+  const ops::Split split(whole, sections ? std::optional(read_sections(*sections)) : std::nullopt,
+                         read_integer(axis, "axis"));
   if (!out.is_none()) {
     const Batch parts = read_batch(call, out, "out", Role::parts);
     call.run([&](const Context& context) { split.run(Destinations(parts.table()), context); });
@@ -56,7 +59,7 @@ nb::object divide(nb::handle x, std::optional<Sections> sections, nb::handle axi
 }
 
 nb::object split(nb::handle x, nb::handle sections, nb::handle axis, nb::handle out) {
-  return divide(x, read_sections(sections), axis, out);
+  return divide(x, sections, axis, out);
 }
 
 nb::object unstack(nb::handle x, nb::handle axis, nb::handle out) {

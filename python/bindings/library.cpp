@@ -28,6 +28,7 @@ const Library* library_of_type(nb::handle type) {
         library->exchange = exchange_api(type);
         library->is_neg = nb::getattr(type, "is_neg").release();
         library->requires_grad = nb::getattr(type, "requires_grad").release();
+        library->is_traced = nb::cast<bool>(library->adapter.attr("traces_with")(type));
       }
     }
     found = known.try_emplace(type.inc_ref().ptr(), library).first;

@@ -26,7 +26,8 @@ Batch join_batch(Call& call, const ImportedBatch& imported, const char* name, Ro
 Batch read_batch(Call& call, nb::handle object, const char* name, Role role) {
   if (is_a(object, classes().batch)) {
     const nb::object imported = object.attr(classes().imported);
-    return join_batch(call, nb::cast<const ImportedBatch&>(imported), name, role);
+    if (!imported.is_none())
+      return join_batch(call, nb::cast<const ImportedBatch&>(imported), name, role);
   }
   if (!is_listing(object, role == Role::input))
     refuse_type(object, name, "a Batch or a list of arrays");
@@ -53,7 +54,7 @@ std::pair<nb::object, Input> allocate_like(Call& call, nb::handle object, const 
   if (const auto* batch = std::get_if<Batch>(&model)) {
     const auto layout = ops::cast_layout(batch->table(), dtype);
     const auto [buffer, elements] = call.allocate(layout->buffer());
-    return {classes().batch.attr("_packed")(*packed_batch(buffer, layout)), layout->in(elements)};
+    return {packed_batch(buffer, layout), layout->in(elements)};
   }
   Input result = model;
   nb::object array;

@@ -6,6 +6,7 @@
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
+#include "bindings/routing.h"
 
 namespace serried::python {
 namespace {
@@ -41,17 +42,20 @@ void run(std::span<const std::string_view> reducers, nb::handle x, const nb::tup
   call.run([&](const Context& context) { reduction.run(out, context); });
 }
 
-nb::object reduce(std::string_view name, nb::handle x, const nb::tuple& options, nb::object out) {
-  as_operator(name, [&] { run({&name, 1}, x, options, {&out, 1}); });
-  return out;
+nb::object reduce(nb::handle name, nb::handle x, nb::handle options, nb::handle out) {
+  const auto reducer = nb::cast<std::string_view>(name);
+  nb::object result = nb::borrow(out);
+  run({&reducer, 1}, x, nb::borrow<nb::tuple>(options), {&result, 1});
+  return result;
 }
 
-std::vector<nb::object> stats(const std::vector<std::string_view>& names, nb::handle x,
-                              const nb::tuple& options, const nb::tuple& out) {
-  std::vector<nb::object> results;
-  for (const nb::handle given : out) results.push_back(nb::borrow(given));
-  as_operator("stats", [&] { run(names, x, options, results); });
-  return results;
+nb::object stats(nb::handle names, nb::handle x, nb::handle options, nb::handle out) {
+  std::vector<nb::object> results(out.is_none() ? nb::len(names) : 0, nb::none());
+  if (!out.is_none()) {
+    for (const nb::handle given : out) results.push_back(nb::borrow(given));
+  }
+  run(nb::cast<std::vector<std::string_view>>(names), x, nb::borrow<nb::tuple>(options), results);
+  return nb::tuple(nb::cast(results));
 }
 
 std::vector<cuda::Program> reduce_programs(const std::vector<std::string_view>& names, nb::handle x,
@@ -64,9 +68,8 @@ std::vector<cuda::Program> reduce_programs(const std::vector<std::string_view>& 
 }  // namespace
 
 void bind_reduce(nb::module_& module) {
-  const auto any = nb::arg().none();
-  module.def("reduce", reduce, nb::arg(), any, nb::arg(), any);
-  module.def("stats", stats, nb::arg(), any, nb::arg(), nb::arg());
+  define_family<reduce>(module, "reduce");
+  define_operator<stats>(module, "stats");
   module.def("reduce_programs", reduce_programs);
 }
 

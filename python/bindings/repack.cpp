@@ -5,6 +5,7 @@
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
+#include "bindings/routing.h"
 #include "core/checks.h"
 #include "ops/join.h"
 #include "ops/rows.h"

@@ -1,8 +1,9 @@
 // What Ragged and Padded need: checking, placing and converting their indices.
 #include "ops/rows.h"
 
+#include "bindings/arguments.h"
 #include "bindings/bindings.h"
-#include "bindings/call.h"
+#include "bindings/routing.h"
 #include "core/checks.h"
 #include "core/layouts.h"
 #include "cuda/transfer.h"
@@ -67,79 +68,73 @@ std::int64_t length_of(const Tensor& values) {
   return values.shape[0];
 }
 
-nb::object prepare_ragged(nb::handle values, nb::handle offsets, bool check) {
-  return as_operator("Ragged", [&] {
-    Construction rows(values, "values", offsets, "offsets");
-    check_structure(Ragged{rows.values(), rows.indices()});
-    if (check) {
-      rows.validate([&](const Context& context) {
-        ops::validate_offsets(rows.indices(), rows.values().shape[0], context);
-      });
-    }
-    return rows.place();
-  });
-}
-
-nb::object prepare_padded(nb::handle data, nb::handle lengths, bool check) {
-  return as_operator("Padded", [&] {
-    Construction rows(data, "data", lengths, "lengths");
-    check_structure(Padded{rows.values(), rows.indices()});
-    if (check) {
-      rows.validate([&](const Context& context) {
-        ops::validate_lengths(rows.indices(), rows.values().shape[1], context);
-      });
-    }
-    return rows.place();
-  });
-}
-
-nb::object offsets_from_lengths(nb::handle values, nb::handle lengths, bool check) {
-  return as_operator("Ragged.from_lengths", [&] {
-    Construction rows(values, "values", lengths, "lengths");
-    const std::int64_t size = length_of(rows.values());
-    const std::int64_t count = rows.indices().shape[0];
-    const auto validate = [&](const Tensor& offsets) {
-      if (!check) return;
-      rows.validate([&](const Context& context) {
-        ops::validate_packed_lengths(rows.indices(), offsets, size, context);
-      });
-    };
-    if (rows.call.device() != rows.indices().device) {
-      // Lengths that come from the host are summed and checked there, which needs no wait.
-      std::vector<std::int64_t> sums(count + 1);
-      const Tensor offsets = Tensor::contiguous(sums.data(), DType::int64, {count + 1});
-      ops::offsets_from_lengths(rows.indices(), offsets, {});
-      validate(offsets);
-      return rows.call.place_indices(offsets).first;
-    }
-    const auto offsets = rows.call.allocate_indices(count + 1);
-    rows.call.run([&](const Context& context) {
-      ops::offsets_from_lengths(rows.indices(), offsets.second, context);
+nb::object prepare_ragged(nb::handle values, nb::handle offsets, nb::handle check) {
+  Construction rows(values, "values", offsets, "offsets");
+  check_structure(Ragged{rows.values(), rows.indices()});
+  if (read_flag(check, "check")) {
+    rows.validate([&](const Context& context) {
+      ops::validate_offsets(rows.indices(), rows.values().shape[0], context);
     });
-    validate(offsets.second);
-    return offsets.first;
-  });
+  }
+  return rows.place();
 }
 
-nb::object offsets_from_row_ids(nb::handle values, nb::handle ids, std::int64_t count, bool check) {
-  return as_operator("Ragged.from_row_ids", [&] {
-    Construction rows(values, "values", ids, "sorted_ids");
-    if (count < 0 || count == kHighest<int64_t>)
-      fail<ValueError>("rows is ", count, ", which is no number of rows");
-    if (rows.indices().shape[0] != length_of(rows.values())) {
-      fail<ValueError>("sorted_ids has ", rows.indices().shape[0],
-                       " entries, but values has length ", rows.values().shape[0]);
-    }
-    if (check)
-      rows.validate(
-          [&](const Context& context) { ops::validate_row_ids(rows.indices(), count, context); });
-    rows.place();
-    const auto offsets = rows.call.allocate_indices(count + 1);
-    rows.call.run([&](const Context& context) {
-      ops::offsets_from_row_ids(rows.indices(), offsets.second, context);
+nb::object prepare_padded(nb::handle data, nb::handle lengths, nb::handle check) {
+  Construction rows(data, "data", lengths, "lengths");
+  check_structure(Padded{rows.values(), rows.indices()});
+  if (read_flag(check, "check")) {
+    rows.validate([&](const Context& context) {
+      ops::validate_lengths(rows.indices(), rows.values().shape[1], context);
     });
-    return offsets.first;
+  }
+  return rows.place();
+}
+
+nb::object offsets_from_lengths(nb::handle values, nb::handle lengths, nb::handle check) {
+  Construction rows(values, "values", lengths, "lengths");
+  const std::int64_t size = length_of(rows.values());
+  const std::int64_t count = rows.indices().shape[0];
+  const auto validate = [&](const Tensor& offsets) {
+    if (!read_flag(check, "check")) return;
+    rows.validate([&](const Context& context) {
+      ops::validate_packed_lengths(rows.indices(), offsets, size, context);
+    });
+  };
+  if (rows.call.device() != rows.indices().device) {
+    // Lengths that come from the host are summed and checked there, which needs no wait.
+    std::vector<std::int64_t> sums(count + 1);
+    const Tensor offsets = Tensor::contiguous(sums.data(), DType::int64, {count + 1});
+    ops::offsets_from_lengths(rows.indices(), offsets, {});
+    validate(offsets);
+    return rows.call.place_indices(offsets).first;
+  }
+  const auto offsets = rows.call.allocate_indices(count + 1);
+  rows.call.run([&](const Context& context) {
+    ops::offsets_from_lengths(rows.indices(), offsets.second, context);
   });
+  validate(offsets.second);
+  return offsets.first;
+}
+
+nb::object offsets_from_row_ids(nb::handle values, nb::handle ids, nb::handle row_count,
+                                nb::handle check) {
+  Construction rows(values, "values", ids, "sorted_ids");
+  const std::int64_t count = read_integer(row_count, "rows");
+  if (count < 0 || count == kHighest<int64_t>)
+    fail<ValueError>("rows is ", count, ", which is no number of rows");
+  if (rows.indices().shape[0] != length_of(rows.values())) {
+    fail<ValueError>("sorted_ids has ", rows.indices().shape[0], " entries, but values has length ",
+                     rows.values().shape[0]);
+  }
+  if (read_flag(check, "check"))
+    rows.validate(
+        [&](const Context& context) { ops::validate_row_ids(rows.indices(), count, context); });
+  rows.place();
+  const auto offsets = rows.call.allocate_indices(count + 1);
+  rows.call.run([&](const Context& context) {
+    ops::offsets_from_row_ids(rows.indices(), offsets.second, context);
+  });
+  return offsets.first;
 }
 
 /// A new vector from a Ragged: one entry for each value, or for each row.
@@ -156,13 +151,12 @@ nb::object derive(nb::handle values, nb::handle offsets) {
 }  // namespace
 
 void bind_rows(nb::module_& module) {
-  const auto any = nb::arg().none();
-  module.def("prepare_ragged", prepare_ragged, any, any, nb::arg());
-  module.def("prepare_padded", prepare_padded, any, any, nb::arg());
-  module.def("offsets_from_lengths", offsets_from_lengths, any, any, nb::arg());
-  module.def("offsets_from_row_ids", offsets_from_row_ids, any, any, nb::arg(), nb::arg());
-  module.def("row_lengths", derive<row_lengths, false>);
-  module.def("row_ids", derive<row_ids, true>);
+  define_operator<prepare_ragged>(module, "prepare_ragged", "Ragged");
+  define_operator<prepare_padded>(module, "prepare_padded", "Padded");
+  define_operator<offsets_from_lengths>(module, "offsets_from_lengths", "Ragged.from_lengths");
+  define_operator<offsets_from_row_ids>(module, "offsets_from_row_ids", "Ragged.from_row_ids");
+  define_operator<derive<row_lengths, false>>(module, "row_lengths", "Ragged.lengths");
+  define_operator<derive<row_ids, true>>(module, "row_ids", "Ragged.row_ids");
 }
 
 }  // namespace serried::python

@@ -5,6 +5,7 @@
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
+#include "bindings/routing.h"
 #include "core/operand_checks.h"
 
 namespace serried::python {
@@ -15,28 +16,27 @@ std::string_view reducer_of(std::string_view name) {
   return name.starts_with("cum") ? name.substr(3) : name;
 }
 
-nb::object scan(const std::string& name, nb::handle x, nb::handle axis, nb::handle exclusive,
+nb::object scan(nb::handle name, nb::handle x, nb::handle axis, nb::handle exclusive,
                 nb::handle reverse, nb::handle dtype, nb::handle out) {
-  return as_operator(name, [&] {
-    Call call;
-    const Input input = read_operand(call, x, "x", Role::input);
-    ScanOptions options{read_optional_integer(axis, "axis"), read_flag(exclusive, "exclusive"),
-                        read_flag(reverse, "reverse"), read_chosen_dtype(dtype), out.is_none()};
-    std::optional<ops::Scan> checked(std::in_place, reducer_of(name), input, options);
-    const TensorSpec usual = checked->result();
-    const auto output =
-        out.is_none() ? allocate_like(call, x, input, usual)
-                      : std::pair(nb::borrow(out), read_operand(call, out, "out", Role::output));
-    // A library may narrow a new result, and a scan in place keeps its input's dtype.
-    const DType written = dtype_of(output.second, "out");
-    if (written != usual.dtype &&
-        (out.is_none() || (!options.dtype && written == dtype_of(input, "x")))) {
-      options.dtype = written;
-      checked.emplace(reducer_of(name), input, options);
-    }
-    call.run([&](const Context& context) { checked->run(output.second, context); });
-    return output.first;
-  });
+  const std::string_view reducer = reducer_of(nb::cast<std::string_view>(name));
+  Call call;
+  const Input input = read_operand(call, x, "x", Role::input);
+  ScanOptions options{read_optional_integer(axis, "axis"), read_flag(exclusive, "exclusive"),
+                      read_flag(reverse, "reverse"), read_chosen_dtype(dtype), out.is_none()};
+  std::optional<ops::Scan> checked(std::in_place, reducer, input, options);
+  const TensorSpec usual = checked->result();
+  const auto output =
+      out.is_none() ? allocate_like(call, x, input, usual)
+                    : std::pair(nb::borrow(out), read_operand(call, out, "out", Role::output));
+  // A library may narrow a new result, and a scan in place keeps its input's dtype.
+  const DType written = dtype_of(output.second, "out");
+  if (written != usual.dtype &&
+      (out.is_none() || (!options.dtype && written == dtype_of(input, "x")))) {
+    options.dtype = written;
+    checked.emplace(reducer, input, options);
+  }
+  call.run([&](const Context& context) { checked->run(output.second, context); });
+  return output.first;
 }
 
 cuda::Program scan_program(const std::string& name, nb::handle x) {
@@ -48,8 +48,7 @@ cuda::Program scan_program(const std::string& name, nb::handle x) {
 }  // namespace
 
 void bind_scan(nb::module_& module) {
-  const auto any = nb::arg().none();
-  module.def("scan", scan, nb::arg(), any, any, any, any, any, any);
+  define_family<scan>(module, "scan");
   module.def("scan_program", scan_program,
              "The GPU kernels of the function `name`, wherever `x` is.");
 }

@@ -7,6 +7,7 @@
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
+#include "bindings/routing.h"
 #include "core/operand_checks.h"
 
 namespace serried::python {
@@ -141,6 +142,12 @@ nb::object sort(nb::handle x, nb::handle axis, nb::handle descending, nb::handle
   return result;
 }
 
+/// The backward pass of a sort needs them.
+nb::object sort_with_indices(nb::handle x, nb::handle axis, nb::handle descending, nb::handle out) {
+  const nb::bool_ largest(read_flag(descending, "descending"));
+  return topk(x, nb::none(), axis, largest, nb::bool_(true), nb::none(), nb::str("int64"), out);
+}
+
 nb::object argsort(nb::handle x, nb::handle axis, nb::handle descending, nb::handle index_dtype,
                    nb::handle out) {
   nb::object result = nb::borrow(out);
@@ -172,9 +179,11 @@ nb::object select_programs(nb::handle x, nb::handle k, nb::handle axis, nb::hand
 void bind_select(nb::module_& module) {
   define_operator<topk>(module, "topk");
   define_operator<sort>(module, "sort");
+  define_operator<sort_with_indices>(module, "sort_with_indices", "sort");
   define_operator<argsort>(module, "argsort");
   define_operator<topk_mask>(module, "topk_mask");
-  define_operator<select_programs>(module, "select_programs");
+  module.def("select_programs", select_programs, nb::arg(), nb::arg().none(), nb::arg().none(),
+             nb::arg().none());
 }
 
 }  // namespace serried::python

@@ -3,6 +3,7 @@
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
+#include "bindings/routing.h"
 #include "core/operand_checks.h"
 
 namespace serried::python {

@@ -7,6 +7,9 @@ from serried import _core
 from serried._libraries import Array, DTypeLike, Shape
 from serried._ragged import Ragged
 from serried._rows import Rows, as_operator, describe
+from serried._tracing import is_compiling, traceable
+
+_to_ragged = traceable(_core.to_ragged)
 
 
 def _view(buffer: Array, start: int, stop: int, shape: Shape) -> Array:
@@ -49,27 +52,35 @@ class Batch(Rows, Sequence[Array]):
         with as_operator("Batch"):
             members = tuple(tensors)
         self._tensors: tuple[Array, ...] | _Views = members
-        self._described: _core.ImportedBatch | None = _core.import_batch(members)
+        self._described = None if is_compiling() else _core.import_batch(members)
+
+    @classmethod
+    def _of(cls, tensors: tuple[Array, ...] | _Views) -> Self:
+        """A result, which is described when it is first used."""
+        batch = object.__new__(cls)
+        batch._tensors, batch._described = tensors, None
+        return batch
 
     @classmethod
     def _packed(cls, buffer: Array, layout: _core.PackedLayout) -> Self:
-        """A result, which costs nothing for each tensor until that is used."""
-        batch = cls.__new__(cls)
-        batch._tensors = _Views(buffer, layout)
-        batch._described = None
-        return batch
+        """Costs nothing for each tensor until that is used."""
+        return cls._of(_Views(buffer, layout))
 
     @property
     def _imported(self) -> _core.ImportedBatch:
         if self._described is None:
-            assert isinstance(self._tensors, _Views)
-            self._described = self._tensors.layout.import_batch(self._tensors.buffer)
+            held = self._tensors
+            self._described = (
+                held.layout.import_batch(held.buffer)
+                if isinstance(held, _Views)
+                else _core.import_batch(held)
+            )
         return self._described
 
     def to_ragged(self, *, dtype: DTypeLike = None, out: Ragged | None = None) -> Ragged:
         """A packed copy, with each tensor flattened. Mixed dtypes need `dtype` or `out`."""
-        allocated = _core.to_ragged(self, dtype, out)
-        return Ragged(*allocated, check=False) if out is None else out
+        allocated = _to_ragged(self, dtype, out)
+        return Ragged._of(*allocated) if out is None else out
 
     @property
     def lengths(self) -> Array:

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from serried import _core
-from serried._batch import Batch
 from serried._libraries import Array, DTypeLike
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._reduce import Input
+from serried._tracing import traceable
+
+_cast = traceable(_core.cast)
 
 
 def cast(
@@ -29,11 +31,9 @@ def cast(
     scale: a number or, unless `x` is dense, one for each row. It multiplies first.
     out: written to and returned. It has the layout and shapes of `x`, and may be `x`.
     """
-    if isinstance(dtype, Ragged | Padded):
+    if isinstance(dtype, (Ragged, Padded)):
         dtype = dtype.buffer if isinstance(dtype, Ragged) else dtype.data
-    result = _core.cast(x, dtype, rounding, scale, out)
+    result = _cast(x, dtype, rounding, scale, out)
     if out is not None:
         return out
-    if isinstance(x, Ragged | Padded):
-        return x.with_values(result)
-    return Batch._packed(*result) if type(result) is tuple else result
+    return x._holding(result) if isinstance(x, (Ragged, Padded)) else result

@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 
 from serried import _core
-from serried._libraries import Array, dtype_name, library_of_type
+from serried._libraries import Array
 from serried._ragged import Ragged
 from serried._reduce import Input, count_nonzero
 from serried._rows import as_operator
+from serried._tracing import is_compiling, traceable
+
+_expand = traceable(_core.expand)
+_compress = traceable(_core.compress)
+_take_rows = traceable(_core.take_rows)
 
 
 def expand(per_row: Array, like: Input, axis: int = -1, *, out: Input = None) -> Any:
@@ -18,7 +23,7 @@ def expand(per_row: Array, like: Input, axis: int = -1, *, out: Input = None) ->
     `per_row` is shaped as a reduction of `like` is, and gives the result its dtype and features.
     `axis` is the one that the rows of a dense `like` run along.
     """
-    return _core.expand(per_row, like, axis, out)
+    return _expand(per_row, like, axis, out)
 
 
 def compress(x: Input, mask: Input, *, out: Ragged | None = None) -> Ragged:
@@ -34,7 +39,7 @@ def compress(x: Input, mask: Input, *, out: Ragged | None = None) -> Ragged:
         and getattr(flags, "shape", ()) != x.buffer.shape[:1]
     ):
         x = x.with_values(x.values)  # the mask was made from these
-    return Ragged._bounded(_core.compress(x, mask, out), out)
+    return Ragged._bounded(_compress(x, mask, out), out)
 
 
 class _MaskedRows(Ragged):
@@ -51,7 +56,7 @@ class _MaskedRows(Ragged):
 
     @property
     def _offsets(self) -> Array:
-        if _core.is_capturing(self._count):
+        if not is_compiling() and _core.is_capturing(self._count):
             return self._all_offsets
         return self._all_offsets[: int(self._count) + 1]
 
@@ -85,16 +90,17 @@ def take_rows(
     out: with a mask it has as many rows as `x`, of which those after the chosen ones are empty.
     """
     chosen: Any = mask_or_indices
-    if library_of_type(chosen.__class__) is None:
+    if not hasattr(chosen, "dtype"):
         with as_operator("take_rows"):
             if not isinstance(chosen, Sequence):
                 raise TypeError(f"mask_or_indices is {chosen!r}, but must be an array or a list")
             chosen = np.asarray(chosen) if len(chosen) else np.zeros(0, np.int64)
-    is_mask = dtype_name(chosen.dtype) == "bool"
-    allocated = _core.take_rows(x, chosen, max_size, out)
+    is_mask = str(chosen.dtype) in ("bool", "torch.bool")
+    allocated = _take_rows(x, chosen, max_size, out)
     if out is not None or (not is_mask and max_size is not None):
         return Ragged._bounded(allocated, out)
     if not is_mask:
-        return Ragged(*allocated, check=False)
+        return Ragged._of(*allocated)
     rows = _MaskedRows(allocated[0], allocated[1], count_nonzero(chosen))
-    return rows._plain() if str(getattr(rows._count, "device", "cpu")) == "cpu" else rows
+    is_known = is_compiling() or str(getattr(rows._count, "device", "cpu")) == "cpu"
+    return rows._plain() if is_known else rows

@@ -7,6 +7,13 @@ from serried import _core
 from serried._batch import Batch
 from serried._libraries import Array, DTypeLike
 from serried._ragged import Ragged
+from serried._tracing import traceable
+
+_concat = traceable(_core.concat)
+_concat_ragged = traceable(_core.concat_ragged)
+_stack = traceable(_core.stack)
+_split = traceable(_core.split)
+_unstack = traceable(_core.unstack)
 
 
 def concat(
@@ -27,15 +34,15 @@ def concat(
     if isinstance(xs, Iterator | ValuesView):
         xs = tuple(xs)
     if isinstance(xs, list | tuple) and xs and isinstance(xs[0], Ragged):
-        return Ragged._bounded(_core.concat_ragged(tuple(xs), axis, dtype, out), out)
-    return _core.concat(xs, axis, dtype, out)
+        return Ragged._bounded(_concat_ragged(tuple(xs), axis, dtype, out), out)
+    return _concat(xs, axis, dtype, out)
 
 
 def stack(
     xs: Iterable[Array], axis: int = 0, *, dtype: DTypeLike = None, out: Array = None
 ) -> Array:
     """Joins tensors of one shape along a new axis. `dtype` and `out` are as for `concat`."""
-    return _core.stack(xs, axis, dtype, out)
+    return _stack(xs, axis, dtype, out)
 
 
 def split(
@@ -52,19 +59,15 @@ def split(
     """
     if isinstance(sections, range) or getattr(sections, "ndim", 0) > 0:
         sections = _host_sizes(sections)
-    return _parts(_core.split(x, sections, axis, out), out)
+    return _split(x, sections, axis, out)
 
 
 def unstack(x: Array, axis: int = 0, *, out: Batch | Sequence[Array | None] | None = None) -> Any:
     """A Batch with a contiguous copy of each place along an axis. `out` is as for `split`."""
-    return _parts(_core.unstack(x, axis, out), out)
+    return _unstack(x, axis, out)
 
 
 def _host_sizes(sections: Any) -> list[int]:
     if "cuda" in str(getattr(sections, "device", "")).lower():
         raise TypeError("split: sections is on a GPU, and reading it would wait; pass a list")
     return list(sections) if isinstance(sections, range) else list(sections.tolist())
-
-
-def _parts(result: Any, out: object) -> Any:
-    return Batch._packed(*result) if out is None else out

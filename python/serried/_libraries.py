@@ -71,6 +71,11 @@ class PyTorch(Library):
         place = torch.device("cpu") if device == HOST else torch.device("cuda", device)
         return functools.partial(torch.empty, dtype=getattr(torch, dtype), device=place)
 
+    def traces_with(self, array_type: type) -> bool:
+        """Whether these are the stand-ins that torch.compile and torch.export run code on."""
+        kinds = self.module._subclasses
+        return issubclass(array_type, (kinds.FakeTensor, kinds.functional_tensor.FunctionalTensor))
+
     def to_numpy(self, array: Array) -> Array:
         return array.numpy(force=True)
 

@@ -7,6 +7,10 @@ from serried import _core
 from serried._libraries import Array, DTypeLike
 from serried._ragged import Ragged
 from serried._rows import Rows, check_same_rows, describe, unit_step
+from serried._tracing import traceable
+
+_prepare_padded = traceable(_core.prepare_padded)
+_to_ragged = traceable(_core.to_ragged)
 
 
 class Padded(Rows):
@@ -18,8 +22,19 @@ class Padded(Rows):
     __slots__ = ("_data", "_lengths")
 
     def __init__(self, data: Array, lengths: Array | Iterable[int], *, check: bool = True) -> None:
-        self._lengths = _core.prepare_padded(data, lengths, bool(check))
+        self._lengths = _prepare_padded(data, lengths, bool(check))
         self._data = data
+
+    @classmethod
+    def _of(cls, data: Array, lengths: Array) -> Self:
+        """From arrays that are known to go together."""
+        rows = object.__new__(cls)
+        rows._data, rows._lengths = data, lengths
+        return rows
+
+    def _holding(self, data: Array) -> "Padded":
+        """`with_values` for data that is known to fit."""
+        return Padded._of(data, self._lengths)
 
     @property
     def data(self) -> Array:
@@ -39,7 +54,7 @@ class Padded(Rows):
 
     def to_ragged(self, *, dtype: DTypeLike = None, out: Ragged | None = None) -> Ragged:
         """A packed copy of the rows, in a buffer that full rows would fit in."""
-        return Ragged._bounded(_core.to_ragged(self, dtype, out), out)
+        return Ragged._bounded(_to_ragged(self, dtype, out), out)
 
     def __len__(self) -> int:
         return len(self._lengths)

@@ -10,9 +10,17 @@ import numpy as np
 from serried import _core
 from serried._libraries import Array, DTypeLike, dtype_name, numpy_dtype
 from serried._rows import Rows, as_operator, check_same_rows, describe, unit_step
+from serried._tracing import is_compiling, traceable
 
 if TYPE_CHECKING:
     from serried._padded import Padded
+
+_prepare_ragged = traceable(_core.prepare_ragged)
+_offsets_from_lengths = traceable(_core.offsets_from_lengths)
+_offsets_from_row_ids = traceable(_core.offsets_from_row_ids)
+_to_padded = traceable(_core.to_padded)
+_row_lengths = traceable(_core.row_lengths)
+_row_ids = traceable(_core.row_ids)
 
 
 class Ragged(Rows):
@@ -30,14 +38,25 @@ class Ragged(Rows):
     def __init__(
         self, values: Array, offsets: Array | Iterable[int], *, check: bool = True
     ) -> None:
-        self._offsets = _core.prepare_ragged(values, offsets, bool(check))
+        self._offsets = _prepare_ragged(values, offsets, bool(check))
         self._values = values
         self._is_bounded = False
 
     @classmethod
+    def _of(cls, values: Array, offsets: Array, is_bounded: bool = False) -> Self:
+        """From arrays that are known to go together."""
+        rows = object.__new__(cls)
+        rows._values, rows._offsets, rows._is_bounded = values, offsets, is_bounded
+        return rows
+
+    def _holding(self, buffer: Array) -> "Ragged":
+        """`with_values` for a buffer that is known to fit."""
+        return Ragged._of(buffer, self._offsets, self._is_bounded)
+
+    @classmethod
     def _bounded(cls, allocated: tuple[Array, Array] | None, out: Any) -> Self:
         """A result whose buffer is an upper bound of its values: new arrays, or else `out`."""
-        rows: Self = out if allocated is None else cls(*allocated, check=False)
+        rows: Self = out if allocated is None else cls._of(*allocated)
         rows._is_bounded = True
         return rows
 
@@ -46,17 +65,17 @@ class Ragged(Rows):
         cls, values: Array, lengths: Array | Iterable[int], *, check: bool = True
     ) -> Self:
         """Rows of those lengths, one after another from the start of `values`."""
-        return cls(values, _core.offsets_from_lengths(values, lengths, bool(check)), check=False)
+        return cls._of(values, _offsets_from_lengths(values, lengths, bool(check)))
 
     @classmethod
     def from_row_ids(
         cls, values: Array, sorted_ids: Array | Iterable[int], rows: int, *, check: bool = True
     ) -> Self:
         """`rows` rows, of which row i holds the values whose id is i."""
-        with as_operator("Ragged.from_row_ids"):
-            count = int(np.int64(operator.index(rows)))
-        offsets = _core.offsets_from_row_ids(values, sorted_ids, count, bool(check))
-        return cls(values, offsets, check=False)
+        if hasattr(rows, "shape"):  # such as `sorted_ids[-1] + 1`
+            with as_operator("Ragged.from_row_ids"):
+                rows = operator.index(rows)
+        return cls._of(values, _offsets_from_row_ids(values, sorted_ids, rows, bool(check)))
 
     @classmethod
     def from_list(cls, nested: Iterable[Iterable[Any]], dtype: DTypeLike = None) -> Self:
@@ -100,6 +119,23 @@ class Ragged(Rows):
         with as_operator("Ragged.to_arrow"):
             return _arrow.list_array(self.values, self._offsets)
 
+    @classmethod
+    def from_nested(cls, nested: Any) -> Self:
+        """A view of a PyTorch nested tensor of the jagged layout, with ragged axis 1."""
+        from serried.torch import _nested  # noqa: PLC0415 - PyTorch is optional
+
+        return cls._of(*_nested.values_and_offsets(nested))
+
+    def to_nested(self, *, check: bool = True) -> Any:
+        """A view as a PyTorch nested tensor of the jagged layout.
+
+        That has no values outside its rows, so they are cut off, which waits for a GPU. With
+        `check=False` you vouch that the offsets run from 0 to the end of `buffer`.
+        """
+        from serried.torch import _nested  # noqa: PLC0415 - PyTorch is optional
+
+        return _nested.jagged_tensor(self._values, self._offsets, check)
+
     def to_padded(
         self,
         capacity: int | None = None,
@@ -116,8 +152,8 @@ class Ragged(Rows):
         """
         from serried._padded import Padded  # noqa: PLC0415 - the two convert into each other
 
-        allocated = _core.to_padded(self, capacity, fill, check, out)
-        return Padded(*allocated, check=False) if out is None else out
+        allocated = _to_padded(self, capacity, fill, check, out)
+        return Padded._of(*allocated) if out is None else out
 
     @property
     def values(self) -> Array:
@@ -125,7 +161,11 @@ class Ragged(Rows):
 
         A result that was allocated at an upper bound ends with its last row, which waits for a GPU.
         """
-        return self._values[: int(self._offsets[-1])] if self._is_bounded else self._values
+        if not self._is_bounded:
+            return self._values
+        end = int(self._offsets[-1])
+        # PyTorch 2.11 cannot compile the gradient of a slice that might be clamped.
+        return self._values.narrow(0, 0, end) if is_compiling() else self._values[:end]
 
     @property
     def buffer(self) -> Array:
@@ -140,16 +180,16 @@ class Ragged(Rows):
     @property
     def lengths(self) -> Array:
         """A new int64 array of each row's length."""
-        return _core.row_lengths(self._values, self._offsets)
+        return _row_lengths(self._values, self._offsets)
 
     def row_ids(self) -> Array:
         """A new int64 array of the row of each place in `buffer`, with -1 outside the rows."""
-        return _core.row_ids(self._values, self._offsets)
+        return _row_ids(self._values, self._offsets)
 
     def with_values(self, values: Array) -> Self:
         """Other values in these rows: any dtype and features, as long as `values` or `buffer`."""
         rows = type(self)(values, self._offsets, check=False)
-        rows._is_bounded = self._is_bounded and len(values) == len(self._values)
+        rows._is_bounded = self._is_bounded and values.shape[0] == self._values.shape[0]
         check_same_rows(
             values, self._values if rows._is_bounded else self.values, 1, "Ragged.with_values"
         )

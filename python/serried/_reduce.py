@@ -10,10 +10,14 @@ from serried._libraries import Array, DTypeLike
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._rows import as_operator
+from serried._tracing import traceable
 
 Input: TypeAlias = Array | Ragged | Padded | Batch | Sequence[Array]
 Axis: TypeAlias = int | Sequence[int] | None
 Function = TypeVar("Function")
+
+_reduce = traceable(_core.reduce)
+_stats = traceable(_core.stats)
 
 _ARGUMENTS = """
 
@@ -87,7 +91,7 @@ def _reduction(name: str, summary: str) -> Reduction:
         empty: float | None = None,
         out: Array = None,
     ) -> Array:
-        return _core.reduce(name, x, (axis, keepdims, dtype, skip_nan, empty, 0, 2), out)
+        return _reduce(name, x, (axis, keepdims, dtype, skip_nan, empty, 0, 2), out)
 
     return _named(reduction, name, summary)
 
@@ -104,7 +108,7 @@ def _spread(name: str, summary: str) -> Spread:
         empty: float | None = None,
         out: Array = None,
     ) -> Array:
-        return _core.reduce(name, x, (axis, keepdims, dtype, skip_nan, empty, correction, 2), out)
+        return _reduce(name, x, (axis, keepdims, dtype, skip_nan, empty, correction, 2), out)
 
     return _named(spread, name, f"{summary}, over n - correction; NaN if that is not positive.")
 
@@ -135,7 +139,7 @@ def norm(
     empty: float | None = None,
     out: Array = None,
 ) -> Array:
-    return _core.reduce("norm", x, (axis, keepdims, dtype, skip_nan, empty, 0, ord), out)
+    return _reduce("norm", x, (axis, keepdims, dtype, skip_nan, empty, 0, ord), out)
 
 
 _named(norm, "norm", "Each row's vector norm of order 0, any p > 0, inf or -inf; 0 if it is empty.")
@@ -164,6 +168,4 @@ def stats(
         packed = pack_options(axis, **options)
     except TypeError as error:
         raise TypeError(str(error).replace("pack_options()", "stats:")) from None
-    return tuple(
-        _core.stats(chosen, x, packed, (None,) * len(chosen) if out is None else tuple(out))
-    )
+    return _stats(chosen, x, packed, out)

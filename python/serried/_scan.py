@@ -5,6 +5,9 @@ from typing import Any, Protocol
 from serried import _core
 from serried._libraries import DTypeLike
 from serried._reduce import Input
+from serried._tracing import traceable
+
+_scan = traceable(_core.scan)
 
 
 class Scan(Protocol):
@@ -20,7 +23,7 @@ class Scan(Protocol):
     ) -> Any: ...
 
 
-def _scan(name: str, summary: str) -> Scan:
+def _running(name: str, summary: str) -> Scan:
     def scan(
         x: Input,
         axis: int | None = -1,
@@ -30,7 +33,7 @@ def _scan(name: str, summary: str) -> Scan:
         dtype: DTypeLike = None,
         out: Input = None,
     ) -> Any:
-        return _core.scan(name, x, axis, exclusive, reverse, dtype, out)
+        return _scan(name, x, axis, exclusive, reverse, dtype, out)
 
     scan.__name__ = scan.__qualname__ = name
     scan.__doc__ = f"""{summary}
@@ -45,10 +48,10 @@ def _scan(name: str, summary: str) -> Scan:
     return scan
 
 
-cumsum = _scan("cumsum", "Each row's running sum.")
-cumprod = _scan("cumprod", "Each row's running product.")
-cummin = _scan("cummin", "Each row's running minimum. From a NaN on, it is NaN.")
-cummax = _scan("cummax", "Each row's running maximum. From a NaN on, it is NaN.")
+cumsum = _running("cumsum", "Each row's running sum.")
+cumprod = _running("cumprod", "Each row's running product.")
+cummin = _running("cummin", "Each row's running minimum. From a NaN on, it is NaN.")
+cummax = _running("cummax", "Each row's running maximum. From a NaN on, it is NaN.")
 
 
 def softmax(x: Input, axis: int | None = -1, *, out: Input = None) -> Any:
@@ -56,9 +59,9 @@ def softmax(x: Input, axis: int | None = -1, *, out: Input = None) -> Any:
 
     A row with a NaN or +inf, or with nothing but -inf, is all NaN.
     """
-    return _core.scan("softmax", x, axis, False, False, None, out)
+    return _scan("softmax", x, axis, False, False, None, out)
 
 
 def log_softmax(x: Input, axis: int | None = -1, *, out: Input = None) -> Any:
     """The logarithm of `softmax`, which stays exact where that would underflow."""
-    return _core.scan("log_softmax", x, axis, False, False, None, out)
+    return _scan("log_softmax", x, axis, False, False, None, out)

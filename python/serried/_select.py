@@ -6,8 +6,17 @@ from typing import Any, NamedTuple, TypeAlias
 from serried import _core
 from serried._libraries import Array, DTypeLike
 from serried._reduce import Input
+from serried._tracing import traceable
 
 Count: TypeAlias = int | Sequence[int] | Array | None
+
+_topk = traceable(_core.topk)
+_topk_mask = traceable(_core.topk_mask)
+_sort = traceable(_core.sort)
+_argsort = traceable(_core.argsort)
+_take = traceable(_core.take)
+_put = traceable(_core.put)
+_flat_indices = traceable(_core.flat_indices)
 
 
 class TopK(NamedTuple):
@@ -39,7 +48,7 @@ def topk(
     index_dtype: int32 or int64, for indices that are allocated.
     out: (values, indices) to write to. None allocates that one.
     """
-    return TopK(*_core.topk(x, k, axis, largest, sorted, max_k, index_dtype, out))
+    return TopK(*_topk(x, k, axis, largest, sorted, max_k, index_dtype, out))
 
 
 def topk_mask(
@@ -53,12 +62,12 @@ def topk_mask(
     out: Input = None,
 ) -> Any:
     """The layout and shapes of `x`, with 1 where `topk` chooses an element and 0 elsewhere."""
-    return _core.topk_mask(x, k, axis, largest, max_k, dtype, out)
+    return _topk_mask(x, k, axis, largest, max_k, dtype, out)
 
 
 def sort(x: Input, axis: int | None = -1, *, descending: bool = False, out: Input = None) -> Any:
     """Each row in order. It is stable in both directions, and ranks values as `topk` does."""
-    return _core.sort(x, axis, descending, out)
+    return _sort(x, axis, descending, out)
 
 
 def argsort(
@@ -70,7 +79,7 @@ def argsort(
     out: Input = None,
 ) -> Any:
     """The places in each row that `sort` takes its values from."""
-    return _core.argsort(x, axis, descending, index_dtype, out)
+    return _argsort(x, axis, descending, index_dtype, out)
 
 
 def take(x: Input, indices: Input, axis: int | None = -1, *, out: Input = None) -> Any:
@@ -79,7 +88,7 @@ def take(x: Input, indices: Input, axis: int | None = -1, *, out: Input = None) 
     `indices` has one for each row, as from `argmax`, or rows of its own. Without features it takes
     whole feature vectors. An index outside its row is refused on the CPU, and acts as -1 on a GPU.
     """
-    return _core.take(x, indices, axis, out)
+    return _take(x, indices, axis, out)
 
 
 def put(
@@ -95,9 +104,9 @@ def put(
 
     The indices of a row must differ. -1 is skipped.
     """
-    return _core.put(values, indices, like, axis, fill, out)
+    return _put(values, indices, like, axis, fill, out)
 
 
 def flat_indices(indices: Input, like: Input, *, out: Input = None) -> Any:
     """From places in each row of `like` to int64 places in `like.values`. -1 stays."""
-    return _core.flat_indices(indices, like, out)
+    return _flat_indices(indices, like, out)

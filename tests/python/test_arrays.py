@@ -70,16 +70,6 @@ def test_arrays_that_would_be_misread_are_refused(make, kind, text):
         sr.Ragged(make(), [0, 4])
 
 
-def test_gradients_are_never_dropped_silently(backend):
-    rows = sr.Ragged(torch.ones(4, device=backend.torch_device, requires_grad=True), [0, 4])
-    with pytest.raises(RuntimeError, match="sum: values requires grad"):
-        sr.sum(rows)
-    with pytest.raises(RuntimeError, match=r"norm: x\[1\] requires grad"):
-        sr.norm([rows.values.detach(), rows.values])
-    with torch.no_grad():
-        assert sr.sum(rows).tolist() == [4]
-
-
 def test_autograd_sees_a_write_to_out(backend):
     weight = torch.ones(1, device=backend.torch_device, requires_grad=True)
     saved = torch.ones_like(weight)

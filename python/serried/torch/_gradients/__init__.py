@@ -1,0 +1,92 @@
+"""Autograd for the operators.
+
+A call runs as usual, with grad mode off. Its *rule* then gets the result and the arguments of the
+binding, all but `out`, and attaches a backward pass that is made of serried's operators.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from serried import _core
+from serried._batch import Batch
+from serried.torch._gradients import copies, gathers, reductions, scans
+from serried.torch._gradients.attach import can_have_gradient, first_requiring_grad
+from serried.torch._layouts import elements_of, from_plain, map_elements, map_leaves, to_plain
+
+_RULES: dict[str, Callable[..., None]] = {
+    "reduce": reductions.reduce,
+    "stats": reductions.stats,
+    "cast": copies.cast,
+    "concat": copies.concat,
+    "concat_ragged": copies.concat_ragged,
+    "stack": copies.stack,
+    "split": copies.split,
+    "unstack": copies.unstack,
+    "to_padded": copies.to_padded,
+    "to_ragged": copies.to_ragged,
+    "expand": copies.expand,
+    "topk": gathers.topk,
+    "sort_with_indices": gathers.sort,
+    "take": gathers.take,
+    "put": gathers.put,
+    "compress": gathers.compress,
+    "take_rows": gathers.take_rows,
+    "scan": scans.scan,
+}
+"""The other operators give indices and masks, which small changes of their inputs leave alone."""
+
+
+_SOURCE_NAMES = {"concat": "xs", "stack": "xs", "put": "values", "expand": "per_row"}
+
+
+def operator_name(name: str, arguments: tuple[Any, ...]) -> str:
+    """What the user called."""
+    if name in ("reduce", "scan"):
+        return str(arguments[0])
+    return "concat" if name == "concat_ragged" else name
+
+
+def _check_out(name: str, arguments: tuple[Any, ...]) -> None:
+    """`out` may take only what has no gradient anyway."""
+    called, out = operator_name(name, arguments), arguments[-1]
+    suspects = {"out": out}
+    takes_values = any(array is None or can_have_gradient(array) for array in elements_of(out))
+    if takes_values and (name in _RULES or name == "sort"):
+        suspects[_SOURCE_NAMES.get(called, "x")] = arguments[name in ("reduce", "stats", "scan")]
+        suspects["scale"] = arguments[3] if name == "cast" else None
+    for label, suspect in suspects.items():
+        if culprit := first_requiring_grad(suspect, label):
+            raise RuntimeError(
+                f"{called}: {culprit} requires grad, but a call with out= records no gradient; "
+                "leave it out, or use torch.no_grad()"
+            )
+
+
+def _as_tensor(leaf: Any) -> Any:
+    """On the CPU, NumPy's arrays may stand beside PyTorch's."""
+    return torch.from_numpy(leaf.copy()) if isinstance(leaf, np.ndarray) else leaf
+
+
+def record(name: str, arguments: tuple[Any, ...]) -> Any:
+    """Calls that binding, and gives its result a gradient."""
+    has_out = arguments[-1] is not None
+    if has_out:
+        _check_out(name, arguments)
+    elif name == "sort":
+        return record("sort_with_indices", arguments)[0]
+    with torch.no_grad():
+        result = getattr(_core, name)(*arguments)
+    if has_out or name not in _RULES:
+        return result
+    if not all(isinstance(array, torch.Tensor) for array in elements_of(result)):
+        raise TypeError(
+            f"{operator_name(name, arguments)}: the first array is NumPy's, and so is the result, "
+            "which then cannot have a gradient; make it a PyTorch tensor"
+        )
+    if isinstance(result, Batch):
+        result = map_elements(torch.Tensor.detach, result)  # autograd restricts views
+    _RULES[name](result, *from_plain(map_leaves(_as_tensor, to_plain(arguments[:-1]))))
+    return result

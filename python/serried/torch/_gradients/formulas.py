@@ -1,0 +1,83 @@
+"""The arithmetic of backward passes, as custom updates that a compiled graph can hold.
+
+An expression names its operands. The first of `each` has the rows, and the others lie in the same.
+Those of `per_row` are shaped as a reduction's result, which for a dense array keeps its axes.
+"""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+import serried as sr
+from serried._batch import Batch
+from serried.torch._layouts import elements_of, is_listing, map_elements
+from serried.torch._opaque import add_opaque_call, is_traced, register
+
+Operands = Mapping[str, Any]
+Pairs = tuple[tuple[str, Any], ...]
+
+
+@functools.cache
+def _update(expression: str, reads: tuple[str, ...], params: Pairs, sums: bool) -> sr.Update:
+    result: dict[str, Any] = {"reduces": {"result": "sum"}} if sums else {"writes": "result"}
+    return sr.Update(f"result = {expression};", reads=reads, params=dict(params), **result)
+
+
+def _allocate(
+    expression: str, each: Pairs, per_row: Pairs, dtype: Any, sum_shape: Any, out: None
+) -> Any:
+    rows = each[0][1]
+    chosen = getattr(torch, dtype) if isinstance(dtype, str) else dtype
+    if sum_shape is not None:
+        return elements_of(rows)[0].new_empty(sum_shape, dtype=chosen)
+    # An update leaves alone what is outside the rows.
+    make = torch.zeros if isinstance(rows, sr.Ragged | sr.Padded) else torch.empty
+    result = map_elements(lambda t: make(t.shape, device=t.device, dtype=chosen or t.dtype), rows)
+    return Batch._of(tuple(result)) if is_listing(rows) else result
+
+
+def _compute(
+    expression: str, each: Pairs, per_row: Pairs, dtype: Any, sum_shape: Any, out: Any
+) -> Any:
+    result = _allocate(expression, each, per_row, dtype, sum_shape, None) if out is None else out
+
+    def beside_rows(tensor: torch.Tensor) -> Any:
+        return tensor if isinstance(each[0][1], torch.Tensor) else sr.per_row(tensor)
+
+    numbers = {name: value for name, value in per_row if not isinstance(value, torch.Tensor)}
+    reads = dict(each) | {name: beside_rows(t) for name, t in per_row if name not in numbers}
+    sums = sum_shape is not None
+    params = tuple((name, "int64" if isinstance(n, int) else None) for name, n in numbers.items())
+    update = _update(expression, tuple(reads), params, sums)
+    update(**reads, **numbers, result=beside_rows(result) if sums else result)
+    return result
+
+
+register("formula", _compute, _allocate)
+
+
+def _run(expression: str, each: Operands, per_row: Operands, dtype: Any, sum_shape: Any) -> Any:
+    arguments = (expression, tuple(each.items()), tuple(per_row.items()), dtype, sum_shape, None)
+    if is_traced(elements_of(next(iter(each.values())))[0]):
+        return add_opaque_call("formula", arguments)
+    return _compute(*arguments)
+
+
+def elementwise(
+    expression: str, each: Operands, per_row: Operands, dtype: torch.dtype | None = None
+) -> Any:
+    """In the rows of the first operand and, by default, its dtype. Outside them it is 0."""
+    return _run(expression, each, per_row, dtype, None)
+
+
+def row_sums(
+    expression: str, each: Operands, per_row: Operands, dtype: torch.dtype, shape: tuple[Any, ...]
+) -> Any:
+    return _run(expression, each, per_row, dtype, shape)
+
+
+def precision(x: Any) -> torch.dtype:
+    """What an update computes in."""
+    return torch.float64 if any(t.dtype == torch.float64 for t in elements_of(x)) else torch.float32
