@@ -1,5 +1,6 @@
 #include "cpu/places.h"
 
+#include <cstring>
 #include <vector>
 
 #include "cpu/spans.h"
@@ -7,45 +8,152 @@
 namespace serried::cpu {
 namespace {
 
-/// Calls `visit(row, place, feature)` for the items from `first` up to `end`.
+/// Calls `visit(row, first, end)` for each row's share of those places. Outside the rows of a
+/// Ragged, the row is -1.
 template <class Visit>
-void for_each_item(const PlaceJob& job, int64_t first, int64_t end, Visit visit) {
-  const Rows& rows = job.near.rows;
+void for_each_run(const Rows& rows, int64_t first, int64_t end, Visit visit) {
   const bool packed = rows.offsets.data != nullptr;
-  if (packed && !job.writes_inside && rows.start(0) <= job.place_of(first) &&
-      job.place_of(end - 1) < rows.start(rows.count))
-    return;
-  int64_t passed =
-      packed ? offsets_passed(rows, job.place_of(first), 0, rows.count + 1, SerialProbe{}) : 0;
+  int64_t passed = packed ? offsets_passed(rows, first, 0, rows.count + 1, SerialProbe{})
+                          : first / rows.capacity;
+  const auto bound = [&] { return packed ? rows.offsets[passed] : passed * rows.capacity; };
+  while (first < end) {
+    while (passed <= rows.count && bound() <= first) ++passed;
+    const int64_t stop = passed <= rows.count ? lesser(bound(), end) : end;
+    visit(row_id(rows, passed), first, stop);
+    first = stop;
+  }
+}
+
+/// The part of a run that is inside its row, counted from the row's start.
+Extent inside(const Extent& row, int64_t first, int64_t end) {
+  const int64_t start = greater(first - row.start, 0L);
+  return {start, greater(lesser(end - row.start, row.length) - start, 0L)};
+}
+
+/// Items from `first` up to `end`, which belong to that row.
+void visit_items(const PlaceJob& job, int64_t row, int64_t first, int64_t end) {
   for (int64_t item = first; item < end; ++item) {
     const int64_t place = job.place_of(item);
-    while (packed && passed <= rows.count && rows.offsets[passed] <= place) ++passed;
-    visit(packed ? row_id(rows, passed) : job.row_of(place), place,
-          item - place * job.features.value);
+    job.visit(row, place, item - place * job.features.value);
   }
+}
+
+bool has_adjacent_features(const Source& rows) {
+  return rows.features == 1 || (rows.feature_axes.count == 1 && rows.feature_strides.along[0] == 1);
+}
+
+/// Whether each index moves one piece of memory.
+bool moves_vectors(const PlaceJob& job) {
+  return (job.kind == PlaceJob::Kind::take || job.kind == PlaceJob::Kind::put) &&
+         job.indices.features == 1 && has_adjacent_features(job.near) &&
+         has_adjacent_features(job.far);
+}
+
+/// The places of a row, by their first feature.
+class Line {
+ public:
+  Line(const Source& rows, int64_t row, int64_t start, int bytes)
+      : first_(rows.line_address(row, start, 0, bytes)), walk_(rows.walk_of(row)), bytes_(bytes) {}
+
+  char* operator[](int64_t at) const { return first_ + walk_.offset(at) * bytes_; }
+
+  [[nodiscard]] int64_t index(int64_t at) const {
+    return IndexArray{(*this)[at], 0, bytes_ == 8}[0];
+  }
+
+ private:
+  char* first_;
+  const Walk& walk_;
+  int64_t bytes_;
+};
+
+/// `bytes` is a vector's, as a constant where that is short.
+void move_vectors(const PlaceJob& job, int64_t row, int64_t start, Extent places, auto bytes) {
+  const Extent other = job.far.rows.extent(row);
+  const Line near(job.near, row, start, job.bytes);
+  const Line indices(job.indices, row, start, job.index_bytes);
+  const Line far(job.far, row, other.start, job.bytes);
+  const bool takes = job.kind == PlaceJob::Kind::take;
+  for (int64_t at = places.start; at < places.start + places.length; ++at) {
+    const int64_t chosen = indices.index(at);
+    if (chosen >= 0 && chosen < other.length) {
+      std::memcpy(takes ? near[at] : far[chosen], takes ? far[chosen] : near[at], bytes);
+    } else if (takes) {
+      const int64_t item = (start + at) * job.features.value;
+      visit_items(job, row, item, item + job.features.value);
+    }
+  }
+}
+
+void visit_vectors(const PlaceJob& job, int64_t row, int64_t first, int64_t end) {
+  const int64_t features = job.features.value;
+  const Extent own = row < 0 ? Extent{} : job.near.rows.extent(row);
+  const Extent places = inside(own, first, end);
+  if (job.writes_outside) {
+    visit_items(job, row, greater(first, own.start + own.length) * features, end * features);
+    visit_items(job, row, first * features, lesser(own.start, end) * features);
+  }
+  if (places.length == 0) return;
+  const auto bytes = static_cast<std::size_t>(features * job.bytes);
+  const auto move = [&](auto size) { move_vectors(job, row, own.start, places, size); };
+  bytes == 4   ? move(std::integral_constant<std::size_t, 4>{})
+  : bytes == 8 ? move(std::integral_constant<std::size_t, 8>{})
+               : move(bytes);
+}
+
+/// Calls `task(span, first, end)` for spans of places that each have about kIndicesPerTask items.
+template <class Task>
+void for_each_place_span(const PlaceJob& job, int64_t items_a_place, const Context& context,
+                         Task task) {
+  for_each_span(job.near.rows.values * items_a_place, context, [&](int64_t first, int64_t end) {
+    const int64_t first_place = ceil_div(first, items_a_place);
+    const int64_t end_place = ceil_div(end, items_a_place);
+    if (first_place < end_place) task(first / kIndicesPerTask, first_place, end_place);
+  });
 }
 
 }  // namespace
 
 void visit_places(const PlaceJob& job, const Context& context) {
+  const Rows& rows = job.near.rows;
+  const int64_t features = job.features.value;
+  if (moves_vectors(job)) {
+    return for_each_place_span(job, features, context, [&](int64_t, int64_t first, int64_t end) {
+      for_each_run(rows, first, end, [&](auto... run) { visit_vectors(job, run...); });
+    });
+  }
   for_each_span(job.items(), context, [&](int64_t first, int64_t end) {
-    for_each_item(job, first, end, [&](int64_t row, int64_t place, int64_t feature) {
-      job.visit(row, place, feature);
+    const int64_t first_place = job.place_of(first);
+    const int64_t end_place = job.place_of(end - 1) + 1;
+    if (rows.offsets.data != nullptr && !job.writes_inside && rows.start(0) <= first_place &&
+        end_place <= rows.start(rows.count))
+      return;
+    for_each_run(rows, first_place, end_place, [&](int64_t row, int64_t from, int64_t to) {
+      visit_items(job, row, greater(from * features, first), lesser(to * features, end));
     });
   });
 }
 
 std::optional<BadPlace> find_bad_place(const PlaceJob& job, const Context& context) {
-  std::vector<std::optional<BadPlace>> found(ceil_div(job.items(), kIndicesPerTask));
-  for_each_span(job.items(), context, [&](int64_t first, int64_t end) {
-    std::optional<BadPlace>& bad = found[first / kIndicesPerTask];
-    for_each_item(job, first, end, [&](int64_t row, int64_t place, int64_t feature) {
-      if (row < 0 || bad || feature >= job.indices.features) return;
-      const Extent own = job.near.rows.extent(row);
-      const int64_t at = place - own.start;
-      if (at < 0 || at >= own.length) return;
-      const int64_t index = job.index(row, own.start, at, feature);
-      if (index < -1 || index >= job.far.rows.extent(row).length) bad = {row, at, index};
+  if (job.items() == 0) return std::nullopt;
+  const Rows& rows = job.near.rows;
+  const int64_t features = job.indices.features;
+  std::vector<std::optional<BadPlace>> found(ceil_div(rows.values * features, kIndicesPerTask));
+  for_each_place_span(job, features, context, [&](int64_t span, int64_t first, int64_t end) {
+    std::optional<BadPlace>& bad = found[span];
+    for_each_run(rows, first, end, [&](int64_t row, int64_t from, int64_t to) {
+      if (row < 0 || bad) return;
+      const Extent own = rows.extent(row);
+      const Extent places = inside(own, from, to);
+      const int64_t length = job.far.rows.extent(row).length;
+      const Line first_feature(job.indices, row, own.start, job.index_bytes);
+      for (int64_t at = places.start; at < places.start + places.length && !bad; ++at) {
+        for (int64_t feature = 0; feature < features && !bad; ++feature) {
+          const int64_t index =
+              feature == 0 ? first_feature.index(at) : job.index(row, own.start, at, feature);
+          if (index < -1 || index >= length) bad = {row, at, index};
+        }
+      }
     });
   });
   for (const std::optional<BadPlace>& bad : found) {

@@ -73,6 +73,18 @@ def test_dense(backend, shape, view, out_view, data):
     assert_identical(back.room, back.expected_room)
 
 
+@pytest.mark.parametrize("features", [(), (2,), (5, 7), (70_001,)])
+def test_whole_vectors_over_several_tasks(backend, features):
+    count = 3 + 200_000 // np.prod(features, dtype=int)
+    (values,) = random_rows([count], "float32", 0, features)
+    order = np.append(np.random.default_rng(0).permutation(count)[1:], -1)
+    x, indices = backend.rows("ragged", [values]), backend.rows("padded", [order])
+    result = sr.take(x, indices)
+    assert_identical(result.data[0], taken(values, np.append(order, -1)))
+    kept = np.isin(np.arange(count), order).reshape(-1, *[1] * len(features))
+    assert_identical(sr.put(result, indices, x)[0], np.where(kept, values, np.float32(0)))
+
+
 def test_dense_indices_into_ragged_rows(backend):
     x = backend.ragged(np.float32([[1, 4], [3, 2], [5, 6]]), [0, 2, 2, 3])
     assert sr.take(x, sr.argmax(x)).tolist() == [[3, 4], [0, 0], [5, 6]]
