@@ -107,6 +107,19 @@ bool is_true(PyObject* result) {
   return nb::steal(result).is(Py_True);
 }
 
+bool requires_grad(const Library& torch, nb::handle object) {
+  PyObject* getter = torch.requires_grad.ptr();
+  const descrgetfunc get = Py_TYPE(getter)->tp_descr_get;  // null if a subclass made it a constant
+  return is_true(get != nullptr ? get(getter, object.ptr(), object.type().ptr())
+                                : Py_NewRef(getter));
+}
+
+bool is_grad_enabled() {
+  static nb::handle ask;  // not guarded, for the reason in classes()
+  if (!ask) ask = import_from("torch", "is_grad_enabled");
+  return ask().is(Py_True);
+}
+
 void import_torch(nb::handle object, Label label, Array& array) {
   static const nb::handle is_conj = intern("is_conj");
   if (array.library->is_traced)
@@ -127,10 +140,7 @@ void import_torch(nb::handle object, Label label, Array& array) {
       is_true(PyObject_CallMethodNoArgs(object.ptr(), is_conj.ptr()))) {
     fail<ValueError>(label, " is a lazily conjugated view; call resolve_conj() on it first");
   }
-  PyObject* getter = array.library->requires_grad.ptr();
-  const descrgetfunc get = Py_TYPE(getter)->tp_descr_get;  // null if a subclass made it a constant
-  array.requires_grad =
-      is_true(get != nullptr ? get(getter, object.ptr(), object.type().ptr()) : Py_NewRef(getter));
+  array.requires_grad = requires_grad(*array.library, object);
 }
 
 void import_numpy(nb::handle object, Label label, Array& array) {
@@ -189,8 +199,14 @@ void import_array(nb::handle object, Label label, Array& array) {
   }
 }
 
+bool wants_gradient(nb::handle object) {
+  const Library* library = find_library(object);
+  return library != nullptr && library->kind == Library::Kind::torch &&
+         requires_grad(*library, object) && is_grad_enabled();
+}
+
 void check_grad_mode(Label label) {
-  if (nb::cast<bool>(nb::module_::import_("torch").attr("is_grad_enabled")())) {
+  if (is_grad_enabled()) {
     fail<NeedsPyTorch>(
         label,
         " requires grad, but this call records no gradient; detach it, or use torch.no_grad()");

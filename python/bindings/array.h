@@ -30,6 +30,9 @@ inline Array import_array(nb::handle object, Label label) {
   return array;
 }
 
+/// Whether this is a PyTorch tensor that requires grad, while grad mode is on.
+bool wants_gradient(nb::handle object);
+
 /// For an array that requires grad. Throws NeedsPyTorch while grad mode is on.
 void check_grad_mode(Label label);
 

@@ -69,7 +69,7 @@ std::vector<cuda::Program> reduce_programs(const std::vector<std::string_view>& 
 
 void bind_reduce(nb::module_& module) {
   define_family<reduce>(module, "reduce");
-  define_operator<stats>(module, "stats");
+  define_operator<stats, GradientTo::second>(module, "stats");
   module.def("reduce_programs", reduce_programs);
 }
 

@@ -1,5 +1,4 @@
-// Operators run at once, unless PyTorch has to know of the call. That case is found by an
-// exception, so that other calls pay nothing for it.
+// Operators run at once, unless PyTorch has to know of the call: then serried.torch makes it.
 #pragma once
 
 #include <nanobind/stl/string_view.h>
@@ -8,6 +7,7 @@
 #include <utility>
 
 #include "bindings/batch.h"
+#include "bindings/classes.h"
 
 namespace serried::python {
 
@@ -16,19 +16,30 @@ inline nb::object repeatable(nb::handle argument) {
   return PyIter_Check(argument.ptr()) != 0 ? frozen(argument) : nb::borrow(argument);
 }
 
-/// Binds `function`, whose arguments are any Python objects. The last is `out`, if it has
-/// one. If an array needs PyTorch, serried.torch makes the call instead.
+/// Finds the usual case of a gradient without an exception, which takes tens of microseconds.
+inline bool plainly_wants_gradient(nb::handle x) {
+  if (is_a(x, classes().ragged)) return wants_gradient(x.attr(classes().values));
+  return wants_gradient(is_a(x, classes().padded) ? x.attr(classes().data) : nb::borrow(x));
+}
+
+/// Which argument a result's gradient goes to.
+enum class GradientTo : signed char { none = -1, first, second };
+
+/// Binds `function`, whose arguments are any Python objects. The last is `out`, if it has one.
 template <std::size_t... kPlaces, class Function>
-void define_routed(nb::module_& module, const char* name, std::index_sequence<kPlaces...> /*all*/,
-                   Function function) {
-  const auto routed = [name, function](decltype(kPlaces, nb::handle())... given) -> nb::object {
+void define_routed(nb::module_& module, const char* name, GradientTo source,
+                   std::index_sequence<kPlaces...> /*all*/, Function function) {
+  const auto routed = [=](decltype(kPlaces, nb::handle())... given) -> nb::object {
     const std::array arguments{
         (kPlaces + 1 < sizeof...(kPlaces) ? repeatable(given) : nb::borrow(given))...};
     try {
-      return function(arguments[kPlaces]...);
+      if (source == GradientTo::none ||
+          !plainly_wants_gradient(arguments[static_cast<int>(source)]))
+        return function(arguments[kPlaces]...);
     } catch (const NeedsPyTorch&) {  // NOLINT(bugprone-empty-catch)
     }
-    const nb::object route = nb::module_::import_("serried.torch._routing").attr("route");
+    static nb::handle route;
+    if (!route) route = import_from("serried.torch._routing", "route");
     return route(name, arguments[kPlaces]...);
   };
   module.def(name, routed, (static_cast<void>(kPlaces), nb::arg().none())...);
@@ -40,10 +51,10 @@ constexpr auto places_of(nb::object (* /*function*/)(Handles...)) {
 }
 
 /// Its errors name `operator_name`, which is `name` unless given.
-template <auto kFunction>
+template <auto kFunction, GradientTo kSource = GradientTo::first>
 void define_operator(nb::module_& module, const char* name, const char* operator_name = nullptr) {
   const std::string_view prefix = operator_name != nullptr ? operator_name : name;
-  define_routed(module, name, places_of(kFunction), [prefix](const auto&... arguments) {
+  define_routed(module, name, kSource, places_of(kFunction), [prefix](const auto&... arguments) {
     return as_operator(prefix, [&] { return kFunction(arguments...); });
   });
 }
@@ -51,10 +62,11 @@ void define_operator(nb::module_& module, const char* name, const char* operator
 /// For several operators in one function, whose first argument names the one that is meant.
 template <auto kFunction>
 void define_family(nb::module_& module, const char* name) {
-  define_routed(module, name, places_of(kFunction), [](nb::handle member, const auto&... rest) {
-    return as_operator(nb::cast<std::string_view>(member),
-                       [&] { return kFunction(member, rest...); });
-  });
+  define_routed(module, name, GradientTo::second, places_of(kFunction),
+                [](nb::handle member, const auto&... rest) {
+                  return as_operator(nb::cast<std::string_view>(member),
+                                     [&] { return kFunction(member, rest...); });
+                });
 }
 
 }  // namespace serried::python

@@ -151,12 +151,15 @@ nb::object derive(nb::handle values, nb::handle offsets) {
 }  // namespace
 
 void bind_rows(nb::module_& module) {
-  define_operator<prepare_ragged>(module, "prepare_ragged", "Ragged");
-  define_operator<prepare_padded>(module, "prepare_padded", "Padded");
-  define_operator<offsets_from_lengths>(module, "offsets_from_lengths", "Ragged.from_lengths");
-  define_operator<offsets_from_row_ids>(module, "offsets_from_row_ids", "Ragged.from_row_ids");
-  define_operator<derive<row_lengths, false>>(module, "row_lengths", "Ragged.lengths");
-  define_operator<derive<row_ids, true>>(module, "row_ids", "Ragged.row_ids");
+  define_operator<prepare_ragged, GradientTo::none>(module, "prepare_ragged", "Ragged");
+  define_operator<prepare_padded, GradientTo::none>(module, "prepare_padded", "Padded");
+  define_operator<offsets_from_lengths, GradientTo::none>(module, "offsets_from_lengths",
+                                                          "Ragged.from_lengths");
+  define_operator<offsets_from_row_ids, GradientTo::none>(module, "offsets_from_row_ids",
+                                                          "Ragged.from_row_ids");
+  define_operator<derive<row_lengths, false>, GradientTo::none>(module, "row_lengths",
+                                                                "Ragged.lengths");
+  define_operator<derive<row_ids, true>, GradientTo::none>(module, "row_ids", "Ragged.row_ids");
 }
 
 }  // namespace serried::python

@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, Self, SupportsIndex, overload
 
@@ -12,7 +12,9 @@ _SHOWN = 6
 """How many rows, and values in a row, a repr shows."""
 
 
-class Rows(ABC):
+class Rows:
+    """It has no ABCMeta, with which `isinstance` takes ten times as long."""
+
     __slots__ = ()
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """Getting at the tensors inside arguments and results, and putting others in their place."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -9,29 +9,33 @@ from serried._batch import Batch
 from serried._padded import Padded
 from serried._ragged import Ragged
 
+_NEVER_LISTINGS = (torch.Tensor, int, float, str, type(None), Ragged, Padded)
+
 
 def is_listing(x: Any) -> bool:
     """Whether `x` is a list, a tuple, a Batch or the like, and no array or text."""
-    if isinstance(x, (Ragged, Padded, torch.Tensor, str)):
-        return False
-    return isinstance(x, (list, tuple)) or (isinstance(x, Iterable) and not hasattr(x, "shape"))
+    if isinstance(x, (tuple, list)):
+        return True
+    return (
+        not isinstance(x, _NEVER_LISTINGS) and isinstance(x, Iterable) and not hasattr(x, "shape")
+    )
 
 
 def elements_of(x: Any) -> list[Any]:
     """The arrays that hold its values, without offsets or lengths."""
-    if is_listing(x):
-        return [array for member in x for array in elements_of(member)]
-    return [x.buffer if isinstance(x, Ragged) else x.data if isinstance(x, Padded) else x]
+    if isinstance(x, (Ragged, Padded)):
+        return [x._values if isinstance(x, Ragged) else x._data]
+    return [array for member in x for array in elements_of(member)] if is_listing(x) else [x]
 
 
 def map_elements(change: Callable[[Any], Any], x: Any) -> Any:
     """The same rows, over what `change` makes of each of those arrays."""
-    if is_listing(x):
-        members = tuple(map_elements(change, member) for member in x)
-        return Batch._of(members) if isinstance(x, Batch) else members
     if isinstance(x, (Ragged, Padded)):
         return x._holding(change(elements_of(x)[0]))
-    return change(x)
+    if not is_listing(x):
+        return change(x)
+    members = tuple([map_elements(change, member) for member in x])
+    return Batch._of(members) if isinstance(x, Batch) else members
 
 
 def with_elements(x: Any, arrays: Iterable[Any]) -> Any:
@@ -59,18 +63,20 @@ def to_plain(x: Any) -> Any:
     """
     if isinstance(x, Ragged):
         if x._is_bounded:
-            return [x.buffer, None, x.offsets, None]
-        return [x.buffer, x.offsets, None, None]
+            return [x._values, None, x._offsets, None]
+        return [x._values, x._offsets, None, None]
     if isinstance(x, Padded):
-        return [x.data, None, None, x.lengths]
-    if isinstance(x, Batch):
-        return [tuple(x._tensors if isinstance(x._tensors, tuple) else x), None, None, None]
-    return tuple(to_plain(member) for member in x) if is_listing(x) else x
+        return [x._data, None, None, x._lengths]
+    if isinstance(x, _NEVER_LISTINGS) or not is_listing(x):
+        return x
+    if isinstance(x, (tuple, list)) or not isinstance(x, Batch):
+        return tuple([to_plain(member) for member in x])
+    return [tuple(x._tensors if isinstance(x._tensors, tuple) else x), None, None, None]
 
 
 def from_plain(plain: Any) -> Any:
     if isinstance(plain, tuple):
-        return tuple(from_plain(member) for member in plain)
+        return tuple([from_plain(member) for member in plain])
     if not isinstance(plain, list):
         return plain
     elements, offsets, bounded_offsets, lengths = plain
@@ -88,14 +94,11 @@ def map_leaves(change: Callable[[Any], Any], plain: Any) -> Any:
     return tuple(members) if isinstance(plain, tuple) else members
 
 
-def leaves_of(plain: Any) -> Iterator[Any]:
-    if isinstance(plain, (tuple, list)):
-        for member in plain:
-            yield from leaves_of(member)
-    else:
-        yield plain
-
-
-def tensors_in(x: Any) -> list[torch.Tensor]:
-    """Offsets and lengths too."""
-    return [leaf for leaf in leaves_of(to_plain(x)) if isinstance(leaf, torch.Tensor)]
+def leaves_of(plain: Any) -> list[Any]:
+    leaves = []
+    for member in plain if isinstance(plain, (tuple, list)) else [plain]:
+        if isinstance(member, (tuple, list)):
+            leaves += leaves_of(member)
+        else:
+            leaves.append(member)
+    return leaves

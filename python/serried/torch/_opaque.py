@@ -49,7 +49,7 @@ def _filled(spelled: Any, tensors: Tensors, sizes: list[int]) -> Any:
 
 
 def _picked(result: Any, places: tuple[int, ...]) -> Tensors:
-    leaves = list(leaves_of(to_plain(result)))
+    leaves = leaves_of(to_plain(result))
     return [leaves[place] for place in places]
 
 

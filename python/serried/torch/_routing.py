@@ -2,23 +2,32 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from serried import _core
 from serried.torch import _gradients, _shapes
-from serried.torch._layouts import tensors_in
+from serried.torch._layouts import from_plain, leaves_of, map_leaves, to_plain
 from serried.torch._opaque import add_opaque_call, is_traced, register
 
 for _name, _allocate in (_shapes.OF_OPERATORS | _shapes.OF_INDICES).items():
     register(_name, getattr(_core, _name), _allocate)
 
 
+def _as_tensor(leaf: Any) -> Any:
+    return torch.from_numpy(leaf.copy()) if isinstance(leaf, np.ndarray) else leaf
+
+
 def route(name: str, *arguments: Any) -> Any:
     """Does what `_core.<name>(*arguments)` could not."""
-    tensors = tensors_in(arguments)
+    plain = to_plain(arguments)
+    leaves = leaves_of(plain)
+    tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
     is_operator = name not in _shapes.OF_INDICES
     if is_operator and torch.is_grad_enabled() and any(t.requires_grad for t in tensors):
-        return _gradients.record(name, arguments)
+        if any(isinstance(leaf, np.ndarray) for leaf in leaves):  # as may be on the CPU
+            plain = map_leaves(_as_tensor, plain)
+        return _gradients.record(name, arguments, from_plain(plain))
     with torch.no_grad():
         if not any(map(is_traced, tensors)):
             return getattr(_core, name)(*arguments)  # a Batch whose tensors no longer require grad

@@ -7,14 +7,13 @@ binding, all but `out`, and attaches a backward pass that is made of serried's o
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 
 from serried import _core
 from serried._batch import Batch
 from serried.torch._gradients import copies, gathers, reductions, scans
 from serried.torch._gradients.attach import can_have_gradient, first_requiring_grad
-from serried.torch._layouts import elements_of, from_plain, map_elements, map_leaves, to_plain
+from serried.torch._layouts import elements_of, map_elements
 
 _RULES: dict[str, Callable[..., None]] = {
     "reduce": reductions.reduce,
@@ -65,18 +64,16 @@ def _check_out(name: str, arguments: tuple[Any, ...]) -> None:
             )
 
 
-def _as_tensor(leaf: Any) -> Any:
-    """On the CPU, NumPy's arrays may stand beside PyTorch's."""
-    return torch.from_numpy(leaf.copy()) if isinstance(leaf, np.ndarray) else leaf
+def record(name: str, arguments: tuple[Any, ...], in_torch: tuple[Any, ...]) -> Any:
+    """Calls that binding, and gives its result a gradient.
 
-
-def record(name: str, arguments: tuple[Any, ...]) -> Any:
-    """Calls that binding, and gives its result a gradient."""
+    `in_torch` is the arguments again, with PyTorch's tensors for arrays and tuples for lists.
+    """
     has_out = arguments[-1] is not None
     if has_out:
         _check_out(name, arguments)
     elif name == "sort":
-        return record("sort_with_indices", arguments)[0]
+        return record("sort_with_indices", arguments, in_torch)[0]
     with torch.no_grad():
         result = getattr(_core, name)(*arguments)
     if has_out or name not in _RULES:
@@ -88,5 +85,5 @@ def record(name: str, arguments: tuple[Any, ...]) -> Any:
         )
     if isinstance(result, Batch):
         result = map_elements(torch.Tensor.detach, result)  # autograd restricts views
-    _RULES[name](result, *from_plain(map_leaves(_as_tensor, to_plain(arguments[:-1]))))
+    _RULES[name](result, *in_torch[:-1])
     return result
