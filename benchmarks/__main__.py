@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 import serried as sr
-from benchmarks import copies, overhead, reductions, row_sum, scans, selections, updates
+from benchmarks import copies, overhead, reductions, row_sum, scans, selections, training, updates
 from benchmarks.machine import Machine
 from benchmarks.report import HEADER
 
@@ -30,6 +30,8 @@ SUITES = {
     "softmax": scans.softmaxes,
     "compress": scans.compresses,
     "other_scans": scans.others,
+    "backward": training.backward_passes,
+    "optimizer_step": training.optimizer_steps,
     "overhead": overhead.run,
 }
 

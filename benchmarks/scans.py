@@ -14,7 +14,7 @@ TWO_READS = ("long", "powerlaw", "one_giant", "single")
 DENSE_ROW = 4096
 
 
-def _rows(machine: Machine, distribution: str, *features: int) -> sr.Ragged:
+def random_rows(machine: Machine, distribution: str, *features: int) -> sr.Ragged:
     places = machine.values // (features[0] if features else 1)
     return sr.Ragged(machine.random(places, *features), machine.offsets(distribution, places))
 
@@ -25,7 +25,7 @@ def _exact_cumsum(x: sr.Ragged) -> torch.Tensor:
     return through - before[x.row_ids()]
 
 
-def _exact_softmax(x: sr.Ragged) -> torch.Tensor:
+def exact_softmax(x: sr.Ragged) -> torch.Tensor:
     powers: torch.Tensor = x.values.double().exp()
     through = torch.cat(
         [powers[:1] * 0, powers.movedim(0, -1).contiguous().cumsum(-1).movedim(-1, 0)]
@@ -38,7 +38,7 @@ def _measure(
 ) -> Row:
     operator = getattr(sr, name)
     out = operator(x)
-    exact, atol = (_exact_cumsum, 0.05) if name == "cumsum" else (_exact_softmax, 0)
+    exact, atol = (_exact_cumsum, 0.05) if name == "cumsum" else (exact_softmax, 0)
     assert torch.allclose(out.values.double(), exact(x), rtol=1e-3, atol=atol), case
     row = Row(
         f"{name}, {case}",
@@ -63,22 +63,26 @@ def _dense_peer(machine: Machine, function: Callable[..., object]) -> dict[str, 
 def cumsums(machine: Machine) -> Iterator[Row]:
     peers = _dense_peer(machine, torch.cumsum)
     for distribution in workloads.DISTRIBUTIONS:
-        yield _measure(machine, "cumsum", _rows(machine, distribution), distribution, peers, 0.7)
+        yield _measure(
+            machine, "cumsum", random_rows(machine, distribution), distribution, peers, 0.7
+        )
 
 
 def softmaxes(machine: Machine) -> Iterator[Row]:
     peers = _dense_peer(machine, torch.softmax)
     for distribution in workloads.DISTRIBUTIONS:
         share = 0.55 if distribution in TWO_READS else 0.7
-        yield _measure(machine, "softmax", _rows(machine, distribution), distribution, peers, share)
+        yield _measure(
+            machine, "softmax", random_rows(machine, distribution), distribution, peers, share
+        )
     yield _measure(
-        machine, "softmax", _rows(machine, "powerlaw", 8), "powerlaw, 8 features", {}, 0.5
+        machine, "softmax", random_rows(machine, "powerlaw", 8), "powerlaw, 8 features", {}, 0.5
     )
 
 
 def compresses(machine: Machine) -> Iterator[Row]:
     for distribution in workloads.DISTRIBUTIONS:
-        x = _rows(machine, distribution)
+        x = random_rows(machine, distribution)
         mask = x.values > 0
         out = sr.compress(x, mask)
         assert torch.equal(out.values, x.values[mask])
@@ -111,7 +115,7 @@ def others(machine: Machine) -> Iterator[Row]:
     yield _dense(machine, "softmax", matrix.bfloat16(), 1)
     yield _dense(machine, "log_softmax", matrix, 1)
     for distribution in ("tiny", "powerlaw"):
-        x = _rows(machine, distribution)
+        x = random_rows(machine, distribution)
         sums, rows = sr.sum(x), torch.randperm(len(x), device=machine.device)
         spread, taken = sr.expand(sums, x), sr.take_rows(x, rows)
         assert torch.equal(spread.values, sums[x.row_ids()])

@@ -38,14 +38,14 @@ CLIPPED = sr.Update(
 )
 
 
-def _lists(machine: Machine, name: str, count: int, *, views: bool) -> list[Tensors]:
+def parameter_lists(machine: Machine, name: str, count: int, *, views: bool) -> list[Tensors]:
     """Weights, gradients, and then zeros. Views lie in one buffer for each list."""
     shapes = getattr(workloads, name)()
     lists = [[machine.random(*shape) * (i < 2) for shape in shapes] for i in range(count)]
     return [list(sr.cast(each, "float32")) for each in lists] if views else lists
 
 
-def _pytorch_step(
+def pytorch_step(
     machine: Machine, w: Tensors, g: Tensors, *, clipped: bool
 ) -> tuple[Tensors, Call]:
     """On copies of the tensors."""
@@ -82,9 +82,9 @@ def _optimizer(machine: Machine, name: str, share: float, *, clipped: bool) -> I
     case = f"{'clip, AdamW and EMA' if clipped else 'AdamW'}, {name}"
     peers: dict[str, float] = {}
     for views in (False, True) if name == "many" and machine.is_gpu else (False,):
-        w, g, *states = _lists(machine, name, 5 if clipped else 4, views=views)
+        w, g, *states = parameter_lists(machine, name, 5 if clipped else 4, views=views)
         ours = _our_step(w, g, *states)
-        expected, theirs = _pytorch_step(machine, w, g, clipped=clipped)
+        expected, theirs = pytorch_step(machine, w, g, clipped=clipped)
         ours()
         theirs()
         torch.testing.assert_close(sr.concat(w, None), sr.concat(expected, None))

@@ -40,6 +40,14 @@ def test_an_example_checks_itself(script, verdict):
     assert verdict in subprocess.check_output(command, text=True)
 
 
+def test_graph_attention_follows_plain_pytorch():
+    command = [sys.executable, ROOT / "examples" / "graph_attention.py", "--nodes", "1000"]
+    output = subprocess.check_output(command, text=True)
+    first, last = map(float, re.search(r"from (\S+) to (\S+)", output).groups())
+    assert last < first / 4
+    assert "the same bits, and serried and PyTorch agree" in output
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [

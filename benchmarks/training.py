@@ -1,0 +1,92 @@
+"""What a training step adds: backward passes, and the fused optimizer as PyTorch calls it."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+
+import serried as sr
+from benchmarks import workloads
+from benchmarks.machine import Machine
+from benchmarks.report import Row
+from benchmarks.scans import exact_softmax, random_rows
+from benchmarks.updates import parameter_lists, pytorch_step
+from serried.torch import AdamW
+
+Forward = Callable[[], torch.Tensor]
+
+
+def _pytorch_sum(x: sr.Ragged, row_ids: torch.Tensor) -> torch.Tensor:
+    total: torch.Tensor = x.values.new_zeros(len(x)).index_add(0, row_ids, x.values)
+    return total
+
+
+def _pytorch_softmax(x: sr.Ragged, row_ids: torch.Tensor) -> torch.Tensor:
+    peaks = x.values.new_full((len(x),), -torch.inf)
+    peaks.scatter_reduce_(0, row_ids, x.values.detach(), "amax")
+    powers: torch.Tensor = (x.values - peaks.index_select(0, row_ids)).exp()
+    return powers / _pytorch_sum(x.with_values(powers), row_ids).index_select(0, row_ids)
+
+
+def _both_ways(machine: Machine, distribution: str) -> Iterator[Row]:
+    x = random_rows(machine, distribution)
+    row_ids, for_rows, for_values = (
+        x.row_ids(),
+        machine.random(len(x)),
+        machine.random(len(x.values)),
+    )
+    shares = exact_softmax(x)
+    weighted = shares * for_values
+    totals = weighted.new_zeros(len(x)).index_add(0, row_ids, weighted)
+    values = x.values.requires_grad_()
+
+    def row(name: str, ours: Forward, theirs: Forward, g: torch.Tensor, exact: torch.Tensor) -> Row:
+        def gradient(forward: Forward) -> torch.Tensor:
+            found: torch.Tensor = torch.autograd.grad(forward(), values, g)[0]
+            return found
+
+        case = f"{name}, forward and backward, {distribution}"
+        error = (gradient(ours) - exact).norm() / exact.norm()
+        assert error < 1e-3, case
+        # Each way reads the offsets. Softmax also reads its result back.
+        floor = 2 * machine.floor(values, x.offsets, g) + (name == "softmax") * machine.floor(g)
+        peers = machine.time_peers({"PyTorch, given row ids": lambda: gradient(theirs)})
+        return Row(case, machine.time(lambda: gradient(ours)), floor, peers)
+
+    yield row(
+        "sum", lambda: sr.sum(x), lambda: _pytorch_sum(x, row_ids), for_rows, for_rows[row_ids]
+    )
+    yield row(
+        "softmax",
+        lambda: sr.softmax(x).values,
+        lambda: _pytorch_softmax(x, row_ids),
+        for_values,
+        weighted - shares * totals[row_ids],
+    )
+
+
+def backward_passes(machine: Machine) -> Iterator[Row]:
+    for distribution in workloads.DISTRIBUTIONS:
+        yield from _both_ways(machine, distribution)
+
+
+def _step(machine: Machine, name: str, share: float) -> Iterator[Row]:
+    weights, gradients = parameter_lists(machine, name, 2, views=False)
+    expected, theirs = pytorch_step(machine, weights, gradients, clipped=True)
+    for weight, gradient in zip(weights, gradients, strict=True):
+        weight.grad = gradient
+    optimizer = AdamW(weights, max_grad_norm=1.0, ema_decay=0.99)
+    optimizer.step()
+    theirs()
+    torch.testing.assert_close(sr.concat(weights, None), sr.concat(expected, None))
+    peers = {"PyTorch": machine.time(machine.captured(theirs))} if machine.peers else {}
+    case, floor = f"AdamW.step() with clipping and EMA, {name}", 10 * machine.floor(*weights)
+    direct = Row(case, machine.time(optimizer.step), floor, peers)
+    yield direct.with_share(share) if machine.is_gpu and name == "gpt2" else direct
+    if machine.is_gpu:
+        replayed = machine.time(machine.captured(optimizer.step))
+        yield Row(f"{case}, replayed", replayed, floor, peers).with_share(share)
+
+
+def optimizer_steps(machine: Machine) -> Iterator[Row]:
+    yield from _step(machine, "gpt2", 0.88)
+    yield from _step(machine, "many", 0.8)
