@@ -25,6 +25,11 @@ inline bool is_a(nb::handle object, nb::handle type) {
   return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
 }
 
+/// Its ImportedBatch. None if it is no Batch, or one of tensors that are being traced.
+inline nb::object described_batch(nb::handle object) {
+  return is_a(object, classes().batch) ? nb::object(object.attr(classes().imported)) : nb::none();
+}
+
 /// Whether iterating gives tensors in some order, and not the rows or letters of one thing. An
 /// iterator will not do for an output, which is returned.
 bool is_listing(nb::handle object, bool takes_iterators);

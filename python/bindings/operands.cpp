@@ -24,11 +24,8 @@ Batch join_batch(Call& call, const ImportedBatch& imported, const char* name, Ro
 }  // namespace
 
 Batch read_batch(Call& call, nb::handle object, const char* name, Role role) {
-  if (is_a(object, classes().batch)) {
-    const nb::object imported = object.attr(classes().imported);
-    if (!imported.is_none())
-      return join_batch(call, nb::cast<const ImportedBatch&>(imported), name, role);
-  }
+  if (const nb::object imported = described_batch(object); !imported.is_none())
+    return join_batch(call, nb::cast<const ImportedBatch&>(imported), name, role);
   if (!is_listing(object, role == Role::input))
     refuse_type(object, name, "a Batch or a list of arrays");
   return join_batch(call, import_batch(object, name, Hold::arrays, role), name, role);

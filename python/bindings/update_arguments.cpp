@@ -102,8 +102,7 @@ Argument HeldArguments::read_argument(nb::handle object, int name, Hold hold) {
     held_[name] = {};
     return Binding(read_scalar(object, described.text.c_str()));
   }
-  if (is_a(object, classes().batch)) {
-    const nb::object owner = object.attr(classes().imported);
+  if (const nb::object owner = described_batch(object); !owner.is_none()) {
     const auto& imported = nb::cast<const ImportedBatch&>(owner);
     held_[name] = {{&imported.holding, [owner](const Holding*) {}}, nullptr};
     return imported.batch;

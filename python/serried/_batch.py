@@ -42,8 +42,8 @@ class Batch(Rows, Sequence[Array]):
     """Tensors of any shapes and dtypes on one device. Each is one row, in row-major order.
 
     A plain list works wherever a Batch does, but a Batch is checked and described only once. It
-    holds the storage that it was built on: after `t.data = ...`, a resize, `share_memory_()` or a
-    change of `requires_grad`, build a new one.
+    holds the storage that it was built on: after `t.data = ...`, a resize, `share_memory_()` or
+    `requires_grad_()`, build a new one.
     """
 
     __slots__ = ("_described", "_tensors")

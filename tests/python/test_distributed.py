@@ -1,9 +1,10 @@
-"""Two processes over Gloo on loopback give the result of one."""
+"""Two processes over Gloo on loopback, and one over NCCL, give the result of a plain one."""
 
 import copy
 import datetime
 from unittest import mock
 
+import pytest
 import torch
 import torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
@@ -11,8 +12,6 @@ from torch.distributed.fsdp import fully_shard
 
 import serried as sr
 from serried.torch import AdamW, all_reduce, clip_grad_norm_
-
-RANKS = 2
 
 
 def train(model, batches):
@@ -28,12 +27,12 @@ def train(model, batches):
     return norms
 
 
-def check_training(rank):
+def check_training(rank, ranks, device):
     torch.manual_seed(0)
     alone = torch.nn.Sequential(torch.nn.Linear(6, 5), torch.nn.Tanh(), torch.nn.Linear(5, 1))
-    batches = 3 * torch.randn(4, RANKS, 8, 6)
+    batches = 3 * torch.randn(4, ranks, 8, 6)
     replicated = torch.nn.parallel.DistributedDataParallel(copy.deepcopy(alone))
-    sharded = fully_shard(copy.deepcopy(alone), mesh=init_device_mesh("cpu", (RANKS,)))
+    sharded = fully_shard(copy.deepcopy(alone), mesh=init_device_mesh(device, (ranks,)))
     assert sharded[2].weight.to_local().numel() == (5 if rank == 0 else 0)
     norms = train(alone, batches)
     assert norms[0] > 0.3
@@ -43,7 +42,7 @@ def check_training(rank):
         torch.testing.assert_close(whole, list(alone.parameters()))
 
 
-def check_all_reduce(rank):
+def check_all_reduce(rank, ranks):
     update = sr.Update("sum = most = x;", reads="x", reduces={"sum": "sum", "most": "fmax"})
     x = torch.arange(12.0).view(4, 3)
     own = x if rank == 0 else x[:0]
@@ -55,19 +54,26 @@ def check_all_reduce(rank):
     with mock.patch.object(dist, "all_reduce", wraps=dist.all_reduce) as collective:
         all_reduce(group)
     assert collective.call_count == 2
-    assert (columns.tolist(), total.item(), most.tolist()) == ([18, 22, 26], 3 * 66 + 12, [11, 12])
+    assert columns.tolist() == [18, 22, 26]
+    assert total.item() == (3 * 66 + 12 if ranks == 2 else 2 * 66)
+    assert most.tolist() == [11, 10 + ranks]
 
 
-def run_rank(rank, store):
-    timeout = datetime.timedelta(seconds=120)
-    dist.init_process_group("gloo", f"file://{store}", timeout, RANKS, rank)
+def run_rank(rank, ranks, device, store):
+    transport, timeout = "gloo" if device == "cpu" else "nccl", datetime.timedelta(seconds=120)
+    dist.init_process_group(transport, f"file://{store}", timeout, ranks, rank)
+    torch.set_default_device(device)
     try:
-        check_training(rank)
-        check_all_reduce(rank)
+        check_training(rank, ranks, device)
+        check_all_reduce(rank, ranks)
     finally:
         dist.destroy_process_group()
 
 
-def test_two_ranks_one_with_an_empty_shard(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    torch.multiprocessing.spawn(run_rank, (tmp_path / "store",), RANKS)
+@pytest.mark.parametrize(
+    ("ranks", "device"), [(2, "cpu"), (1, "cpu"), pytest.param(1, "cuda", marks=pytest.mark.gpu)]
+)
+def test_ranks_of_which_a_second_has_an_empty_shard(tmp_path, monkeypatch, ranks, device):
+    for transport in ("GLOO", "NCCL"):
+        monkeypatch.setenv(f"{transport}_SOCKET_IFNAME", "lo")
+    torch.multiprocessing.spawn(run_rank, (ranks, device, tmp_path / "store"), ranks)

@@ -111,6 +111,24 @@ def test_a_state_dict_goes_to_pytorch_and_back(twins):
     torch.testing.assert_close(ours, theirs)
 
 
+@pytest.mark.parametrize(("kind", "expected"), [(AdamW, 0.91), (Lion, 0.85)])
+def test_a_state_dict_as_first_released_loads(kind, expected):
+    """Users have stored this format, so it stays here whatever `state_dict` comes to give."""
+    state = {"step": torch.tensor(1.0), "exp_avg": torch.ones(1), "ema": torch.full((1,), 3.0)}
+    group = {"lr": 0.1, "betas": (0.5, 0.0), "weight_decay": 0.5, "maximize": False}
+    if kind is AdamW:
+        state["exp_avg_sq"], group["eps"] = torch.ones(1), 3.0
+    weight = torch.nn.Parameter(torch.ones(1))
+    optimizer = kind([weight])
+    optimizer.load_state_dict(
+        {"state": {0: state}, "param_groups": [group | {"ema_decay": 0.5, "params": [0]}]}
+    )
+    weight.grad = torch.full((1,), 2.0)
+    optimizer.step()
+    assert weight.item() == pytest.approx(expected)
+    assert optimizer.state[weight]["ema"].item() == pytest.approx((3 + expected) / 2)
+
+
 def test_pytorchs_own_state_loads_and_a_copy_goes_on(twins):
     ours, theirs = twins()
     plain, fused = torch.optim.AdamW(theirs, 0.01), AdamW(ours, ema_decay=0.5)

@@ -6,6 +6,7 @@ from torch.autograd import grad
 
 import serried as sr
 from expect import raises
+from serried.torch import AdamW, clip_grad_norm_
 from torch_cases import (
     LAYOUTS,
     LINEAR,
@@ -144,9 +145,32 @@ def test_bad_input_is_refused_when_the_graph_runs(backend):
         compiled(values.new_tensor([0, 3, 1]).long())
 
 
-def test_out_is_refused():
-    with raises(RuntimeError, "cumsum: out= cannot be compiled"):
-        torch.compile(lambda x: sr.cumsum(x, out=x), fullgraph=True)(torch.ones(3))
+def test_out_ends_a_graph():
+    def accumulate(x):
+        return sr.cumsum(x, out=x) * 2
+
+    with raises(RuntimeError, "out= cannot be part of a graph"):
+        torch.compile(accumulate, fullgraph=True, backend="aot_eager")(torch.ones(3))
+    torch.compiler.reset()
+    assert torch.compile(accumulate, backend="aot_eager")(torch.ones(3)).tolist() == [2, 4, 6]
+
+
+def test_a_whole_training_step(backend):
+    def train(wrap):
+        weights = random_values(backend.torch_device)
+        optimizer = AdamW([weights], max_grad_norm=0.5)
+
+        def step():
+            optimizer.zero_grad()
+            sr.norm(sr.max(sr.softmax(LAYOUTS["ragged"](weights)), empty=0)).backward()
+            clip_grad_norm_(weights, 1)
+            optimizer.step()
+
+        for run in [wrap(step)] * 3:
+            run()
+        return weights
+
+    assert torch.equal(train(torch.compile(backend="aot_eager")), train(lambda step: step))
 
 
 def test_export():

@@ -1,4 +1,7 @@
-"""Fused optimizers, clipping and collectives for PyTorch. Importing this imports PyTorch."""
+"""Fused optimizers, clipping and collectives for PyTorch. Importing this imports PyTorch.
+
+Its private modules give the operators gradients, and a place in compiled graphs.
+"""
 
 from serried.torch._distributed import all_reduce
 from serried.torch._norms import clip_grad_norm_

@@ -10,11 +10,19 @@ from torch.distributed.tensor import DTensor
 
 import serried as sr
 from serried._update import PerRow
+from serried.torch._eager import outside_graphs
 
 
-def local(tensor: torch.Tensor) -> torch.Tensor:
-    """This rank's part. Grad mode must be off."""
-    return tensor.to_local() if isinstance(tensor, DTensor) else tensor
+def are_any_sharded(tensors: list[torch.Tensor]) -> bool:
+    """Quicker than asking each, as there are few types."""
+    return any(issubclass(kind, DTensor) for kind in set(map(type, tensors)))
+
+
+def local_parts(tensors: list[torch.Tensor]) -> list[torch.Tensor]:
+    """This rank's. Grad mode must be off."""
+    if not are_any_sharded(tensors):
+        return tensors
+    return [t.to_local() if isinstance(t, DTensor) else t for t in tensors]
 
 
 def sharded_over(tensor: torch.Tensor) -> tuple[dist.ProcessGroup, ...]:
@@ -32,7 +40,8 @@ def sharded_over(tensor: torch.Tensor) -> tuple[dist.ProcessGroup, ...]:
 
 def mark_shards_written(tensors: list[torch.Tensor]) -> None:
     """A DTensor has a version counter apart from its part's."""
-    torch.autograd.graph.increment_version([t for t in tensors if isinstance(t, DTensor)])
+    if are_any_sharded(tensors):
+        torch.autograd.graph.increment_version([t for t in tensors if isinstance(t, DTensor)])
 
 
 def _tensors_of(target: Any) -> Iterator[torch.Tensor]:
@@ -49,6 +58,7 @@ def _tensors_of(target: Any) -> Iterator[torch.Tensor]:
         )
 
 
+@outside_graphs
 def all_reduce(group: sr.Group | sr.Job, process_group: dist.ProcessGroup | None = None) -> None:
     """Combines each reduction target of the jobs with the like on every other rank, in place.
 

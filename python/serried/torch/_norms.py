@@ -8,7 +8,13 @@ import torch
 import torch.distributed as dist
 
 import serried as sr
-from serried.torch._distributed import local, mark_shards_written, sharded_over
+from serried.torch._distributed import (
+    are_any_sharded,
+    local_parts,
+    mark_shards_written,
+    sharded_over,
+)
+from serried.torch._eager import outside_graphs
 
 CLIPPING = "real factor = max_norm / (norm + 1e-6); if (factor > 1) factor = 1;"
 """PyTorch's rule, by which a NaN norm spoils all gradients."""
@@ -20,8 +26,9 @@ def total_norm(tensors: list[torch.Tensor], order: float = 2) -> torch.Tensor:
     """On the first tensor's device, with the same bits on every rank. Grad mode must be off."""
     dtype = "float64" if any(t.dtype == torch.float64 for t in tensors) else "float32"
     alike: dict[Any, list[torch.Tensor]] = defaultdict(list)
-    for tensor in tensors:
-        alike[tensor.device, sharded_over(tensor)].append(local(tensor))
+    asks_groups = are_any_sharded(tensors)
+    for tensor, part in zip(tensors, local_parts(tensors), strict=True):
+        alike[tensor.device, sharded_over(tensor) if asks_groups else ()].append(part)
     norms = []
     for (_, groups), parts in alike.items():
         norm = sr.norm(sr.norm(parts, ord=order, dtype=dtype), ord=order)
@@ -34,6 +41,7 @@ def total_norm(tensors: list[torch.Tensor], order: float = 2) -> torch.Tensor:
     return total
 
 
+@outside_graphs
 @torch.no_grad()
 def clip_grad_norm_(
     parameters: torch.Tensor | Iterable[torch.Tensor],
@@ -55,7 +63,7 @@ def clip_grad_norm_(
     if error_if_nonfinite and not norm.isfinite():
         raise RuntimeError(f"clip_grad_norm_: the gradients' norm is {norm.item()}")
     for device in {gradient.device for gradient in gradients}:
-        own = [local(gradient) for gradient in gradients if gradient.device == device]
+        own = local_parts([gradient for gradient in gradients if gradient.device == device])
         _CLIP(g=own, norm=norm.to(device), max_norm=float(max_norm))
     mark_shards_written(gradients)
     return norm

@@ -9,7 +9,8 @@ import torch
 from torch.optim.optimizer import ParamsT
 
 import serried as sr
-from serried.torch._distributed import local, mark_shards_written
+from serried.torch._distributed import local_parts, mark_shards_written
+from serried.torch._eager import outside_graphs
 from serried.torch._norms import CLIPPING, total_norm
 
 Tensors = list[torch.Tensor]
@@ -154,10 +155,10 @@ class _FusedOptimizer(torch.optim.Optimizer):
             b2=b2,
         )
         update(
-            w=list(map(local, weights)),
-            g=[local(weight.grad) for weight in weights if weight.grad is not None],
+            w=local_parts(weights),
+            g=local_parts([g for weight in weights if (g := weight.grad) is not None]),
             **{
-                name: [local(state[name]) for state in states]
+                name: local_parts([state[name] for state in states])
                 for name in (*self._MOMENTS, *["ema"] * averages)
             },
             **shared,
@@ -170,6 +171,7 @@ class _FusedOptimizer(torch.optim.Optimizer):
         )
         mark_shards_written(weights)
 
+    @outside_graphs
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Updates the parameters that have a gradient. The gradients stay as they are."""
@@ -179,9 +181,9 @@ class _FusedOptimizer(torch.optim.Optimizer):
         gradients = []
         for number, group in enumerate(self.param_groups):
             for weight in group["params"]:
-                if weight.grad is not None:
+                if (gradient := weight.grad) is not None:
                     together[number, weight.device].append(weight)
-                    gradients.append(weight.grad)
+                    gradients.append(gradient)
         norm = total_norm(gradients) if gradients and self.max_grad_norm is not None else 0.0
         for (number, _), weights in together.items():
             self._step_tensors(number, weights, norm)

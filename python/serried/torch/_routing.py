@@ -10,6 +10,8 @@ from serried.torch import _gradients, _shapes
 from serried.torch._layouts import from_plain, leaves_of, map_leaves, to_plain
 from serried.torch._opaque import add_opaque_call, is_traced, register
 
+OUT_IS_NOT_TRACED = "out= cannot be part of a graph; leave it out, as the compiler plans the memory"
+
 for _name, _allocate in (_shapes.OF_OPERATORS | _shapes.OF_INDICES).items():
     register(_name, getattr(_core, _name), _allocate)
 
@@ -32,8 +34,5 @@ def route(name: str, *arguments: Any) -> Any:
         if not any(map(is_traced, tensors)):
             return getattr(_core, name)(*arguments)  # a Batch whose tensors no longer require grad
         if is_operator and arguments[-1] is not None:
-            raise RuntimeError(
-                f"{_gradients.operator_name(name, arguments)}: out= cannot be compiled; leave it "
-                "out, as the compiler plans the memory"
-            )
+            raise RuntimeError(f"{_gradients.operator_name(name, arguments)}: {OUT_IS_NOT_TRACED}")
         return add_opaque_call(name, arguments)
