@@ -193,8 +193,8 @@ void import_array(nb::handle object, Label label, Array& array) {
     }
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
-    if (nb::getattr(object, "is_nested", nb::none()).is(Py_True))
-      fail<TypeError>(label, " is a nested tensor; pass Ragged.from_nested of it");
+    const nb::object why = array.library->adapter.attr("why_unreadable")(object);
+    if (!why.is_none()) fail<TypeError>(label, ' ', str_of(why));
     fail<TypeError>(label, " cannot be read as a plain strided array: ", reason(error));
   }
 }
@@ -203,6 +203,16 @@ bool wants_gradient(nb::handle object) {
   const Library* library = find_library(object);
   return library != nullptr && library->kind == Library::Kind::torch &&
          requires_grad(*library, object) && is_grad_enabled();
+}
+
+bool is_in_forward_mode(const Library& library) {
+  static const nb::handle level = intern("_current_level");
+  return library.forward_ad && nb::cast<int>(library.forward_ad.attr(level)) >= 0;
+}
+
+void check_no_tangent(const Library& torch, nb::handle object, Label label) {
+  if (nb::cast<bool>(torch.adapter.attr("has_tangent")(object)))
+    fail<RuntimeError>(label, " has a tangent, but there are no forward-mode derivatives");
 }
 
 void check_grad_mode(Label label) {

@@ -36,6 +36,10 @@ bool wants_gradient(nb::handle object);
 /// For an array that requires grad. Throws NeedsPyTorch while grad mode is on.
 void check_grad_mode(Label label);
 
+/// Whether PyTorch's forward-mode autograd is on, so that tensors may have tangents.
+bool is_in_forward_mode(const Library& library);
+void check_no_tangent(const Library& torch, nb::handle object, Label label);
+
 /// From a name, any of the libraries' dtype objects, or an array.
 DType parse_dtype(nb::handle object, Label label);
 

@@ -98,6 +98,7 @@ void Call::join(const Library& library, Device device, Label label) {
 Array Call::import_checked(nb::handle object, Label label) {
   Array array = import_array(object, label);
   if (array.requires_grad) check_grad_mode(label);
+  if (is_in_forward_mode(*array.library)) check_no_tangent(*array.library, object, label);
   join(*array.library, array.tensor.device, label);
   if (array.export_owner) hold(array.export_owner);
   return array;

@@ -23,11 +23,12 @@ const Library* library_of_type(nb::handle type) {
     std::optional<Library> library;
     if (!adapter.is_none()) {
       const auto kind = static_cast<Library::Kind>(nb::cast<int>(adapter.attr("kind")));
-      library = {kind, adapter.release(), nullptr, {}, {}};
+      library = {kind, adapter.release(), nullptr, {}, {}, {}};
       if (kind == Library::Kind::torch) {
         library->exchange = exchange_api(type);
         library->is_neg = nb::getattr(type, "is_neg").release();
         library->requires_grad = nb::getattr(type, "requires_grad").release();
+        library->forward_ad = nb::getattr(library->adapter, "forward_ad").release();
         library->is_traced = nb::cast<bool>(library->adapter.attr("traces_with")(type));
       }
     }

@@ -20,6 +20,7 @@ struct Library {
   /// For PyTorch: the array type's own descriptors, which saves looking them up for each tensor.
   nb::handle is_neg;
   nb::handle requires_grad;
+  nb::handle forward_ad;   ///< The module.
   bool is_traced = false;  ///< A stand-in without memory, as torch.compile makes them.
 
   [[nodiscard]] std::string name() const;

@@ -27,10 +27,11 @@ class _Views:
     def __init__(self, buffer: Array, layout: _core.PackedLayout) -> None:
         self.buffer = buffer
         self.layout = layout
+        self._count = len(layout)  # torch.compile cannot ask the bindings
         self._made: dict[int, Array] = {}
 
     def __len__(self) -> int:
-        return len(self.layout)
+        return self._count
 
     def __getitem__(self, index: int) -> Array:
         if index not in self._made:
@@ -104,8 +105,8 @@ class Batch(Rows, Sequence[Array]):
     def _rows(self, start: int, stop: int) -> Iterator[Array]:
         return map(self._tensors.__getitem__, range(start, stop))
 
-    def _slice(self, chosen: range) -> Self:
-        return type(self)(self._tensors[i] for i in chosen)
+    def _slice(self, chosen: slice) -> Self:
+        return type(self)(self._tensors[i] for i in range(len(self))[chosen])
 
     def _details(self) -> str:
         if isinstance(self._tensors, _Views):

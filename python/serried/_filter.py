@@ -32,13 +32,12 @@ def compress(x: Input, mask: Input, *, out: Ragged | None = None) -> Ragged:
     `mask` is bool, and has the layout of `x` without its features, or is an array over its values
     or data. The rows of a dense `x` run along its last axis.
     """
-    flags = mask.buffer if isinstance(mask, Ragged) else mask
-    if (
-        isinstance(x, Ragged)
-        and x._is_bounded
-        and getattr(flags, "shape", ()) != x.buffer.shape[:1]
-    ):
-        x = x.with_values(x.values)  # the mask was made from these
+    flags: Any = mask.buffer if isinstance(mask, Ragged) else mask
+    if isinstance(x, Ragged) and x._is_bounded:  # the mask may have been made from its `values`
+        if is_compiling():
+            x = x._holding(x.buffer.narrow(0, 0, flags.shape[0]))
+        elif getattr(flags, "shape", ()) != x.buffer.shape[:1]:
+            x = x.with_values(x.values)
     return Ragged._bounded(_compress(x, mask, out), out)
 
 
@@ -66,7 +65,7 @@ class _MaskedRows(Ragged):
     def with_values(self, values: Array) -> Any:
         return self._plain().with_values(values)
 
-    def _slice(self, chosen: range) -> Any:
+    def _slice(self, chosen: slice) -> Any:
         return self._plain()._slice(chosen)
 
     def __repr__(self) -> str:
@@ -90,7 +89,11 @@ def take_rows(
     out: with a mask it has as many rows as `x`, of which those after the chosen ones are empty.
     """
     chosen: Any = mask_or_indices
-    if not hasattr(chosen, "dtype"):
+    if is_compiling():
+        from serried.torch._dynamo import as_indices  # noqa: PLC0415
+
+        chosen = as_indices(chosen)
+    elif not hasattr(chosen, "dtype"):
         with as_operator("take_rows"):
             if not isinstance(chosen, Sequence):
                 raise TypeError(f"mask_or_indices is {chosen!r}, but must be an array or a list")

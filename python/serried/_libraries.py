@@ -35,6 +35,10 @@ class Library:
         """Makes new contiguous arrays. The bindings keep it."""
         raise NotImplementedError
 
+    def why_unreadable(self, array: Array) -> str | None:
+        """What to say after its name, where the library's own complaint would not help."""
+        return None
+
     def to_numpy(self, array: Array) -> Array:
         """A view of an array on the host. From a GPU it is a copy, which waits."""
         return np.asarray(array)
@@ -65,11 +69,23 @@ class PyTorch(Library):
         self.out_of_memory = module.OutOfMemoryError
         # Tells autograd of a write that it did not see.
         self.mark_written = module.autograd.graph.increment_version
+        self.forward_ad = module.autograd.forward_ad
 
     def allocator(self, dtype: str, device: int) -> Callable[[Shape], Array]:
         torch = self.module
         place = torch.device("cpu") if device == HOST else torch.device("cuda", device)
         return functools.partial(torch.empty, dtype=getattr(torch, dtype), device=place)
+
+    def why_unreadable(self, array: Array) -> str | None:
+        if array.is_nested:
+            return "is a nested tensor; pass Ragged.from_nested of it"
+        if self.module.func.debug_unwrap(array) is not array:
+            return "is inside a torch.func transform, which serried does not support"
+        return None
+
+    def has_tangent(self, array: object) -> bool:
+        is_tensor = isinstance(array, self.module.Tensor)
+        return is_tensor and self.forward_ad.unpack_dual(array).tangent is not None
 
     def traces_with(self, array_type: type) -> bool:
         """Whether these are the stand-ins that torch.compile and torch.export run code on."""

@@ -63,8 +63,8 @@ class Padded(Rows):
         lengths = self._lengths[start:stop].tolist()
         return (self._data[row, :length] for row, length in enumerate(lengths, start))
 
-    def _slice(self, chosen: range) -> Self:
-        rows = unit_step(chosen, "Padded")
+    def _slice(self, chosen: slice) -> Self:
+        rows = unit_step(chosen, len(self), "Padded")
         return type(self)(self._data[rows], self._lengths[rows], check=False)
 
     def _details(self) -> str:

@@ -189,6 +189,9 @@ class Ragged(Rows):
     def with_values(self, values: Array) -> Self:
         """Other values in these rows: any dtype and features, as long as `values` or `buffer`."""
         rows = type(self)(values, self._offsets, check=False)
+        if self._is_bounded and is_compiling():  # which of the two lengths it has is not known yet
+            rows._is_bounded = True
+            return rows
         rows._is_bounded = self._is_bounded and values.shape[0] == self._values.shape[0]
         check_same_rows(
             values, self._values if rows._is_bounded else self.values, 1, "Ragged.with_values"
@@ -202,8 +205,8 @@ class Ragged(Rows):
         bounds = itertools.pairwise(self._offsets[start : stop + 1].tolist())
         return (self._values[first:end] for first, end in bounds)
 
-    def _slice(self, chosen: range) -> Self:
-        rows = unit_step(chosen, "Ragged")
+    def _slice(self, chosen: slice) -> Self:
+        rows = unit_step(chosen, len(self), "Ragged")
         some = type(self)(self._values, self._offsets[rows.start : rows.stop + 1], check=False)
         some._is_bounded = self._is_bounded
         return some

@@ -25,7 +25,7 @@ class Rows:
         """Views of those rows. Waits for a GPU once."""
 
     @abstractmethod
-    def _slice(self, chosen: range) -> Self: ...
+    def _slice(self, chosen: slice) -> Self: ...
 
     @abstractmethod
     def _details(self) -> str:
@@ -38,7 +38,7 @@ class Rows:
     def __getitem__(self, index: SupportsIndex | slice) -> Array | Self:
         """A view of one row, or a slice of the rows in the same layout."""
         if isinstance(index, slice):
-            return self._slice(range(len(self))[index])
+            return self._slice(index)
         row = operator.index(index)
         if not -len(self) <= row < len(self):
             raise IndexError(f"{type(self).__name__}: there is no row {row} among {len(self)}")
@@ -88,10 +88,19 @@ def as_operator(name: str) -> Iterator[None]:
         raise ValueError(f"{name}: {error}") from None
 
 
-def unit_step(chosen: range, layout: str) -> slice:
-    if chosen.step != 1:
+def unit_step(chosen: slice, count: int, layout: str) -> slice:
+    """With both ends from 0 to `count`. Unlike `slice.indices`, it lets that stay a symbol."""
+    if chosen.step not in (None, 1):
         raise ValueError(f"{layout}: the slice's step is {chosen.step}, but must be 1")
-    return slice(chosen.start, max(chosen.start, chosen.stop))
+
+    def clamped(given: Any, default: int) -> int:
+        end = (
+            given if isinstance(given, int) else default if given is None else operator.index(given)
+        )
+        return max(end + count, 0) if end < 0 else min(end, count)
+
+    start = clamped(chosen.start, 0)
+    return slice(start, max(start, clamped(chosen.stop, count)))
 
 
 def check_same_rows(new: Array, old: Array, axes: int, operator_name: str) -> None:

@@ -6,7 +6,7 @@ import weakref
 import numpy as np
 import pytest
 import torch
-from torch.autograd import grad
+from torch.autograd import forward_ad, grad
 from torch.utils.checkpoint import checkpoint
 
 import serried as sr
@@ -67,6 +67,40 @@ def test_a_missing_second_derivative_is_never_taken_for_zero(rows, name):
         grad((first + x).sum(), x)
 
 
+def test_other_kinds_of_derivative_are_refused(rows):
+    x = rows.values.detach()
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, x)
+        assert sr.sum([x, x]).tolist() == [7, 7]
+        for given, label in ((dual, "x"), (rows.with_values(dual), "values"), ([x, dual], "x[1]")):
+            with raises(RuntimeError, f"sum: {label} has a tangent, but there are no forward-mode"):
+                sr.sum(given)
+    for transform in (torch.func.grad, torch.func.vmap):
+        with raises(TypeError, "sum: x is inside a torch.func transform"):
+            transform(sr.sum)(x)
+
+
+@pytest.mark.parametrize(
+    "bounded",
+    [
+        lambda x: sr.compress(x, x.values > 1),
+        lambda x: sr.topk(x, 2).values,
+        lambda x: sr.take_rows(x, [0], max_size=9),
+        lambda x: sr.concat([x, x]),
+        lambda x: x.to_padded().to_ragged(),
+    ],
+)
+def test_what_lies_past_the_rows_spoils_no_gradient(rows, bounded):
+    weight = rows.values.new_ones(()).requires_grad_()
+    torch.use_deterministic_algorithms(True)  # fills new tensors with NaN
+    try:
+        x = bounded(sr.Ragged(rows.values, [0, 2, 2]))
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert len(x.buffer) > len(x.values)
+    assert grad(sr.sum(x.with_values(x.buffer * weight)).sum(), weight)[0] == x.values.sum()
+
+
 def test_errors_name_the_operator_as_without_gradients(rows):
     with raises(ValueError, "sort: axis is 3"):
         sr.sort(rows.values, 3)
@@ -108,7 +142,8 @@ def test_only_what_the_backward_pass_reads_is_guarded(rows):
 
 def test_a_result_can_be_changed_in_place(rows):
     first, second = sr.split(rows.values, [1, 2])
-    first *= 3
+    first.mul_(3).relu_()
+    second.relu_()
     assert grad(sr.sum(second).mul_(2) + first, rows.values)[0].tolist() == [3, 2, 2]
 
 

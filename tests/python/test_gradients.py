@@ -114,6 +114,19 @@ def test_a_narrow_input_or_result_rounds_once(backend, name, dtype):
         torch.testing.assert_close(actual, expected)
 
 
+@pytest.mark.parametrize("name", ["norm", "std", "prod"])
+def test_a_wider_dtype_widens_the_backward_pass(backend, name):
+    x = torch.tensor([3e20, 4e20], device=backend.torch_device, requires_grad=True)
+    expected = {"norm": [0.6, 0.8], "std": [-0.5, 0.5], "prod": [4e20, 3e20]}[name]
+    assert grad(getattr(sr, name)(x, dtype="float64"), x)[0].tolist() == pytest.approx(expected)
+
+
+def test_float8_gradients_are_summed_in_float32(backend):
+    x = torch.ones(2, device=backend.torch_device, requires_grad=True)
+    rows = sr.expand(sr.cast(x, "float8_e4m3fn"), sr.Ragged(x.new_ones(26), [0, 2, 26]))
+    assert grad(sr.cast(sr.take_rows(rows, [1, 0, 1]).values, x).sum(), x)[0].tolist() == [2, 48]
+
+
 def test_each_tensor_of_a_list_gets_its_own_dtype(backend):
     dtypes = (torch.bfloat16, torch.float64, torch.int32, torch.float32)
     xs = [torch.tensor([3, 4], device=backend.torch_device).to(dtype) for dtype in dtypes]
@@ -133,7 +146,7 @@ def test_complex_values_are_copied_back(backend):
 
     def copies(t):
         rows = sr.Ragged(sr.concat([t, t]), [1, 3, 9]).to_padded()
-        return sr.take_rows(rows, [1, 1, 0]).values.conj()
+        return sr.take_rows(rows, [1, 1, 0]).values.conj(), sr.expand(t[:2], [t, t[:2]])[0]
 
     assert gradcheck(copies, z.requires_grad_())
 

@@ -1,5 +1,6 @@
 """torch.compile gives what eager calls give, in one graph that serves all sizes."""
 
+import numpy as np
 import pytest
 import torch
 from torch.autograd import grad
@@ -135,6 +136,50 @@ def test_sizes_that_depend_on_the_values(backend, compiler):
         assert_same(compiled(x), filtered(x), values)
 
 
+def trimmed(x):
+    best = sr.topk(x, 2).values
+    return sr.softmax(best.with_values(best.values * 2)), sr.compress(best, best.values > 0).values
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        trimmed,
+        lambda x: sr.take_rows(x.to_padded(), x.offsets[:1]),
+        lambda x: sr.compress(x := sr.topk(x, 2).values.values, x > 0),
+        lambda x: sr.split(x.values, x.lengths.tolist()),
+        lambda x: sr.norm(part for part in x.values.split(7)),
+        lambda x: sr.norm({"all": x.values}.values()),
+    ],
+)
+def test_arguments_that_the_compiler_sees_otherwise(backend, call):
+    values = random_values(backend.torch_device)
+    x = sr.Ragged(values, [0, 1, 1, 60])
+    assert_same(torch.compile(call, fullgraph=True, backend="aot_eager")(x), call(x), values)
+
+
+@pytest.mark.parametrize("layout", ["ragged", "padded"])
+def test_slices_take_changing_sizes(backend, layout):
+    def ends(x):
+        return sr.sum(x[1:3]), sr.sum(x[-4:])
+
+    compiled = torch.compile(ends, fullgraph=True, dynamic=True, backend="aot_eager")
+    for rows in (7, 12):
+        values, x = changing(layout, rows, backend.torch_device)
+        with compiling_only_if(rows == 7):
+            assert_same(compiled(x), ends(x), values)
+
+
+def test_a_batch_from_an_eager_call():
+    parts = sr.split(torch.arange(4.0), 2)
+    assert torch.compile(lambda x: sr.sum(x) * 2, backend="aot_eager")(parts).tolist() == [2, 10]
+
+
+def test_an_axis_that_does_not_exist():
+    with raises(RuntimeError, "topk: the arguments do not fit the shapes"):
+        torch.compile(lambda x: sr.topk(x, 1, 3), fullgraph=True)(torch.ones(3))
+
+
 def test_bad_input_is_refused_when_the_graph_runs(backend):
     values = torch.ones(4, device=backend.torch_device)
     compiled = torch.compile(
@@ -153,6 +198,16 @@ def test_out_ends_a_graph():
         torch.compile(accumulate, fullgraph=True, backend="aot_eager")(torch.ones(3))
     torch.compiler.reset()
     assert torch.compile(accumulate, backend="aot_eager")(torch.ones(3)).tolist() == [2, 4, 6]
+
+
+def test_a_numpy_number_ends_a_graph():
+    def best(x, k):
+        return sr.topk(x, k).values
+
+    with raises(RuntimeError, "a NumPy number cannot be part of a graph"):
+        torch.compile(best, fullgraph=True, backend="aot_eager")(torch.ones(2, 3), np.int64(2))
+    torch.compiler.reset()
+    assert torch.compile(best, backend="aot_eager")(torch.ones(2, 3), np.int64(2)).shape == (2, 2)
 
 
 def test_a_whole_training_step(backend):
@@ -179,6 +234,8 @@ def test_export():
             return sr.mean(sr.Ragged(values, offsets, check=False))
 
     free = {0: torch.export.Dim.DYNAMIC}
-    example = torch.ones(5), torch.tensor([0, 2, 5])
+    example = torch.ones(5, requires_grad=True), torch.tensor([0, 2, 5])
     exported = torch.export.export(Pool(), example, dynamic_shapes=(free, free)).module()
     assert exported(torch.arange(7.0), torch.tensor([0, 1, 4, 7])).tolist() == [0, 2, 5]
+    with raises(RuntimeError, "no autograd formula"):
+        exported(*example).sum().backward()

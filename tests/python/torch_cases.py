@@ -97,6 +97,7 @@ LINEAR = {
     "concat, flat": (["list"], lambda x: sr.concat(x, None)),
     "concat, more rows": (RAGGED, lambda x: sr.concat([x, other_rows(x), x])),
     "concat, longer rows": (RAGGED, lambda x: sr.concat([x, other_rows(x), x], 1)),
+    "concat, from the end": (RAGGED, lambda x: sr.concat([x, x], -1 - x.buffer.ndim)),
     "stack": (["dense"], lambda x: sr.stack([x[0], x[3], x[0]], -1)),
     "split": (["dense"], lambda x: sr.split(x, [1, 0, -1], 1)),
     "split evenly": (["dense"], lambda x: sr.split(x, 3, -2)),
@@ -127,6 +128,7 @@ LINEAR = {
     "take_rows": (ALL, rows_at(3, 0, -1, 3, 1)),
     "take_rows, cut": (ALL, rows_at(0, 0, 3, max_size=5)),
     "take_rows, with room": (ALL, rows_at(2, 0, 2, max_size=40)),
+    "take_rows by a list": (ALL, lambda x: sr.take_rows(x, [2, 0, 2], max_size=40)),
     "take_rows by a mask": (ALL, rows_by_mask),
 }
 """At least piece by piece."""

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from serried import _core
 from serried.torch._eager import outside_graphs
-from serried.torch._layouts import from_plain, to_plain
+from serried.torch._layouts import from_plain, leaves_of, map_leaves, to_plain
 from serried.torch._routing import OUT_IS_NOT_TRACED
 from serried.torch._shapes import OF_INDICES
 
@@ -21,10 +22,34 @@ def _node(name: str, plain: Any) -> Any:
 
 
 torch.compiler.allow_in_graph(_node)  # type: ignore[no-untyped-call]
-_call_between_graphs = outside_graphs(_call, OUT_IS_NOT_TRACED)
+_call_with_out = outside_graphs(_call, OUT_IS_NOT_TRACED)
+
+
+def _is_numpy_number(leaf: Any) -> bool:
+    """The compiler takes those for 0-d arrays, and would hand them on as tensors."""
+    return isinstance(leaf, (np.ndarray, np.generic)) and leaf.ndim == 0
+
+
+def _call_with_python_numbers(name: str, plain: Any) -> Any:
+    converted = map_leaves(lambda leaf: leaf.item() if _is_numpy_number(leaf) else leaf, plain)
+    return _call(name, from_plain(converted))
+
+
+_call_with_numpy_numbers = outside_graphs(
+    _call_with_python_numbers, "a NumPy number cannot be part of a graph; pass an int or a float"
+)
+
+
+def as_indices(chosen: Any) -> torch.Tensor:
+    """From a list or any array."""
+    is_empty = isinstance(chosen, (list, tuple)) and not chosen
+    return torch.as_tensor(chosen, dtype=torch.int64 if is_empty else None)
 
 
 def add_node(name: str, arguments: tuple[Any, ...]) -> Any:
     if name not in OF_INDICES and arguments[-1] is not None:
-        return _call_between_graphs(name, arguments)
-    return from_plain(_node(name, to_plain(arguments)))
+        return _call_with_out(name, arguments)
+    plain = to_plain(arguments)
+    if any(_is_numpy_number(leaf) for leaf in leaves_of(plain)):
+        return _call_with_numpy_numbers(name, plain)
+    return from_plain(_node(name, plain))

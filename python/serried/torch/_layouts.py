@@ -1,6 +1,6 @@
 """Getting at the tensors inside arguments and results, and putting others in their place."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, ValuesView
 from typing import Any
 
 import torch
@@ -16,9 +16,9 @@ def is_listing(x: Any) -> bool:
     """Whether `x` is a list, a tuple, a Batch or the like, and no array or text."""
     if isinstance(x, (tuple, list)):
         return True
-    return (
-        not isinstance(x, _NEVER_LISTINGS) and isinstance(x, Iterable) and not hasattr(x, "shape")
-    )
+    if isinstance(x, _NEVER_LISTINGS) or not isinstance(x, Iterable):
+        return False
+    return isinstance(x, (Iterator, ValuesView)) or not hasattr(x, "shape")
 
 
 def elements_of(x: Any) -> list[Any]:

@@ -26,13 +26,21 @@ def route(name: str, *arguments: Any) -> Any:
     leaves = leaves_of(plain)
     tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
     is_operator = name not in _shapes.OF_INDICES
-    if is_operator and torch.is_grad_enabled() and any(t.requires_grad for t in tensors):
+    # An exported graph would lose the backward pass. Without one, its node raises instead.
+    may_record = is_operator and torch.is_grad_enabled() and not torch.compiler.is_exporting()
+    if may_record and any(t.requires_grad for t in tensors):
         if any(isinstance(leaf, np.ndarray) for leaf in leaves):  # as may be on the CPU
             plain = map_leaves(_as_tensor, plain)
         return _gradients.record(name, arguments, from_plain(plain))
-    with torch.no_grad():
-        if not any(map(is_traced, tensors)):
-            return getattr(_core, name)(*arguments)  # a Batch whose tensors no longer require grad
-        if is_operator and arguments[-1] is not None:
-            raise RuntimeError(f"{_gradients.operator_name(name, arguments)}: {OUT_IS_NOT_TRACED}")
+    if not any(map(is_traced, tensors)):
+        with torch.no_grad():  # a Batch's tensors may no longer require grad
+            return getattr(_core, name)(*arguments)
+    called = _gradients.operator_name(name, arguments)
+    if is_operator and arguments[-1] is not None:
+        raise RuntimeError(f"{called}: {OUT_IS_NOT_TRACED}")
+    try:
         return add_opaque_call(name, arguments)
+    except (IndexError, ZeroDivisionError) as error:
+        raise ValueError(
+            f"{called}: the arguments do not fit the shapes; an eager call says how"
+        ) from error

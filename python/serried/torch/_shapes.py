@@ -1,6 +1,6 @@
 """Empty results like those of the bindings, for a tracer whose sizes may be symbols.
 
-Each function takes its binding's arguments, and checks nothing: that is left to the real call.
+Each function takes its binding's arguments, and leaves checking them to the real call.
 """
 
 import math
@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from serried._batch import Batch
 from serried._libraries import dtype_name
@@ -123,8 +124,13 @@ def _concat(xs: Any, axis: int | None, dtype: Any, out: None) -> Any:
     return _new(xs, shape, dtype)
 
 
+def appends_rows(xs: Any, axis: int) -> bool:
+    """Whether a concat of these Ragged is on axis 0."""
+    return bool(axis % (xs[0].buffer.ndim + 1) == 0)
+
+
 def _concat_ragged(xs: Any, axis: int, dtype: Any, out: None) -> Any:
-    rows = sum(x.offsets.shape[0] - 1 for x in xs) if axis == 0 else None
+    rows = sum(x.offsets.shape[0] - 1 for x in xs) if appends_rows(xs, axis) else None
     return _packed(xs[0], dtype, sum(x.buffer.shape[0] for x in xs), rows)
 
 
@@ -137,7 +143,8 @@ def _stack(xs: Any, axis: int, dtype: Any, out: None) -> Any:
 def _split(x: torch.Tensor, sections: Any, axis: int, out: None) -> Any:
     outer, length, features = _rows_and_features(x, axis)
     if is_listing(sections):
-        sizes = [length - sum(sections) - 1 if size == -1 else size for size in sections]
+        rest = length - sum(sections) - 1
+        sizes = [rest if guard_or_false(size == -1) else size for size in sections]
     else:
         sizes = [length // sections] * sections
     return Batch._of(tuple(_new(x, (*outer, size, *features)) for size in sizes))

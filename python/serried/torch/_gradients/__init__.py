@@ -11,9 +11,12 @@ import torch
 
 from serried import _core
 from serried._batch import Batch
+from serried._cast import cast
+from serried._ragged import Ragged
 from serried.torch._gradients import copies, gathers, reductions, scans
 from serried.torch._gradients.attach import can_have_gradient, first_requiring_grad
 from serried.torch._layouts import elements_of, map_elements
+from serried.torch._opaque import is_traced
 
 _RULES: dict[str, Callable[..., None]] = {
     "reduce": reductions.reduce,
@@ -64,6 +67,15 @@ def _check_out(name: str, arguments: tuple[Any, ...]) -> None:
             )
 
 
+def _with_zeros_past_the_rows(name: str, result: Any) -> Any:
+    """A NaN there would spoil the gradient of whatever the buffer is multiplied with."""
+    if name == "topk" and isinstance(result[0], Ragged) and result[0]._is_bounded:
+        return cast(result[0], result[0]), result[1]
+    if name in ("concat_ragged", "to_ragged", "compress", "take_rows"):
+        return cast(Ragged._of(*result), result[0]).buffer, result[1]
+    return result
+
+
 def record(name: str, arguments: tuple[Any, ...], in_torch: tuple[Any, ...]) -> Any:
     """Calls that binding, and gives its result a gradient.
 
@@ -76,14 +88,16 @@ def record(name: str, arguments: tuple[Any, ...], in_torch: tuple[Any, ...]) -> 
         return record("sort_with_indices", arguments, in_torch)[0]
     with torch.no_grad():
         result = getattr(_core, name)(*arguments)
-    if has_out or name not in _RULES:
-        return result
+        if has_out or name not in _RULES:
+            return result
+        result = _with_zeros_past_the_rows(name, result)
     if not all(isinstance(array, torch.Tensor) for array in elements_of(result)):
         raise TypeError(
             f"{operator_name(name, arguments)}: the first array is NumPy's, and so is the result, "
             "which then cannot have a gradient; make it a PyTorch tensor"
         )
     if isinstance(result, Batch):
-        result = map_elements(torch.Tensor.detach, result)  # autograd restricts views
+        # Autograd restricts views, and would take a write to one for a write to all.
+        result = map_elements(lambda t: t if is_traced(t) else t.data, result)
     _RULES[name](result, *in_torch[:-1])
     return result

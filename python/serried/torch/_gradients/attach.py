@@ -92,7 +92,7 @@ class _Record:
             for i, cast in zip(places, sr.cast([gradients[i] for i in places], dtype), strict=True):
                 gradients[i] = cast
         return [
-            gradient if gradient.shape == shape else gradient.reshape(shape)
+            gradient.reshape(shape)
             for gradient, (shape, _) in zip(gradients, self.sources, strict=True)
         ]
 

@@ -6,8 +6,9 @@ import torch
 
 import serried as sr
 from serried.torch._gradients.attach import attach, can_have_gradient, first_requiring_grad
-from serried.torch._gradients.formulas import elementwise
+from serried.torch._gradients.formulas import elementwise, in_summable_parts
 from serried.torch._layouts import elements_of, feature_count, outline, with_elements
+from serried.torch._shapes import appends_rows
 
 
 def cast(result: Any, x: Any, dtype: Any, rounding: str, scale: Any) -> None:
@@ -68,7 +69,7 @@ def concat_ragged(result: Any, xs: tuple[sr.Ragged, ...], axis: int, dtype: Any)
     joined = result[0].dtype
 
     def backward(g: sr.Ragged, parts: tuple[sr.Ragged, ...]) -> Any:
-        if axis != 0:
+        if not appends_rows(parts, axis):
             starts = sr.cumsum(sr.stack([part.lengths for part in parts]), 0, exclusive=True)
             return [_laid_into(part, g, starts[i]) for i, part in enumerate(parts)]
         gradients, first = [], 0
@@ -111,7 +112,7 @@ def expand(result: Any, per_row: torch.Tensor, like: Any, axis: int) -> None:
     attach(
         result,
         per_row,
-        lambda g, rows: sr.sum(g, summed),
+        in_summable_parts(lambda g, rows: sr.sum(g, summed)),
         (outline(like),),
         linear=lambda v, rows: sr.expand(v, rows, axis),
     )

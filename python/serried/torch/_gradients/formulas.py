@@ -5,14 +5,14 @@ Those of `per_row` are shaped as a reduction's result, which for a dense array k
 """
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 
 import serried as sr
 from serried._batch import Batch
-from serried.torch._layouts import elements_of, is_listing, map_elements
+from serried.torch._layouts import elements_of, is_listing, map_elements, with_elements
 from serried.torch._opaque import add_opaque_call, is_traced, register
 
 Operands = Mapping[str, Any]
@@ -81,3 +81,17 @@ def row_sums(
 def precision(x: Any) -> torch.dtype:
     """What an update computes in."""
     return torch.float64 if any(t.dtype == torch.float64 for t in elements_of(x)) else torch.float32
+
+
+def in_summable_parts(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Lets a linear pass that adds take float8 and complex gradients too."""
+
+    def widened(g: Any, *saved: Any) -> Any:
+        first = elements_of(g)[0]
+        if not first.is_complex():
+            return backward(sr.cast(g, "float32") if first.itemsize == 1 else g, *saved)
+        real, imag = (backward(map_elements(part, g), *saved) for part in (torch.real, torch.imag))
+        pairs = zip(elements_of(real), elements_of(imag), strict=True)
+        return with_elements(real, [torch.view_as_complex(sr.stack(pair, -1)) for pair in pairs])
+
+    return widened

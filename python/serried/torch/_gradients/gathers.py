@@ -8,7 +8,7 @@ import torch
 import serried as sr
 from serried import _core
 from serried.torch._gradients.attach import attach
-from serried.torch._gradients.formulas import elementwise
+from serried.torch._gradients.formulas import elementwise, in_summable_parts
 from serried.torch._layouts import (
     elements_of,
     feature_count,
@@ -80,13 +80,11 @@ def _sum_by_number(g: Any, numbers: Any, rows: Any, count: Any) -> Any:
     flat_numbers = _flat(numbers)
     width = math.prod(elements_of(g)[0].shape[elements_of(numbers)[0].ndim :])
     # The last axis keeps `take` from reading the indices as one for each feature.
-    entries = _flat(g).view(flat_numbers.shape[0], width)
-    parts = torch.view_as_real(entries) if entries.is_complex() else entries[..., None]
+    entries = _flat(g).view(flat_numbers.shape[0], width, 1)
     ascending, order = sr.topk(flat_numbers, None, largest=False)
-    gathered = sr.take(parts, order, 0)
+    gathered = sr.take(entries, order, 0)
     offsets = sr.Ragged.from_row_ids(gathered, ascending, count + 1, check=False).offsets
-    sums = sr.sum(sr.Ragged._of(gathered, offsets[1:]))
-    flat = (torch.view_as_complex(sums) if entries.is_complex() else sums).view(-1)
+    flat = sr.sum(sr.Ragged._of(gathered, offsets[1:])).view(-1)
     return sr.split(flat, [t.numel() for t in rows]) if is_listing(rows) else flat
 
 
@@ -97,6 +95,7 @@ def take(result: Any, x: Any, indices: Any, axis: int | None) -> None:
         return
     along = axis % x.ndim if isinstance(x, torch.Tensor) and axis is not None else axis
 
+    @in_summable_parts
     def backward(g: Any, indices: Any, rows: Any) -> Any:
         numbered, count = _numbered(rows)
         return _sum_by_number(g, sr.take(numbered, indices, along), rows, count)
@@ -113,7 +112,7 @@ def _axes_of_rows(x: Any, axis: int | None) -> int:
 
 
 def _as_matrix(x: torch.Tensor) -> torch.Tensor:
-    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    return x.flatten(0, -2) if x.ndim > 1 else x[None]
 
 
 def take_rows(result: Any, x: Any, chosen: torch.Tensor, max_size: Any) -> None:
@@ -131,14 +130,14 @@ def take_rows(result: Any, x: Any, chosen: torch.Tensor, max_size: Any) -> None:
     def by_rows(g: sr.Ragged, chosen: torch.Tensor, rows: Any) -> Any:
         """Rows of one capacity are like feature vectors, which leaves less to sort."""
         matrix = _as_matrix(elements_of(rows)[0])
-        numbered, count = _numbered(matrix.new_ones(()).expand(matrix.shape[0], 1))
+        numbered, count = _numbered(outline(matrix, 1)[:, None])
         numbers = gathered(numbered, chosen, chosen.shape[0]).to_padded(1, check=False).data[:, 0]
         return _sum_by_number(g.to_padded(matrix.shape[1], check=False), numbers, rows, count)
 
     attach(
         sr.Ragged._of(*result),
         x,
-        by_rows if isinstance(x, torch.Tensor | sr.Padded) else by_elements,
+        in_summable_parts(by_rows if isinstance(x, torch.Tensor | sr.Padded) else by_elements),
         (chosen, outline(x, feature_count(x))),
         linear=lambda v, chosen, _: gathered(v, chosen),
     )

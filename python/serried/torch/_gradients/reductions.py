@@ -25,18 +25,19 @@ class _Reducer:
     correction: float
     order: float
     row_shape: tuple[Any, ...]
+    accumulator: torch.dtype
 
     def masked(self, expression: str) -> str:
         return f"isnan(x) ? 0 : ({expression})" if self.skip_nan else expression
 
     def statistics(self, x: Any, *names: str) -> tuple[torch.Tensor, ...]:
-        """Unrounded, and whatever `empty` and `dtype` were."""
+        """Unrounded, and whatever `empty` was."""
         return sr.stats(
             x,
             names,
             self.axis,
             keepdims=isinstance(x, torch.Tensor),
-            dtype=precision(x),
+            dtype=self.accumulator,
             skip_nan=self.skip_nan,
             correction=self.correction,
             ord=self.order,
@@ -103,7 +104,7 @@ class _Reducer:
         """The derivative in that direction, for reducers that are linear piece by piece."""
         expression, per_row = self.derivative(x, y)
         each = {"x": x, "g": direction}
-        return row_sums(self.masked(expression), each, per_row, precision(x), self.row_shape)
+        return row_sums(self.masked(expression), each, per_row, self.accumulator, self.row_shape)
 
 
 def _attach_total(result: torch.Tensor, x: Any, reducer: _Reducer) -> None:
@@ -131,11 +132,13 @@ def reduce(result: torch.Tensor, name: str, x: Any, options: tuple[Any, ...]) ->
         return
     axis, _, _, skip_nan, _, correction, order = options
     row_shape = reduced_shape(x, axis, isinstance(x, torch.Tensor))
-    reducer = _Reducer(name, axis, skip_nan, float(correction), float(order), row_shape)
+    reducer = _Reducer(
+        name, axis, skip_nan, float(correction), float(order), row_shape, precision((x, result))
+    )
     if name in ("sum", "mean") and not skip_nan:
         _attach_total(result, x, reducer)
         return
-    is_useful = name in ("min", "max", "norm", "logsumexp") and result.dtype == precision(x)
+    is_useful = name in ("min", "max", "norm", "logsumexp") and result.dtype == reducer.accumulator
     is_linear = name in ("sum", "mean", "min", "max")
     attach(
         result,
