@@ -18,9 +18,7 @@ nb::object expand(nb::handle per_row, nb::handle like, nb::handle axis, nb::hand
   const Input model = read_operand(call, like, "like", Role::input);
   const ExpandOptions options{read_integer(axis, "axis"), out.is_none()};
   const TensorSpec spec{entries.dtype, ops::expanded_shape(entries, model)};
-  auto output = out.is_none()
-                    ? allocate_like(call, like, model, spec)
-                    : std::pair(nb::borrow(out), read_operand(call, out, "out", Role::output));
+  auto output = output_like(call, out, like, model, [&] { return spec; });
   check_like(output.second, "out", model, "like", spec.shape);
   take_rows_from(model, output.second);
   call.run([&](const Context& context) { ops::expand(entries, output.second, options, context); });

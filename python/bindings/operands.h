@@ -23,6 +23,14 @@ Padded read_padded(Call& call, nb::handle object, Label label, Role role);
 std::pair<nb::object, Input> allocate_like(Call& call, nb::handle object, const Input& model,
                                            const TensorSpec& spec);
 
+/// `out`, or else allocate_like() with `spec()`.
+template <class Spec>
+std::pair<nb::object, Input> output_like(Call& call, nb::handle out, nb::handle object,
+                                         const Input& model, Spec spec) {
+  if (out.is_none()) return allocate_like(call, object, model, spec());
+  return {nb::borrow(out), read_operand(call, out, "out", Role::output)};
+}
+
 /// Allocates a Ragged or a Padded, and leaves its two arrays in `result`.
 template <class Layout>
 Layout allocate_rows(Call& call, DType dtype, const ops::RowsSpec& spec, nb::object& result) {

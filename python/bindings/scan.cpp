@@ -25,9 +25,7 @@ nb::object scan(nb::handle name, nb::handle x, nb::handle axis, nb::handle exclu
                       read_flag(reverse, "reverse"), read_chosen_dtype(dtype), out.is_none()};
   std::optional<ops::Scan> checked(std::in_place, reducer, input, options);
   const TensorSpec usual = checked->result();
-  const auto output =
-      out.is_none() ? allocate_like(call, x, input, usual)
-                    : std::pair(nb::borrow(out), read_operand(call, out, "out", Role::output));
+  const auto output = output_like(call, out, x, input, [&] { return usual; });
   // A library may narrow a new result, and a scan in place keeps its input's dtype.
   const DType written = dtype_of(output.second, "out");
   if (written != usual.dtype &&

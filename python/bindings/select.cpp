@@ -161,11 +161,9 @@ nb::object topk_mask(nb::handle x, nb::handle k, nb::handle axis, nb::handle lar
   Request request(x, k, axis, read_flag(largest, "largest"), max_k);
   request.options.fill_outside = out.is_none();
   const ops::Select checked = request.select();
-  const auto output =
-      out.is_none()
-          ? allocate_like(request.call, x, request.input,
-                          {parse_dtype(dtype, "dtype"), shape_of(request.input)})
-          : std::pair(nb::borrow(out), read_operand(request.call, out, "out", Role::output));
+  const auto output = output_like(request.call, out, x, request.input, [&] {
+    return TensorSpec{parse_dtype(dtype, "dtype"), shape_of(request.input)};
+  });
   request.call.run([&](const Context& context) { checked.run_mask(output.second, context); });
   return output.first;
 }

@@ -9,21 +9,13 @@
 namespace serried::python {
 namespace {
 
-/// `out`, or a new operand like `model`, which `options` then has filled outside its rows.
-template <class Spec>
-std::pair<nb::object, Input> output_like(Call& call, nb::handle out, nb::handle object,
-                                         const Input& model, TakeOptions& options, Spec spec) {
-  options.fill_outside = out.is_none();
-  if (out.is_none()) return allocate_like(call, object, model, spec());
-  return {nb::borrow(out), read_operand(call, out, "out", Role::output)};
-}
-
 nb::object take(nb::handle x, nb::handle indices, nb::handle axis, nb::handle out) {
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
   const Input chosen = read_operand(call, indices, "indices", Role::input);
-  TakeOptions options{read_optional_integer(axis, "axis")};
-  const auto output = output_like(call, out, indices, chosen, options, [&] {
+  const TakeOptions options{.axis = read_optional_integer(axis, "axis"),
+                            .fill_outside = out.is_none()};
+  const auto output = output_like(call, out, indices, chosen, [&] {
     return TensorSpec{dtype_of(input, "x"), ops::take_shape(input, chosen, options)};
   });
   call.run(
@@ -37,8 +29,9 @@ nb::object put(nb::handle values, nb::handle indices, nb::handle like, nb::handl
   const Input input = read_operand(call, values, "values", Role::input);
   const Input chosen = read_operand(call, indices, "indices", Role::input);
   const Input model = read_operand(call, like, "like", Role::input);
-  TakeOptions options{read_optional_integer(axis, "axis"), read_scalar(fill, "fill")};
-  auto output = output_like(call, out, like, model, options,
+  const TakeOptions options{read_optional_integer(axis, "axis"), read_scalar(fill, "fill"),
+                            out.is_none()};
+  auto output = output_like(call, out, like, model,
                             [&] { return TensorSpec{dtype_of(input, "values"), shape_of(model)}; });
   check_like(output.second, "out", model, "like", shape_of(model));
   take_rows_from(model, output.second);
@@ -51,8 +44,8 @@ nb::object flat_indices(nb::handle indices, nb::handle like, nb::handle out) {
   Call call;
   const Input chosen = read_operand(call, indices, "indices", Role::input);
   const Input model = read_operand(call, like, "like", Role::input);
-  TakeOptions options;
-  const auto output = output_like(call, out, indices, chosen, options,
+  const TakeOptions options{.fill_outside = out.is_none()};
+  const auto output = output_like(call, out, indices, chosen,
                                   [&] { return TensorSpec{DType::int64, shape_of(chosen)}; });
   call.run([&](const Context& context) {
     ops::flat_indices(chosen, model, output.second, options, context);

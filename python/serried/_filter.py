@@ -60,7 +60,7 @@ class _MaskedRows(Ragged):
         return self._all_offsets[: int(self._count) + 1]
 
     def _plain(self) -> Ragged:
-        return Ragged._bounded((self._values, self._offsets), None)
+        return self._holding(self._values)
 
     def with_values(self, values: Array) -> Any:
         return self._plain().with_values(values)

@@ -13,7 +13,7 @@ _SHOWN = 6
 
 
 class Rows:
-    """It has no ABCMeta, with which `isinstance` takes ten times as long."""
+    """It has no ABCMeta, which would slow `isinstance` down."""
 
     __slots__ = ()
 
@@ -94,9 +94,9 @@ def unit_step(chosen: slice, count: int, layout: str) -> slice:
         raise ValueError(f"{layout}: the slice's step is {chosen.step}, but must be 1")
 
     def clamped(given: Any, default: int) -> int:
-        end = (
-            given if isinstance(given, int) else default if given is None else operator.index(given)
-        )
+        if given is None:
+            return default
+        end = given if isinstance(given, int) else operator.index(given)
         return max(end + count, 0) if end < 0 else min(end, count)
 
     start = clamped(chosen.start, 0)

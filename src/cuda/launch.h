@@ -15,6 +15,7 @@
 
 namespace serried::cuda {
 
+using jit::element_name;
 using jit::type_name;
 
 /// The kernels of a program, compiled and loaded on first use. `key` stands for the program, and is

@@ -113,8 +113,7 @@ template <class T>
 ArgExtreme<T, true, int32_t> with_short_indices(ArgMax<T>);
 
 Program make_program(const ReduceProblem& problem, TileShape shape) {
-  const std::string element = visit_arithmetic(
-      problem.source.dtype, [](auto stored) { return type_name<decltype(stored)>(); });
+  const std::string element = element_name(problem.source.dtype);
   const std::string loader =
       shape.staged
           ? message("serried::cuda::StagedLoader<", element, ">")

@@ -17,10 +17,6 @@ int panel_width(const ScanProblem& problem) {
       std::bit_ceil<uint64_t>(std::min<int64_t>(problem.layout.features, kScanMostWidth)));
 }
 
-std::string element_name(DType dtype) {
-  return visit_arithmetic(dtype, [](auto stored) { return type_name<decltype(stored)>(); });
-}
-
 std::string program_key(const ScanProblem& problem) {
   return {'n',
           static_cast<char>(problem.kind),

@@ -8,6 +8,8 @@
 #include <string>
 #include <typeinfo>
 
+#include "rules/scalar.h"
+
 namespace serried::jit {
 
 /// A type as source text, to instantiate a template with.
@@ -16,6 +18,11 @@ std::string type_name() {
   const std::unique_ptr<char, decltype(&std::free)> name(
       abi::__cxa_demangle(typeid(T).name(), nullptr, nullptr, nullptr), &std::free);
   return name.get();
+}
+
+/// That of the elements of an arithmetic dtype.
+inline std::string element_name(DType dtype) {
+  return visit_arithmetic(dtype, [](auto stored) { return type_name<decltype(stored)>(); });
 }
 
 }  // namespace serried::jit

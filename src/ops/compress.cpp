@@ -10,13 +10,17 @@
 
 namespace serried {
 namespace ops {
+namespace {
 
-RaggedSpec compress_result(const Input& x) {
-  const RowSet rows = rows_along(x, -1, "x");
+RaggedSpec with_room_for_all(const RowSet& rows) {
   check_result_size(0, rows.source.rows.values);
   return {{rows.source.dtype, followed_by({rows.source.rows.values}, rows.features)},
           rows.source.rows.count};
 }
+
+}  // namespace
+
+RaggedSpec compress_result(const Input& x) { return with_room_for_all(rows_along(x, -1, "x")); }
 
 void compress(const Input& x, const Input& mask, const Ragged& out, const Context& context) {
   const RowSet rows = rows_along(x, -1, "x");
@@ -30,7 +34,7 @@ void compress(const Input& x, const Input& mask, const Ragged& out, const Contex
   check_device(x, context.device);
   check_device(mask, context.device, "mask");
 
-  const RaggedSpec spec = ops::compress_result(x);
+  const RaggedSpec spec = with_room_for_all(rows);
   check_bounded_output(out, {spec.values.shape, spec.rows + 1}, context.device);
   if (!is_empty_batch(x)) check_dtype(out, "out", spec.values.dtype);
   for (const auto& [part, label] : {std::pair(out.values, "out"), {out.offsets, "out.offsets"}}) {

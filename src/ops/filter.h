@@ -13,7 +13,7 @@ void expand(const Tensor& per_row, const Input& out, const ExpandOptions& option
 RaggedSpec compress_result(const Input& x);
 void compress(const Input& x, const Input& mask, const Ragged& out, const Context& context);
 
-/// With room for all of `x`.
+/// With room for all of `x`. It checks the form of `chosen`, and so comes before the others.
 RaggedSpec take_rows_bound(const Input& x, const Tensor& chosen);
 /// Waits for a GPU.
 std::int64_t take_rows_size(const Input& x, const Tensor& indices, const Context& context);

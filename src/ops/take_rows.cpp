@@ -57,7 +57,6 @@ RaggedSpec take_rows_bound(const Input& x, const Tensor& chosen) {
 }
 
 void check_row_indices(const Input& x, const Tensor& chosen) {
-  take_rows_bound(x, chosen);
   if (is_mask(chosen) || chosen.device.is_cuda()) return;
   const int64_t rows = ops::compress_result(x).rows;
   const IndexArray indices = index_array(chosen);
@@ -85,9 +84,9 @@ int64_t take_rows_size(const Input& x, const Tensor& indices, const Context& con
 }
 
 void take_rows(const Input& x, const Tensor& chosen, const Ragged& out, const Context& context) {
+  RaggedSpec spec = take_rows_bound(x, chosen);
   check_row_indices(x, chosen);
   check_device(x, context.device);
-  RaggedSpec spec = take_rows_bound(x, chosen);
   check_structure(out);
   const int64_t room = spec.values.shape[0] = out.values.shape[0];
   check_bounded_output(out, {spec.values.shape, spec.rows + 1}, context.device);

@@ -31,10 +31,6 @@ std::string spelled(const std::string& name) {
              : message(kRenamed, name);
 }
 
-std::string stored_type(DType dtype) {
-  return visit_arithmetic(dtype, [](auto stored) { return jit::type_name<decltype(stored)>(); });
-}
-
 std::string local_type(DType dtype) {
   return visit_arithmetic(dtype,
                           [](auto stored) { return jit::type_name<Local<decltype(stored)>>(); });
@@ -119,7 +115,8 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
       const Use use = use_of(definition, i, (signature.per_row >> i & 1) != 0);
       body->tracks.push_back({info(dtype).bytes, use});
       moved_bytes += info(dtype).bytes * ((is_loaded(use) ? 1 : 0) + (is_stored(use) ? 1 : 0));
-      operands.add("Operand<", i, ", ", stored_type(dtype), ", Use{", static_cast<int>(use), "}>");
+      operands.add("Operand<", i, ", ", jit::element_name(dtype), ", Use{", static_cast<int>(use),
+                   "}>");
       arguments.add(name.is_output() ? "" : "const ", local_type(dtype),
                     name.is_output() ? "& " : " ", own);
     } else if (name.kind == Name::Kind::reduce) {
@@ -133,7 +130,7 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
                   '<', local_type(dtype), ">, ", reducer != name.reducer, '>');
       arguments.add(local_type(dtype), "& ", own);
     } else {
-      const std::string type = stored_type(dtype);
+      const std::string type = jit::element_name(dtype);
       arrays.add("Indexed<", i - definition.operands - definition.reduces, ", ", type, '>');
       arguments.add("const serried::update::Array<", type, "> ", own);
     }

@@ -86,6 +86,7 @@ def test_other_kinds_of_derivative_are_refused(rows):
         lambda x: sr.compress(x, x.values > 1),
         lambda x: sr.topk(x, 2).values,
         lambda x: sr.take_rows(x, [0], max_size=9),
+        lambda x: sr.take_rows(x, x.lengths > 0),
         lambda x: sr.concat([x, x]),
         lambda x: x.to_padded().to_ragged(),
     ],

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from serried import _core
 from serried._batch import Batch
+from serried._cast import cast
 from serried._libraries import dtype_name, library_of_type
 from serried.torch._layouts import from_plain, leaves_of, map_leaves, to_plain
 
@@ -63,7 +63,7 @@ def _call(text: str, tensors: list[torch.Tensor], sizes: list[int]) -> list[torc
     with torch.no_grad():
         results = _picked(compute(*arguments), new_places)
     given = set(map(id, tensors))
-    return [_core.cast(t, t, "nearest", None, None) if id(t) in given else t for t in results]
+    return [cast(t, t) if id(t) in given else t for t in results]
 
 
 @_call.register_fake

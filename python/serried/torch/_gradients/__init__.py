@@ -12,6 +12,7 @@ import torch
 from serried import _core
 from serried._batch import Batch
 from serried._cast import cast
+from serried._padded import Padded
 from serried._ragged import Ragged
 from serried.torch._gradients import copies, gathers, reductions, scans
 from serried.torch._gradients.attach import can_have_gradient, first_requiring_grad
@@ -67,11 +68,21 @@ def _check_out(name: str, arguments: tuple[Any, ...]) -> None:
             )
 
 
-def _with_zeros_past_the_rows(name: str, result: Any) -> Any:
+def _gives_longer_buffer(name: str, arguments: tuple[Any, ...]) -> bool:
+    """Whether the binding gives a buffer and offsets that may end before it does."""
+    if name == "take_rows":
+        _, chosen, max_size, _ = arguments
+        return max_size is not None or chosen.dtype == torch.bool
+    if name == "to_ragged":
+        return isinstance(arguments[0], Padded)
+    return name in ("concat_ragged", "compress")
+
+
+def _with_zeros_past_the_rows(name: str, arguments: tuple[Any, ...], result: Any) -> Any:
     """A NaN there would spoil the gradient of whatever the buffer is multiplied with."""
     if name == "topk" and isinstance(result[0], Ragged) and result[0]._is_bounded:
         return cast(result[0], result[0]), result[1]
-    if name in ("concat_ragged", "to_ragged", "compress", "take_rows"):
+    if _gives_longer_buffer(name, arguments):
         return cast(Ragged._of(*result), result[0]).buffer, result[1]
     return result
 
@@ -90,7 +101,7 @@ def record(name: str, arguments: tuple[Any, ...], in_torch: tuple[Any, ...]) -> 
         result = getattr(_core, name)(*arguments)
         if has_out or name not in _RULES:
             return result
-        result = _with_zeros_past_the_rows(name, result)
+        result = _with_zeros_past_the_rows(name, in_torch, result)
     if not all(isinstance(array, torch.Tensor) for array in elements_of(result)):
         raise TypeError(
             f"{operator_name(name, arguments)}: the first array is NumPy's, and so is the result, "
