@@ -7,7 +7,7 @@
 namespace serried::python {
 
 Batch import_members(const nb::tuple& members, const char* name, bool has_gaps, Holding& holding) {
-  holding.keep(members);
+  holding.keep(members, 0);
   auto table = std::make_shared<BatchTable>(name, members.size());
   Array array;
   for (const nb::handle member : members) {

@@ -23,6 +23,7 @@ void Holding::add(nb::handle object, Array& array, Label label) {
   if (array.export_owner) owners_.append(std::exchange(array.export_owner, {}));
   if (array.read_only && !first_read_only_) first_read_only_ = label.position;
   if (array.library->kind != Library::Kind::torch) return;
+  torch_ = array.library;
   if (hold_ == Hold::arrays) {
     if (may_be_written_) versioned_.append(object);
     return;
@@ -43,12 +44,21 @@ void Holding::check_writable(std::string_view name) const {
   if (first_read_only_) fail<ValueError>(Label(name, *first_read_only_), " is read-only");
 }
 
+void Holding::check_no_tangents(std::string_view name) const {
+  for (auto [given, position] : given_) {
+    const nb::object arrays =
+        nb::isinstance<nb::tuple>(given) ? nb::borrow(given) : nb::object(nb::make_tuple(given));
+    for (const nb::handle array : arrays) check_no_tangent(*torch_, array, {name, position++});
+  }
+}
+
 void Holding::join(Call& call, std::string_view name, bool written) const {
   for (const HostStorage& held : host_storages_) {
     if (data_of(held.storage) != held.data)
       fail<ValueError>("the memory of ", Label(name, held.position), " has moved since ", holder_);
   }
   if (first_with_grad_) check_grad_mode({name, *first_with_grad_});
+  if (torch_ != nullptr && is_in_forward_mode(*torch_)) check_no_tangents(name);
   if (library_ != nullptr) call.join(*library_, device_, {name, -1});
   call.hold(owners_);
   if (!written) return;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "bindings/call.h"
@@ -21,7 +22,11 @@ class Holding {
   Holding(Hold hold, bool may_be_written, const char* holder)
       : hold_(hold), may_be_written_(may_be_written), holder_(holder) {}
 
-  void keep(nb::handle owner) { owners_.append(owner); }
+  /// `given` is the array at `position`, or a tuple of those from there on.
+  void keep(nb::handle given, std::int64_t position) {
+    owners_.append(given);
+    given_.emplace_back(given, position);
+  }
 
   /// `array` was imported from `object`.
   void add(nb::handle object, Array& array, Label label);
@@ -46,14 +51,18 @@ class Holding {
     void* data;
   };
 
+  void check_no_tangents(std::string_view name) const;
+
   Hold hold_;
   bool may_be_written_;
   const char* holder_;
   const Library* library_ = nullptr;
+  const Library* torch_ = nullptr;  ///< If any array is of it.
   Device device_;
   std::optional<std::int64_t> first_with_grad_;
   std::optional<std::int64_t> first_read_only_;
   nb::list owners_;
+  std::vector<std::pair<nb::handle, std::int64_t>> given_;
   /// The PyTorch tensors to mark when all are written. A view stands for those after it of its
   /// base.
   nb::list versioned_;

@@ -12,13 +12,7 @@ Tensor read_tensor(Call& call, nb::handle object, Label label, Role role) {
   return role == Role::input ? call.input(object, label) : call.output(object, label);
 }
 
-Batch join_batch(Call& call, nb::handle object, const ImportedBatch& imported, const char* name,
-                 Role role) {
-  if (const Library* library = imported.holding.library();
-      library != nullptr && is_in_forward_mode(*library)) {
-    for (std::int64_t position = 0; const nb::handle member : object)
-      check_no_tangent(*library, member, {name, position++});
-  }
+Batch join_batch(Call& call, const ImportedBatch& imported, const char* name, Role role) {
   imported.holding.join(call, name, role != Role::input);
   return imported.batch;
 }
@@ -31,10 +25,10 @@ Batch join_batch(Call& call, nb::handle object, const ImportedBatch& imported, c
 
 Batch read_batch(Call& call, nb::handle object, const char* name, Role role) {
   if (const nb::object imported = described_batch(object); !imported.is_none())
-    return join_batch(call, object, nb::cast<const ImportedBatch&>(imported), name, role);
+    return join_batch(call, nb::cast<const ImportedBatch&>(imported), name, role);
   if (!is_listing(object, role == Role::input))
     refuse_type(object, name, "a Batch or a list of arrays");
-  return join_batch(call, object, import_batch(object, name, Hold::arrays, role), name, role);
+  return join_batch(call, import_batch(object, name, Hold::arrays, role), name, role);
 }
 
 Ragged read_ragged(Call& call, nb::handle object, Label label, Role role) {

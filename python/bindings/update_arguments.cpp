@@ -64,7 +64,7 @@ class BindingReader {
  private:
   static Tensor tensor(nb::handle object, Label label, Holding& holding) {
     Array array = import_array(object, label);
-    holding.keep(object);
+    holding.keep(object, label.position);
     holding.add(object, array, label);
     return array.tensor;
   }

@@ -80,6 +80,34 @@ def test_other_kinds_of_derivative_are_refused(rows):
             transform(sr.sum)(x)
 
 
+def test_an_update_loses_no_tangent(rows):
+    copy = sr.Update("y = x;", reads="x", writes="y")
+    x, y = rows.values.detach(), torch.zeros_like(rows.values)
+    bound = copy.bind(x=[None, x], y=[None, y])
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x.clone(), x)
+        for given, out, label in (
+            (dual, y, "x"),
+            (x, dual, "y"),
+            ([None, dual], [None, y], "x[1]"),
+            (sr.Batch([dual]), [y], "x[0]"),
+            ([None, rows.with_values(dual)], [None, rows.with_values(y)], "x[1]"),
+        ):
+            with raises(RuntimeError, f"Update: {label} has a tangent, but there are no forward"):
+                copy(x=given, y=out)
+        x.copy_(dual)
+        with raises(RuntimeError, "Group: x[1] has a tangent"):
+            sr.Group([bound])()
+    assert not y.any()
+    bound()
+    assert y.tolist() == [1, 2, 4]
+
+
+def test_a_tangent_is_found_behind_a_numpy_array():
+    with forward_ad.dual_level(), raises(RuntimeError, "sum: x[1] has a tangent"):
+        sr.sum([np.ones(2, "f4"), forward_ad.make_dual(torch.ones(2), torch.ones(2))])
+
+
 @pytest.mark.parametrize(
     "bounded",
     [
