@@ -68,7 +68,8 @@ class Batch(Rows, Sequence[Array]):
         return cls._of(_Views(buffer, layout))
 
     @property
-    def _imported(self) -> _core.ImportedBatch:
+    def _imported(self) -> _core.ImportedBatch | None:
+        """None for tensors that are being traced."""
         if self._described is None:
             held = self._tensors
             self._described = (
@@ -86,6 +87,8 @@ class Batch(Rows, Sequence[Array]):
     @property
     def lengths(self) -> Array:
         """A new int64 array of each tensor's number of elements, on their device."""
+        if self._imported is None:
+            raise RuntimeError("Batch.lengths: the tensors are being traced; use their numel()")
         return self._imported.lengths()
 
     def __len__(self) -> int:

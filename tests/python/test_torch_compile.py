@@ -239,3 +239,12 @@ def test_export():
     assert exported(torch.arange(7.0), torch.tensor([0, 1, 4, 7])).tolist() == [0, 2, 5]
     with raises(RuntimeError, "no autograd formula"):
         exported(*example).sum().backward()
+
+
+def test_export_names_what_it_cannot_trace():
+    class Lengths(torch.nn.Module):
+        def forward(self, values):
+            return sr.Batch([values]).lengths
+
+    with raises(RuntimeError, "Batch.lengths: the tensors are being traced"):
+        torch.export.export(Lengths(), (torch.ones(3),))
