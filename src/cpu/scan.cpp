@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "cpu/piece_scanner.h"
 #include "cpu/scan_tile.h"
 #include "cpu/softmax_loops.h"
 #include "cpu/thread_pool.h"
@@ -21,11 +22,10 @@ class Scanning {
   using Value = typename Reducer::Value;
   using Slot = typename Reducer::State;
 
-  explicit Scanning(const ScanManner& manner)
-      : start_(scan_start<Reducer>(manner)), exclusive_(manner.exclusive) {}
+  explicit Scanning(const ScanManner& manner) : pieces_(manner) {}
 
   void rows(const Value* in, Value* out, std::span<const Place> places) const {
-    for (const Place row : places) scan_piece(in + row.begin, out + row.begin, row.length);
+    pieces_.rows(in, out, places);
   }
 
   /// Only whole chunks are ever added to others.
@@ -68,7 +68,7 @@ class Scanning {
     }
     // The one pass over the output is then in whole vectors.
     std::array<Value, kChunk + kPieceOverrun> alone;  // NOLINT(*-member-init)
-    scan_piece(in, alone.data(), length);
+    pieces_.piece(in, alone.data(), length);
     for (int i = 0; i < length; ++i) {
       Slot state = Reducer::step(carries[0], alone[i], 0);
       for (int above = 1; above < kChunkLevels; ++above)
@@ -78,31 +78,8 @@ class Scanning {
   }
 
  private:
-  void scan_piece(const Value* in, Value* out, int length) const {
-    // An exclusive scan is an inclusive one, a place later.
-    if (exclusive_) {
-      *out++ = Reducer::finish(start_, 0);
-      --length;
-    }
-    const Slot start = start_;
-    Slot carry = start;
-    const auto scan_segment = [&](int count) {
-      Slot running = start;
-      for (int i = 0; i < count; ++i) {
-        running = Reducer::step(running, in[i], 0);
-        out[i] = Reducer::finish(Reducer::combine(carry, running), 0);
-      }
-      carry = Reducer::combine(carry, running);
-    };
-    for (; length > kScanGroup; length -= kScanGroup, in += kScanGroup, out += kScanGroup)
-      scan_segment(kScanGroup);
-    // A short row goes on past its end, where the next will write: that costs less than a wrong
-    // guess.
-    length <= kPieceOverrun ? scan_segment(kPieceOverrun) : scan_segment(length);
-  }
-
-  Slot start_;
-  bool exclusive_;
+  PieceScanner<Reducer> pieces_;
+  Slot start_ = pieces_.start();
 };
 
 template <class Real, bool kLog>

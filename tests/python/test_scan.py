@@ -75,6 +75,16 @@ def test_lengths_around_each_threshold(backend, features):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("cumsum", "f4"), ("cumprod", "f4"), ("cummin", "i4"), ("cummax", "u4")]
+)
+def test_short_rows_among_longer_ones(backend, name, dtype):
+    lengths = np.random.default_rng(0).permutation([*range(19)] * 5 + [*range(126, 131), 256, 1024])
+    rows = random_rows(lengths, np.dtype(dtype), around_one=True)
+    for layout, options in itertools.product(("ragged", "padded"), DIRECTIONS):
+        check(backend, name, layout, rows, **options)
+
+
 def test_rows_of_several_levels(backend):
     rows = random_rows([7, CHUNK * CHUNK * 2 + 50, 3, CHUNK * CHUNK], F)
     check(backend, "cumsum", "ragged", rows)
