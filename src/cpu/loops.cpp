@@ -5,6 +5,7 @@
 
 #include "core/message.h"
 #include "cpu/lanes.h"
+#include "cpu/quads.h"
 #include "cpu/targets.h"
 #include "rules/order.h"
 #include "rules/result.h"
@@ -21,19 +22,11 @@ namespace {
 /// Four places of kLanes rows, turned so that each place is one vector across the rows.
 template <class Value>
 void transpose_places(const Value* values, const int* begins, Value (&places)[4][kLanes]) {
-  using Quad [[gnu::vector_size(4 * sizeof(Value))]] = Value;
   for (int row = 0; row < kLanes; row += 4) {
-    Quad in[4];
-    for (int i = 0; i < 4; ++i) std::memcpy(&in[i], values + begins[row + i], sizeof(Quad));
-    const Quad mixed[4] = {__builtin_shufflevector(in[0], in[1], 0, 4, 1, 5),
-                           __builtin_shufflevector(in[0], in[1], 2, 6, 3, 7),
-                           __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5),
-                           __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7)};
-    const Quad out[4] = {__builtin_shufflevector(mixed[0], mixed[2], 0, 1, 4, 5),
-                         __builtin_shufflevector(mixed[0], mixed[2], 2, 3, 6, 7),
-                         __builtin_shufflevector(mixed[1], mixed[3], 0, 1, 4, 5),
-                         __builtin_shufflevector(mixed[1], mixed[3], 2, 3, 6, 7)};
-    for (int i = 0; i < 4; ++i) std::memcpy(&places[i][row], &out[i], sizeof(Quad));
+    Quad<Value> square[4];
+    for (int i = 0; i < 4; ++i) std::memcpy(&square[i], values + begins[row + i], sizeof square[i]);
+    transpose(square);
+    for (int i = 0; i < 4; ++i) std::memcpy(&places[i][row], &square[i], sizeof square[i]);
   }
 }
 

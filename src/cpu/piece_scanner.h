@@ -6,7 +6,8 @@
 #include <cstring>
 #include <span>
 
-#include "cpu/softmax_loops.h"
+#include "cpu/quads.h"
+#include "cpu/scan_tile.h"
 
 namespace serried::cpu {
 
@@ -81,22 +82,12 @@ class PieceScanner {
   /// With wider values, or states that are keys, the baseline's vectors are slower than scalars.
   static constexpr bool kGoesAbreast = sizeof(Value) == 4 && kSame<State, Value>;
   static constexpr int kAbreast = 4;
-  using Vector [[gnu::vector_size(kAbreast * sizeof(Value))]] = Value;
+  using Vector = Quad<Value>;
 
   /// An exclusive scan is an inclusive one, a place later. Gives where that one starts.
   Value* open(Value* out) const {
     if (exclusive_) *out++ = Reducer::finish(start_, 0);
     return out;
-  }
-
-  static void transpose(Vector (&square)[kAbreast]) {
-    for (int round = 0; round < 2; ++round) {
-      const auto [a, b, c, d] = square;
-      square[0] = __builtin_shufflevector(a, c, 0, 4, 1, 5);
-      square[1] = __builtin_shufflevector(a, c, 2, 6, 3, 7);
-      square[2] = __builtin_shufflevector(b, d, 0, 4, 1, 5);
-      square[3] = __builtin_shufflevector(b, d, 2, 6, 3, 7);
-    }
   }
 
   /// The running values of `kPlaces` from each `first_of(lane)`.

@@ -31,10 +31,10 @@ class Scanning {
   /// Only whole chunks are ever added to others.
   [[nodiscard]] Slot measure(const Value* in, int length) const {
     constexpr int kTogether = 8;  // segments, whose steps need not wait for each other
-    Slot total = start_;
+    Slot total = pieces_.start();
     for (int first = 0; length == kChunk && first < kChunk; first += kTogether * kScanGroup) {
       std::array<Slot, kTogether> segments{};
-      segments.fill(start_);
+      segments.fill(pieces_.start());
       for (int i = 0; i < kScanGroup; ++i) {
         for (int n = 0; n < kTogether; ++n)
           segments[n] = Reducer::step(segments[n], in[first + n * kScanGroup + i], 0);
@@ -48,7 +48,7 @@ class Scanning {
   void join(Slot* slots, Extent row) const {
     for (ChunkLevel level = ChunkLevel::of(row);; level = level.above()) {
       for (int64_t first = 0; first < level.count; first += kScanGroup) {
-        Slot running = start_;
+        Slot running = pieces_.start();
         for (int64_t i = first; i < lesser<int64_t>(first + kScanGroup, level.count); ++i)
           running = Reducer::combine(running, std::exchange(slots[level.first + i], running));
         if (level.is_top()) return;
@@ -62,7 +62,7 @@ class Scanning {
     std::array<Slot, kChunkLevels> carries{};
     ChunkLevel level = ChunkLevel::of(piece.extent);
     for (int64_t own = piece.chunk; Slot& carry : carries) {
-      carry = own > 0 ? slots[level.first + own] : start_;
+      carry = own > 0 ? slots[level.first + own] : pieces_.start();
       level = level.above();
       own /= kScanGroup;
     }
@@ -79,7 +79,6 @@ class Scanning {
 
  private:
   PieceScanner<Reducer> pieces_;
-  Slot start_ = pieces_.start();
 };
 
 template <class Real, bool kLog>

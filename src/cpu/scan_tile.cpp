@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cpu/softmax_loops.h"
 #include "cpu/stretches.h"
 #include "rules/cast.h"
 

@@ -11,6 +11,9 @@
 
 namespace serried::cpu {
 
+/// The loops of scans and softmax may read and write this many elements past the end of a piece.
+constexpr int kPieceOverrun = 16;
+
 /// One chunk of a row that has several.
 struct LongPiece {
   int64_t row;

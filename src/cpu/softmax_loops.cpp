@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "cpu/scan_tile.h"
 #include "cpu/targets.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -5,9 +5,6 @@
 
 namespace serried::cpu {
 
-/// The loops of scans and softmax may read and write this many elements past the end of a piece.
-constexpr int kPieceOverrun = 16;
-
 template <class Real>
 struct SoftmaxLoops {
   /// Whole rows, in the order that they lie in.
