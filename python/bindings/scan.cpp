@@ -1,6 +1,7 @@
 #include "ops/scan.h"
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
@@ -37,17 +38,17 @@ nb::object scan(nb::handle name, nb::handle x, nb::handle axis, nb::handle exclu
   return output.first;
 }
 
-cuda::Program scan_program(const std::string& name, nb::handle x) {
+std::vector<cuda::Program> scan_programs(const std::string& name, nb::handle x) {
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
-  return ops::Scan(reducer_of(name), input, {}).gpu_program();
+  return ops::Scan(reducer_of(name), input, {}).gpu_programs();
 }
 
 }  // namespace
 
 void bind_scan(nb::module_& module) {
   define_family<scan>(module, "scan");
-  module.def("scan_program", scan_program,
+  module.def("scan_programs", scan_programs,
              "The GPU kernels of the function `name`, wherever `x` is.");
 }
 

@@ -1,7 +1,6 @@
 #include "cuda/launch.h"
 
 #include <atomic>
-#include <future>
 #include <mutex>
 #include <unordered_map>
 
@@ -35,6 +34,11 @@ Module& find_module(const Stream& stream, std::string key) {
   return modules[key];
 }
 
+bool is_loaded(Module& module) {
+  const std::scoped_lock loading(module.loading);
+  return !module.kernels.empty();
+}
+
 template <class MakeBinary>
 const std::vector<CUfunction>& load_once(Module& module, MakeBinary make_binary) {
   const std::scoped_lock loading(module.loading);
@@ -50,18 +54,15 @@ const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string ke
                    [&] { return compile(make_program(), stream.gpu().architecture); });
 }
 
-bool is_loaded(const Stream& stream, std::string key) {
-  Module& module = find_module(stream, std::move(key));
-  const std::scoped_lock loading(module.loading);
-  return !module.kernels.empty();
+void SideBySideLoader::add(std::string key, const std::function<Program()>& make_program) {
+  if (is_loaded(find_module(stream_, key)) || compiling_.contains(key)) return;
+  compiling_[std::move(key)] =
+      std::async(std::launch::async, compile, make_program(), stream_.gpu().architecture);
 }
 
-void load_side_by_side(const Stream& stream, const std::map<std::string, Program>& programs) {
-  std::map<std::string, std::future<Binary>> compiling;
-  for (const auto& [key, program] : programs)
-    compiling[key] = std::async(std::launch::async, compile, program, stream.gpu().architecture);
-  for (auto& entry : compiling)
-    load_once(find_module(stream, entry.first), [&] { return entry.second.get(); });
+void SideBySideLoader::finish() {
+  for (auto& entry : compiling_)
+    load_once(find_module(stream_, entry.first), [&] { return entry.second.get(); });
 }
 
 void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,

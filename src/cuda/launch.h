@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <initializer_list>
 #include <map>
 #include <string>
@@ -23,10 +24,18 @@ using jit::type_name;
 const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string key,
                                             const std::function<Program()>& make_program);
 
-bool is_loaded(const Stream& stream, std::string key);
+/// Loads several programs ahead of load_kernels(), and compiles each on a thread of its own.
+class SideBySideLoader {
+ public:
+  explicit SideBySideLoader(const Stream& stream) : stream_(stream) {}
 
-/// Compiles each program on a thread of its own, and loads it under its key.
-void load_side_by_side(const Stream& stream, const std::map<std::string, Program>& programs);
+  void add(std::string key, const std::function<Program()>& make_program);
+  void finish();
+
+ private:
+  const Stream& stream_;
+  std::map<std::string, std::future<Binary>> compiling_;
+};
 
 /// A kernel always gets the same.
 struct BlockShape {

@@ -10,48 +10,84 @@
 namespace serried::cuda {
 namespace {
 
-enum ScanKernel : unsigned char { kPrepare, kTiles, kLongRows };
+/// Each is compiled by itself, so that a call compiles only what it launches.
+enum class Stage : unsigned char { prepare, tiles, long_rows };
 
 int panel_width(const ScanProblem& problem) {
   return static_cast<int>(
       std::bit_ceil<uint64_t>(std::min<int64_t>(problem.layout.features, kScanMostWidth)));
 }
 
-std::string program_key(const ScanProblem& problem) {
+bool is_packed(const ScanProblem& problem) {
+  return problem.layout.in.packed && problem.layout.out.packed;
+}
+
+int64_t tile_count(const ScanProblem& problem) {
+  return scan_tiling(panel_width(problem)).tile_count(problem.layout.in.source.rows);
+}
+
+bool has_stage(const ScanProblem& problem, Stage stage) {
+  const int64_t longest = problem.layout.in.source.longest;
+  if (stage == Stage::prepare) return longest > kChunk || tile_count(problem) > 1;
+  return stage == Stage::tiles || (problem.kind != ScanProblem::Kind::scan &&
+                                   longest > longest_held_row(panel_width(problem)));
+}
+
+template <class Visit>
+void for_each_stage(const ScanProblem& problem, Visit visit) {
+  for (const Stage stage : {Stage::prepare, Stage::tiles, Stage::long_rows}) {
+    if (has_stage(problem, stage)) visit(stage);
+  }
+}
+
+std::string program_key(const ScanProblem& problem, Stage stage) {
+  if (stage == Stage::prepare) return "n";
   return {'n',
+          static_cast<char>(stage),
           static_cast<char>(problem.kind),
           static_cast<char>(problem.reducer.index),
           static_cast<char>(problem.reducer.work),
           static_cast<char>(problem.layout.in.source.dtype),
           static_cast<char>(problem.layout.out.source.dtype),
-          static_cast<char>(panel_width(problem))};
+          static_cast<char>(panel_width(problem)),
+          static_cast<char>(is_packed(problem))};
+}
+
+Program make_program(const ScanProblem& problem, Stage stage) {
+  if (stage == Stage::prepare)
+    return {"cuda/kernels/prepare_scan.cuh", {"serried::cuda::prepare_scan"}};
+  const auto kernel = [&](const char* name, const auto& second, const auto& third) {
+    return message("serried::cuda::", name, '<', element_name(problem.layout.in.source.dtype), ", ",
+                   second, ", ", std::boolalpha, third, ", ", panel_width(problem), ", ",
+                   is_packed(problem), '>');
+  };
+  if (problem.kind == ScanProblem::Kind::scan) {
+    std::string reducer;
+    visit_scan_reducer(problem.reducer, [&](auto own) { reducer = type_name<decltype(own)>(); });
+    return {"cuda/kernels/scan.cuh",
+            {kernel("scan_tiles", reducer, element_name(problem.layout.out.source.dtype))}};
+  }
+  return {
+      "cuda/kernels/softmax.cuh",
+      {kernel(stage == Stage::tiles ? "softmax_tiles" : "softmax_long_rows",
+              element_name(problem.reducer.work), problem.kind == ScanProblem::Kind::log_softmax)}};
 }
 
 }  // namespace
 
-Program scan_program(const ScanProblem& problem) {
-  const std::string in = element_name(problem.layout.in.source.dtype);
-  if (problem.kind == ScanProblem::Kind::scan) {
-    std::string reducer;
-    visit_scan_reducer(problem.reducer, [&](auto own) { reducer = type_name<decltype(own)>(); });
-    return {
-        "cuda/kernels/scan.cuh",
-        {"serried::cuda::prepare_scan",
-         message("serried::cuda::scan_tiles<", in, ", ", reducer, ", ",
-                 element_name(problem.layout.out.source.dtype), ", ", panel_width(problem), '>')}};
-  }
-  const std::string arguments =
-      message('<', in, ", ", element_name(problem.reducer.work), ", ", std::boolalpha,
-              problem.kind == ScanProblem::Kind::log_softmax, ", ", panel_width(problem), '>');
-  return {"cuda/kernels/softmax.cuh",
-          {"serried::cuda::prepare_scan", "serried::cuda::softmax_tiles" + arguments,
-           "serried::cuda::softmax_long_rows" + arguments}};
+std::vector<Program> scan_programs(const ScanProblem& problem) {
+  std::vector<Program> programs;
+  for_each_stage(problem, [&](Stage stage) { programs.push_back(make_program(problem, stage)); });
+  return programs;
 }
 
 void scan(const ScanProblem& problem, const Context& context) {
   const Stream stream(context);
-  const auto& kernels =
-      load_kernels(stream, program_key(problem), [&] { return scan_program(problem); });
+  SideBySideLoader loader(stream);
+  for_each_stage(problem, [&](Stage stage) {
+    loader.add(program_key(problem, stage), [&] { return make_program(problem, stage); });
+  });
+  loader.finish();
   const DeviceTable in_table(stream, problem.in_table);
   const DeviceTable out_table(stream, problem.out_table);
 
@@ -63,7 +99,7 @@ void scan(const ScanProblem& problem, const Context& context) {
   const int width = panel_width(problem);
   arguments.manner = problem.manner;
   arguments.tiling = scan_tiling(width);
-  arguments.tiles = arguments.tiling.tile_count(layout.rows.rows);
+  arguments.tiles = tile_count(problem);
   const int64_t panels = ceil_div(layout.features, int64_t{width});
   arguments.panels = static_cast<uint32_t>(panels);
 
@@ -72,33 +108,33 @@ void scan(const ScanProblem& problem, const Context& context) {
     arguments.places_per_line = static_cast<int>(kLineBytes / step);
 
   const bool is_scan = problem.kind == ScanProblem::Kind::scan;
-  const int64_t longest = layout.in.source.longest;
   const std::size_t work_bytes = info(problem.reducer.work).bytes;
   const Scratch scratch(stream, [&](Carver& carver) {
     if (arguments.tiles > 1) arguments.cuts = carver.take<Cut>(arguments.tiles + 1);
-    if (longest <= kChunk) return;
+    if (layout.in.source.longest <= kChunk) return;
     arguments.counters = carver.take<ScanCounters>(1);
     arguments.slots = slot_count(layout.rows.rows);
     arguments.word_count = arguments.slots * layout.features * (is_scan ? 1 : 2) * work_bytes / 4;
     arguments.words = carver.take<uint64_t>(arguments.word_count);
-    if (is_scan || longest <= longest_held_row(width)) return;
+    if (!has_stage(problem, Stage::long_rows)) return;
     arguments.most_deferred =
         (arguments.tiles + layout.rows.rows.values / longest_held_row(width)) * panels;
     arguments.deferred = carver.take<Deferred>(arguments.most_deferred);
   });
 
-  if (arguments.tiles > 1 || longest > kChunk) {
-    const int64_t threads = std::max((arguments.tiles + 1) * kCutTeam, arguments.word_count / 8);
-    launch(stream, kernels[kPrepare], ceil_div(threads, int64_t{kBlockThreads}), {&arguments});
-  }
+  const auto run = [&](Stage stage, int64_t blocks, BlockShape shape) {
+    if (!has_stage(problem, stage)) return;
+    const auto& kernels = load_kernels(stream, program_key(problem, stage),
+                                       [&] { return make_program(problem, stage); });
+    launch(stream, kernels[0], blocks, {&arguments}, shape);
+  };
+  const int64_t threads = std::max((arguments.tiles + 1) * kCutTeam, arguments.word_count / 8);
+  run(Stage::prepare, ceil_div(threads, int64_t{kBlockThreads}), {});
   const BlockShape shape{kBlockThreads, kScanRoomElements * work_bytes};
-  launch(stream, kernels[kTiles], arguments.tiles * panels, {&arguments}, shape);
-  if (arguments.deferred != nullptr) {
-    const int64_t blocks = int64_t{kSoftmaxWaves} * scan_blocks(static_cast<int>(work_bytes)) *
-                           stream.gpu().multiprocessors;
-    launch(stream, kernels[kLongRows], std::min(blocks, arguments.most_deferred), {&arguments},
-           shape);
-  }
+  run(Stage::tiles, arguments.tiles * panels, shape);
+  const int64_t resident =
+      int64_t{scan_blocks(static_cast<int>(work_bytes))} * stream.gpu().multiprocessors;
+  run(Stage::long_rows, std::min(kSoftmaxWaves * resident, arguments.most_deferred), shape);
   in_table.keep();
   out_table.keep();
 }

@@ -9,6 +9,6 @@ namespace serried::cuda {
 
 void scan(const ScanProblem& problem, const Context& context);
 
-Program scan_program(const ScanProblem& problem);
+std::vector<Program> scan_programs(const ScanProblem& problem);
 
 }  // namespace serried::cuda

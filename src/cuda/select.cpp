@@ -140,12 +140,11 @@ void select(const SelectProblem& problem, const Context& context) {
   selection.values.rows = values_table.relocate(selection.values.rows);
 
   SelectPlan plan(selection);
-  std::map<std::string, Program> missing;
+  SideBySideLoader loader(stream);
   for_each_stage(plan, [&](Stage stage, LineClass) {
-    if (!is_loaded(stream, program_key(plan, stage)))
-      missing[program_key(plan, stage)] = make_program(plan, stage);
+    loader.add(program_key(plan, stage), [&] { return make_program(plan, stage); });
   });
-  load_side_by_side(stream, missing);
+  loader.finish();
   const Scratch scratch(stream, [&](Carver& carver) { plan.carve(carver); });
   if (plan.lists_lines) {
     check(driver().cuMemsetD8Async(address(plan.arguments.lists[0].totals), 0,

@@ -34,12 +34,10 @@ std::string stage_key(const update::Bodies& bodies, std::size_t stage) {
 /// The folding kernel is loaded even if these sizes do not need it, as others may.
 void load_both(const Stream& stream, const update::Bodies& bodies) {
   if (bodies.updating.empty() || bodies.folding.empty()) return;
-  std::map<std::string, Program> missing;
-  for (const std::size_t stage : {0, 1}) {
-    if (!is_loaded(stream, stage_key(bodies, stage)))
-      missing[stage_key(bodies, stage)] = stage_program(bodies, stage);
-  }
-  load_side_by_side(stream, missing);
+  SideBySideLoader loader(stream);
+  for (const std::size_t stage : {0, 1})
+    loader.add(stage_key(bodies, stage), [&] { return stage_program(bodies, stage); });
+  loader.finish();
 }
 
 }  // namespace

@@ -97,10 +97,10 @@ void Scan::run(const Input& out, const Context& context) const {
                            : cpu::scan(problem(written), context);
 }
 
-cuda::Program Scan::gpu_program() const {
+std::vector<cuda::Program> Scan::gpu_programs() const {
   RowSet out = rows_;
   out.source.dtype = result_.dtype;
-  return cuda::scan_program(problem(out));
+  return cuda::scan_programs(problem(out));
 }
 
 }  // namespace ops

@@ -18,7 +18,7 @@ class Scan {
   void run(const Input& out, const Context& context) const;
 
   /// The kernels that run() would need on a GPU.
-  [[nodiscard]] cuda::Program gpu_program() const;
+  [[nodiscard]] std::vector<cuda::Program> gpu_programs() const;
 
  private:
   [[nodiscard]] RowSet lines_of(const Input& operand, const char* name) const;

@@ -100,6 +100,7 @@ MATHS(cospi);
 #include "cuda/kernels/indices.cuh"
 #include "cuda/kernels/join_offsets.cuh"
 #include "cuda/kernels/places.cuh"
+#include "cuda/kernels/prepare_scan.cuh"
 #include "cuda/kernels/radix_sort.cuh"
 #include "cuda/kernels/reduce.cuh"
 #include "cuda/kernels/scan.cuh"

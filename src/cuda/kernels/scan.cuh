@@ -150,23 +150,24 @@ class TileScan {
   State start_;
 };
 
-template <class In, class Reducer, class Out, int kWidth>
+template <class In, class Reducer, class Out, int kWidth, bool kPacked>
 __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(typename Reducer::Value)))
     scan_tiles(const __grid_constant__ ScanArguments arguments) {
   using Value = typename Reducer::Value;
   __shared__ PiecePlan plan;
-  with_tile<In, Value, kWidth>(arguments, plan, [&](const Tile& tile, int64_t first_feature) {
-    const TileScan<Reducer, kWidth> scan(arguments, plan, first_feature);
-    scan.scan_pieces(tile);
-    __syncthreads();
-    if (plan.long_count() > 0) {
-      scan.join_chunks();
-      __syncthreads();
-    }
-    TileMover<Value, kWidth>(arguments.layout, arguments.layout.out, tile, first_feature, 0,
-                             tile.values)
-        .template store<Out>([](Value value) { return value; });
-  });
+  with_tile<In, Value, kWidth, kPacked>(
+      arguments, plan, [&](const Tile& tile, int64_t first_feature) {
+        const TileScan<Reducer, kWidth> scan(arguments, plan, first_feature);
+        scan.scan_pieces(tile);
+        __syncthreads();
+        if (plan.long_count() > 0) {
+          scan.join_chunks();
+          __syncthreads();
+        }
+        TileMover<Value, kWidth, kPacked>(arguments.layout, arguments.layout.out, tile,
+                                          first_feature, 0, tile.values)
+            .template store<Out>([](Value value) { return value; });
+      });
 }
 
 }  // namespace serried::cuda

@@ -183,7 +183,7 @@ struct Run {
 
 /// Calls `work(tile, first feature)` for the block's tile, with its values loaded and its pieces
 /// planned. Blocks take tiles in the order they start, so that one which is waited for is running.
-template <class In, class Value, int kWidth, class Work>
+template <class In, class Value, int kWidth, bool kPacked, class Work>
 void with_tile(const ScanArguments& arguments, PiecePlan& plan, Work work) {
   __shared__ uint32_t ticket;
   await_previous_kernel();
@@ -215,7 +215,7 @@ void with_tile(const ScanArguments& arguments, PiecePlan& plan, Work work) {
     }
     tile.values = lesser(tile.values, kPlaces);
 
-    TileMover<Value, kWidth>(layout, layout.in, tile, first_feature, 0, tile.values)
+    TileMover<Value, kWidth, kPacked>(layout, layout.in, tile, first_feature, 0, tile.values)
         .template load<In>();
     plan.fill(arguments, tile);
     __syncthreads();

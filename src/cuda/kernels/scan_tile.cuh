@@ -7,17 +7,6 @@
 
 namespace serried::cuda {
 
-/// Finds the tiles, and clears what blocks will wait on.
-__global__ void prepare_scan(const __grid_constant__ ScanArguments arguments) {
-  await_previous_kernel();
-  const int64_t threads = int64_t{gridDim.x} * kBlockThreads;
-  for (int64_t i = grid_thread_index(); i < arguments.word_count; i += threads)
-    arguments.words[i] = 0;
-  if (grid_thread_index() == 0 && arguments.counters != nullptr) *arguments.counters = {};
-  if (arguments.cuts != nullptr)
-    find_own_cut(arguments.layout.rows, arguments.tiling, arguments.tiles + 1, arguments.cuts);
-}
-
 inline void report_bad_offsets(const ScanArguments& arguments) {
   if (arguments.counters != nullptr)
     *static_cast<volatile uint32_t*>(&arguments.counters->broken) = 1;
@@ -67,8 +56,9 @@ struct TileRoom {
 };
 
 /// Moves a tile between memory and the room. kWidth warps share kChunk places, and each thread
-/// takes one feature at every kScanGroup-th of them.
-template <class Value, int kWidth>
+/// takes one feature at every kScanGroup-th of them. Where all memory is known to be
+/// packed, leaving out the search for rows saves a third of the time to compile.
+template <class Value, int kWidth, bool kPacked>
 class TileMover {
  public:
   /// Only the tile's places from `begin` up to `end`.
@@ -89,7 +79,7 @@ class TileMover {
     begin_ = steps_to(begin);
     end_ = feature_ < layout.features ? steps_to(end) : 0;
     if (begin_ >= end_) return;
-    if (memory.packed) {
+    if (kPacked || memory.packed) {
       stretch_ = memory.from_place(rows_, first_place_, feature_);
       return;
     }
@@ -145,7 +135,7 @@ class TileMover {
   static constexpr int kPitch = TileRoom<Value, kWidth>::kPitch;
 
   /// The warp decides together, since going both ways would double its wait.
-  [[nodiscard]] bool is_straight() const { return __all_sync(kWholeWarp, straight_); }
+  [[nodiscard]] bool is_straight() const { return kPacked || __all_sync(kWholeWarp, straight_); }
 
   [[nodiscard]] int64_t address(int i) const {
     return address_at(rows_, memory_, first_place_ + i * kScanGroup, feature_, low_, high_);

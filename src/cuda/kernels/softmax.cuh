@@ -35,17 +35,16 @@ void weigh_vast_rows(const ScanArguments& arguments, const PiecePlan& plan, int6
   for_pieces([](const LongPiece& piece, int feature, const Board<Mass<Real>>& board) {
     const Real* own = Room::at(feature, piece.begin + warp_lane());
     const int left = piece.length - warp_lane();
-    Real values[kScanGroup];
+    const auto value = [&](int i) {
+      return i * kWarp < left ? own[i * Room::kPitch] : -infinity<Real>();
+    };
     Real peak = Mass<Real>::least_peak();
 #pragma unroll
-    for (int i = 0; i < kScanGroup; ++i) {
-      values[i] = i * kWarp < left ? own[i * Room::kPitch] : -infinity<Real>();
-      peak = ::fmax(peak, values[i]);
-    }
+    for (int i = 0; i < kScanGroup; ++i) peak = ::fmax(peak, value(i));
     peak = join_warp(peak, greater<Real>);
     Real sum = 0;
-#pragma unroll
-    for (const Real value : values) sum += exponential(value - peak);
+#pragma unroll 8
+    for (int i = 0; i < kScanGroup; ++i) sum += exponential(value(i) - peak);
     board.post(first_slot(piece.row) + piece.chunk,
                {peak, join_warp(sum, [](Real a, Real b) { return a + b; })});
   });
@@ -206,44 +205,49 @@ class TileSoftmax {
   const Real* next_end_;
 };
 
-template <class Element, class Real, bool kLog, int kWidth>
+template <class Element, class Real, bool kLog, int kWidth, bool kPacked>
 __global__ void __launch_bounds__(kBlockThreads, softmax_blocks(sizeof(Real)))
     softmax_tiles(const __grid_constant__ ScanArguments arguments) {
   __shared__ PiecePlan plan;
-  with_tile<Element, Real, kWidth>(arguments, plan, [&](const Tile& tile, int64_t first_feature) {
-    // Rows that the chip cannot hold are longer than a tile, and so lie at its ends.
-    const LongPiece& piece = plan.long_pieces.items[lesser(warp_lane(), PiecePlan::kMostLong - 1)];
-    const bool deferred =
-        warp_lane() < plan.long_count() && piece.row.length > longest_held_row(kWidth);
-    const bool leads = deferred && piece.row.start <= tile.first_value;
-    const int begin = __reduce_max_sync(kWholeWarp, leads ? piece.begin + piece.length : 0);
-    const int end = __reduce_min_sync(kWholeWarp, deferred && !leads ? piece.begin : tile.values);
+  with_tile<Element, Real, kWidth, kPacked>(
+      arguments, plan, [&](const Tile& tile, int64_t first_feature) {
+        // Rows that the chip cannot hold are longer than a tile, and so lie at its ends.
+        const LongPiece& piece =
+            plan.long_pieces.items[lesser(warp_lane(), PiecePlan::kMostLong - 1)];
+        const bool deferred =
+            warp_lane() < plan.long_count() && piece.row.length > longest_held_row(kWidth);
+        const bool leads = deferred && piece.row.start <= tile.first_value;
+        const int begin = __reduce_max_sync(kWholeWarp, leads ? piece.begin + piece.length : 0);
+        const int end =
+            __reduce_min_sync(kWholeWarp, deferred && !leads ? piece.begin : tile.values);
 
-    if (block_warp() == kBlockThreads / kWarp - 1 && deferred &&
-        (piece.begin == 0 || piece.chunk == 0)) {
-      const uint32_t at = atomicAdd(&arguments.counters->deferred, 1);
-      if (at < arguments.most_deferred) {
-        arguments.deferred[at] = {piece.number, tile.first_value + piece.begin,
-                                  leads ? begin : tile.values - piece.begin,
-                                  static_cast<uint32_t>(first_feature / kWidth)};
-      }
-    }
-    const bool vast = deferred && has_levels(piece);
-    if (__any_sync(kWholeWarp, vast)) weigh_vast_rows<Real, kWidth>(arguments, plan, first_feature);
-    if (begin < end || __any_sync(kWholeWarp, deferred && !vast))
-      TileSoftmax<Real, kLog, kWidth>(arguments, plan, tile, first_feature).run(begin < end);
-    if (begin >= end) return;
-    TileMover<Real, kWidth>(arguments.layout, arguments.layout.out, tile, first_feature, begin, end)
-        .template store<Element>([](Real value) { return value; });
-  });
+        if (block_warp() == kBlockThreads / kWarp - 1 && deferred &&
+            (piece.begin == 0 || piece.chunk == 0)) {
+          const uint32_t at = atomicAdd(&arguments.counters->deferred, 1);
+          if (at < arguments.most_deferred) {
+            arguments.deferred[at] = {piece.number, tile.first_value + piece.begin,
+                                      leads ? begin : tile.values - piece.begin,
+                                      static_cast<uint32_t>(first_feature / kWidth)};
+          }
+        }
+        const bool vast = deferred && has_levels(piece);
+        if (__any_sync(kWholeWarp, vast))
+          weigh_vast_rows<Real, kWidth>(arguments, plan, first_feature);
+        if (begin < end || __any_sync(kWholeWarp, deferred && !vast))
+          TileSoftmax<Real, kLog, kWidth>(arguments, plan, tile, first_feature).run(begin < end);
+        if (begin >= end) return;
+        TileMover<Real, kWidth, kPacked>(arguments.layout, arguments.layout.out, tile,
+                                         first_feature, begin, end)
+            .template store<Element>([](Real value) { return value; });
+      });
 }
 
 /// Blocks go through what was deferred from the last to the first, as the last is still in the
 /// cache.
-template <class Element, class Real, bool kLog, int kWidth>
+template <class Element, class Real, bool kLog, int kWidth, bool kPacked>
 __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
     softmax_long_rows(const __grid_constant__ ScanArguments arguments) {
-  using Mover = TileMover<Real, kWidth>;
+  using Mover = TileMover<Real, kWidth, kPacked>;
   using Rule = SoftmaxRule<Real, kLog>;
   __shared__ Real peaks[kBlockThreads / kWarp];
   __shared__ Real scales[kBlockThreads / kWarp];
