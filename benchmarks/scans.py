@@ -108,23 +108,46 @@ def _dense(machine: Machine, name: str, x: torch.Tensor, axis: int) -> Row:
     return Row(case, machine.time(ours), machine.floor(x, out), peers)
 
 
+def _expand(machine: Machine, distribution: str, *features: int) -> Row:
+    x = random_rows(machine, distribution, *features)
+    sums = sr.sum(x)
+    out = sr.expand(sums, x)
+    assert torch.equal(out.values, sums[x.row_ids()])
+    return Row(
+        ", ".join(["expand", distribution, *(f"{count} features" for count in features)]),
+        machine.time(partial(sr.expand, sums, x, out=out)),
+        machine.floor(sums, x.offsets, x.values),
+    )
+
+
+def _take_vectors(machine: Machine, width: int) -> Row:
+    x = machine.random(machine.values // width, width)
+    order = torch.randperm(len(x), device=machine.device)
+    out = sr.take(x, order, 0)
+    assert torch.equal(out, x[order])
+    return Row(
+        f"take, shuffled vectors of {width}",
+        machine.time(partial(sr.take, x, order, 0, out=out)),
+        machine.floor(x, order, out),
+        machine.time_peers({"PyTorch": partial(torch.index_select, x, 0, order, out=out)}),
+    )
+
+
 def others(machine: Machine) -> Iterator[Row]:
     matrix = machine.random(machine.values // DENSE_ROW, DENSE_ROW)
     yield _dense(machine, "cumsum", matrix, 0)
     yield _dense(machine, "cumsum", matrix.double(), 1)
     yield _dense(machine, "softmax", matrix.bfloat16(), 1)
     yield _dense(machine, "log_softmax", matrix, 1)
+    for distribution in ("tiny", "powerlaw", "single"):
+        yield _expand(machine, distribution)
+    yield _expand(machine, "powerlaw", 32)
+    yield _take_vectors(machine, 32)
     for distribution in ("tiny", "powerlaw"):
         x = random_rows(machine, distribution)
-        sums, rows = sr.sum(x), torch.randperm(len(x), device=machine.device)
-        spread, taken = sr.expand(sums, x), sr.take_rows(x, rows)
-        assert torch.equal(spread.values, sums[x.row_ids()])
-        assert torch.equal(sr.sum(taken), sums[rows])
-        yield Row(
-            f"expand, {distribution}",
-            machine.time(partial(sr.expand, sums, x, out=spread)),
-            machine.floor(sums, x.offsets, x.values),
-        )
+        rows = torch.randperm(len(x), device=machine.device)
+        taken = sr.take_rows(x, rows)
+        assert torch.equal(sr.sum(taken), sr.sum(x)[rows])
         floor = 2 * machine.floor(x.values, x.offsets) + machine.floor(rows)
         yield Row(
             f"take_rows, shuffled, {distribution}",

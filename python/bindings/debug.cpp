@@ -10,6 +10,7 @@
 #include "cpu/tuning.h"
 #include "cuda/compress.h"
 #include "cuda/cuts.h"
+#include "cuda/expand.h"
 #include "cuda/indices.h"
 #include "cuda/kernels/scan_arguments.h"
 #include "cuda/launch.h"
@@ -67,6 +68,7 @@ nb::dict tuning() {
   constants["scan_most_width"] = cuda::kScanMostWidth;
   constants["softmax_held_row"] = cuda::longest_held_row(1);
   constants["cpu_scan_tile"] = cpu::kScanTileValues;
+  constants["expand_tile"] = cuda::kExpandTiling.size;
   return constants;
 }
 
@@ -103,6 +105,8 @@ void bind_debug(nb::module_& module) {
         return cuda::compress_program(parse_dtype(dtype, "dtype"), features);
       },
       "The kernels of compress, with or without features.");
+  module.def("expand_program", cuda::expand_program,
+             "The kernel that expands into packed rows, in units of that many bytes.");
   module.def("cut_program", cuda::cut_program, "The kernel that finds tiles.");
   module.def("index_program", cuda::index_program, "The kernels for offsets, lengths and row ids.");
 }

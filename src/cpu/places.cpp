@@ -38,17 +38,6 @@ void visit_items(const PlaceJob& job, int64_t row, int64_t first, int64_t end) {
   }
 }
 
-bool has_adjacent_features(const Source& rows) {
-  return rows.features == 1 || (rows.feature_axes.count == 1 && rows.feature_strides.along[0] == 1);
-}
-
-/// Whether each index moves one piece of memory.
-bool moves_vectors(const PlaceJob& job) {
-  return (job.kind == PlaceJob::Kind::take || job.kind == PlaceJob::Kind::put) &&
-         job.indices.features == 1 && has_adjacent_features(job.near) &&
-         has_adjacent_features(job.far);
-}
-
 /// The places of a row, by their first feature.
 class Line {
  public:
@@ -117,7 +106,7 @@ void for_each_place_span(const PlaceJob& job, int64_t items_a_place, const Conte
 void visit_places(const PlaceJob& job, const Context& context) {
   const Rows& rows = job.near.rows;
   const int64_t features = job.features.value;
-  if (moves_vectors(job)) {
+  if (job.moves_vectors()) {
     return for_each_place_span(job, features, context, [&](int64_t, int64_t first, int64_t end) {
       for_each_run(rows, first, end, [&](auto... run) { visit_vectors(job, run...); });
     });

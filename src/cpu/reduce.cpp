@@ -82,10 +82,7 @@ class Reduction {
 
   void run(int threads) {
     for_each_panel(tiling_.tile_count(source_.rows), threads, [&](int64_t index, Panel panel) {
-      const auto cut = [&](int64_t at) {
-        return find_cut(source_.rows, tiling_, at * tiling_.size, SerialProbe{});
-      };
-      const Tile tile(cut(index), cut(index + 1), tiling_);
+      const Tile tile = find_tile(source_.rows, tiling_, index);
       // Reducers take turns while the tile is in cache.
       for (Pass& pass : passes_) {
         if (across()) {

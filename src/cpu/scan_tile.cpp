@@ -15,10 +15,7 @@ void ScanTile::plan(const ScanLayout& layout, DType work, Tiling tiling, int64_t
   work_ = work;
   gather_ = gather_loop(layout.in.source.dtype, work);
   cast_ = cast_loop(work, layout.out.source.dtype);
-  const auto cut = [&](int64_t at) {
-    return find_cut(rows, tiling, at * tiling.size, SerialProbe{});
-  };
-  tile_ = Tile(cut(index), cut(index + 1), tiling);
+  tile_ = find_tile(rows, tiling, index);
   short_rows = {};
   long_pieces.clear();
   if (tile_.first_row > 0) add_long_row(tile_.first_row - 1);

@@ -56,6 +56,8 @@ constexpr int64_t kLeastThreadedUpdateBytes = 262144;
 constexpr int64_t kScanTileValues = 65536;
 constexpr int64_t kScanPanelFeatures = 16;
 
+constexpr int64_t kExpandTileBytes = 262144;
+
 /// Offsets, lengths or row ids that one task writes.
 constexpr int64_t kIndicesPerTask = 65536;
 

@@ -130,10 +130,7 @@ class Unit {
         run_share(line.probed(index * update::kProbesPerUnit + i));
       return;
     }
-    const auto cut = [&](int64_t at) {
-      return find_cut(line.rows, line.tiling, at * line.tiling.size, SerialProbe{});
-    };
-    const Tile tile(cut(index), cut(index + 1), line.tiling);
+    const Tile tile = find_tile(line.rows, line.tiling, index);
     for (int i = 0; i <= tile.rows; ++i) run_share(line.owned(tile, i));
   }
 

@@ -12,6 +12,11 @@ constexpr int kBlockThreads = 256;
 constexpr int kVectorBytes = 16;
 constexpr int kLineBytes = 128;
 
+/// The widest load or store that suits some addresses and distances, given all their bits.
+constexpr int widest_unit(int64_t bits) {
+  return static_cast<int>((bits | kVectorBytes) & -(bits | kVectorBytes));
+}
+
 /// Rows up to kLanes take one thread, up to kMediumRow a small team, and longer ones a full team.
 /// Those past kTinyRow go into warps of their own, so that a few of them do not hold up many
 /// smaller ones.
@@ -156,7 +161,14 @@ constexpr int kCompressRows = 4;
 /// A span of places gets a warp for each so many features.
 constexpr int kCompressPartFeatures = 8;
 
+constexpr int kExpandTilePlaces = 8192;
+constexpr Tiling kExpandTiling{kExpandTilePlaces - kChunk, 1};
+constexpr int kExpandLoads = 8;
+constexpr int kExpandBlocks = 5;
+
 constexpr int kPlacesPerWarp = 256;
+/// Blocks for each multiprocessor that look for the places outside a Ragged's rows.
+constexpr int kOutsideBlocks = 8;
 constexpr int kRowIdsPerWarp = 1024;
 
 /// The running sum of lengths is cut into spans of at least this many, and at most this many spans.

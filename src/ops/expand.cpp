@@ -1,12 +1,16 @@
-// Expand is a copy from a view of `per_row` that stands still along each row.
+// Expand is a copy from a view of `per_row` that stands still along each row. Packed rows, which
+// are often tiny, have loops of their own.
+#include "cpu/expand.h"
 #include "core/checks.h"
 #include "core/layouts.h"
 #include "core/merge_axes.h"
 #include "core/operand_checks.h"
 #include "core/row_copies.h"
+#include "cuda/expand.h"
 #include "ops/cast.h"
 #include "ops/copy.h"
 #include "ops/filter.h"
+#include "ops/places.h"
 
 namespace serried {
 namespace ops {
@@ -46,16 +50,31 @@ void expand_into(const Tensor& per_row, const Tensor& out, const ExpandOptions& 
   ops::cast(source, out, {}, context);
 }
 
-template <class Layout>
-  requires kSame<Layout, Ragged> || kSame<Layout, Padded>
-void expand_into(const Tensor& per_row, const Layout& out, const ExpandOptions& options,
+void expand_by_copy(const Tensor& per_row, const StoredRows& to, bool fills,
+                    const Context& context) {
+  const StoredRows from(repeated(per_row, 1, to.tensor.shape[to.place_axis()]));
+  run_copy({*plan_repacking(from, to, fills, copy_tuning(context.device)), {}}, context);
+}
+
+void expand_into(const Tensor& per_row, const Padded& out, const ExpandOptions& options,
                  const Context& context) {
   const StoredRows to(out);
   check_entries(per_row, followed_by({to.rows.count}, to.features()));
-  const int64_t longest = to.tensor.shape[to.place_axis()];
-  const StoredRows from(repeated(per_row, 1, longest));
-  run_copy({*plan_repacking(from, to, options.zero_outside, copy_tuning(context.device)), {}},
-           context);
+  expand_by_copy(per_row, to, options.zero_outside, context);
+}
+
+void expand_into(const Tensor& per_row, const Ragged& out, const ExpandOptions& options,
+                 const Context& context) {
+  const StoredRows to(out);
+  check_entries(per_row, followed_by({to.rows.count}, to.features()));
+  if (out.values.size() == 0) return;
+  if (!out.values.is_contiguous() || !dense_rows(per_row, 1, 1).source.has_adjacent_features())
+    return expand_by_copy(per_row, to, options.zero_outside, context);
+  if (options.zero_outside) fill_rows(rows_along(out, -1, "out"), std::nullopt, 0, context);
+  const int64_t bytes = info(per_row.dtype).bytes;
+  const Expansion expansion{to.rows, address_of(per_row.data), per_row.strides[0] * bytes,
+                            product(to.features()) * bytes, address_of(out.values.data)};
+  context.device.is_cuda() ? cuda::expand(expansion, context) : cpu::expand(expansion, context);
 }
 
 void expand_into(const Tensor& per_row, const Batch& out, const ExpandOptions& /*options*/,

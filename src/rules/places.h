@@ -24,14 +24,21 @@ struct PlaceJob {
   Source indices;
   Source far;
   IndexArray picks;
-  Pair<uint64_t> inside;
-  Pair<uint64_t> outside;
+  alignas(16) Pair<uint64_t> inside;
+  alignas(16) Pair<uint64_t> outside;
   Divisor features;
   Divisor capacity;  ///< Of `near`, if it has no offsets.
   int bytes;         ///< Of an element of `near`.
   int index_bytes;
+  bool aligned;  ///< Whether addresses are known to be multiples of `bytes`.
 
   [[nodiscard]] int64_t items() const { return near.rows.values * features.value; }
+
+  /// Whether each index moves one piece of memory.
+  [[nodiscard]] bool moves_vectors() const {
+    return (kind == Kind::take || kind == Kind::put) && indices.features == 1 &&
+           near.has_adjacent_features() && far.has_adjacent_features();
+  }
 
   [[nodiscard]] int64_t place_of(int64_t item) const {
     return features.value == 1 ? item : features.divide(item);
@@ -85,15 +92,23 @@ struct PlaceJob {
     return rows.line_address(row, start, feature, bytes) + rows.walk_of(row).offset(at) * bytes;
   }
 
-  /// In units that even a complex64 is aligned to.
+  template <int kBytes>
+  static void copy_aligned(void* to, const void* from) {
+    struct [[gnu::may_alias]] alignas(kBytes) Unit {
+      Either<(kBytes < 4), uint8_t, uint32_t> parts[kBytes < 4 ? kBytes : kBytes / 4];
+    };
+    *static_cast<Unit*>(to) = *static_cast<const Unit*>(from);
+  }
+
   void copy(void* to, const void* from) const {
-    using Half [[gnu::may_alias]] = uint16_t;
-    using Word [[gnu::may_alias]] = uint32_t;
-    if (bytes == 1) *static_cast<uint8_t*>(to) = *static_cast<const uint8_t*>(from);
-    if (bytes == 2) *static_cast<Half*>(to) = *static_cast<const Half*>(from);
+    if (bytes == 1) return copy_aligned<1>(to, from);
+    if (bytes == 2) return copy_aligned<2>(to, from);
+    if (aligned && bytes == 8) return copy_aligned<8>(to, from);
+    if (aligned && bytes == 16) return copy_aligned<16>(to, from);
+    // Even a complex64 is aligned to words.
     SERRIED_NO_UNROLL
-    for (int i = 0; i < bytes / 4; ++i)
-      static_cast<Word*>(to)[i] = static_cast<const Word*>(from)[i];
+    for (int at = 0; at < bytes; at += 4)
+      copy_aligned<4>(static_cast<char*>(to) + at, static_cast<const char*>(from) + at);
   }
 };
 

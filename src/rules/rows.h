@@ -117,6 +117,10 @@ struct Source {
     return feature_axes.offset(feature, feature_strides);
   }
 
+  [[nodiscard]] bool has_adjacent_features() const {
+    return features == 1 || (feature_axes.count == 1 && feature_strides.along[0] == 1);
+  }
+
   /// The first value of one feature of a row. It may be written to if the rows are an output's.
   [[nodiscard]] char* line_address(int64_t row, int64_t start, int64_t feature,
                                    int64_t element_bytes) const {

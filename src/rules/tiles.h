@@ -125,6 +125,15 @@ struct Tile {
   }
 };
 
+/// For one thread alone.
+template <class AnyRows>
+Tile find_tile(const AnyRows& rows, Tiling tiling, int64_t index) {
+  const auto cut = [&](int64_t at) {
+    return find_cut(rows, tiling, at * tiling.size, SerialProbe{});
+  };
+  return {cut(index), cut(index + 1), tiling};
+}
+
 /// Tile::place() for all of a tile's rows but its last. They lie wholly inside it, so the low 32
 /// bits of their offsets say all, which takes a third of the instructions.
 class InnerRows {

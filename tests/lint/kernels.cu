@@ -95,6 +95,7 @@ MATHS(cospi);
 
 #include "cuda/kernels/compress.cuh"
 #include "cuda/kernels/copy.cuh"
+#include "cuda/kernels/expand.cuh"
 #include "cuda/kernels/find_cuts.cuh"
 #include "cuda/kernels/find_levels.cuh"
 #include "cuda/kernels/indices.cuh"

@@ -49,6 +49,7 @@ def covering_programs():
     yield from update_programs()
     yield from sr.debug.scan_programs("cummax", [np.ones(4, "?")])
     yield from sr.debug.scan_programs("log_softmax", sr.Ragged(np.ones((2000, 8), "f2"), [0, 4]))
+    yield from map(sr.debug.expand_program, (1, 16))
     yield sr.debug.compress_program("complex128", True)
     for dtype, k in (("f4", 16), ("u1", None)):
         yield from sr.debug.select_programs(sr.Ragged(np.ones(20_000, dtype), [0, 1]), k)

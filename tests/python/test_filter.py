@@ -10,7 +10,7 @@ import serried as sr
 from backends import LAYOUTS, to_numpy
 from expect import assert_all_identical, assert_identical, outside_of, rows_in
 from samples import CHUNK, around, offsets_of, random_rows, row_lengths, seeds
-from views import VIEWS, random_bits, viewed
+from views import VIEWS, GuardedOutput, random_bits, viewed
 
 F = np.float32
 LENGTHS = [0, 0, *around(32, CHUNK), *[0, 1, 2] * 700, 70_000, 5, 0]
@@ -35,6 +35,33 @@ def test_expand(backend, layout, features):
     per_row = random_bits((len(lengths), *features), "i2")
     result = sr.expand(backend.put(per_row), backend.rows(layout, random_rows(lengths, F)))
     assert_identical(np.concatenate(rows_in(result)), np.repeat(per_row, lengths, 0))
+    assert not outside_of(result).any()
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize(
+    ("dtype", "features"),
+    [("u1", ()), ("f4", ()), ("c8", ()), ("f8", (3,)), ("f4", (8,)), ("u1", (300,))],
+    ids=str,
+)
+def test_expand_in_every_width(backend, dtype, features):
+    tile = sr.debug.tuning()["expand_tile"]
+    lengths = [*around(tile), *[0] * 2 * tile, *LENGTHS[:-3], 20_000, *[1] * tile, 0]
+    per_row = random_bits((len(lengths), *features), dtype)
+    expected = np.repeat(per_row, lengths, 0)
+    offsets = backend.put(offsets_of(lengths).astype("i4"))
+    for view, out_view in zip(VIEWS * 2, ["contiguous"] * len(VIEWS) + [*VIEWS], strict=True):
+        out = GuardedOutput(backend.put, expected, out_view)
+        rows = sr.Ragged(out.array, offsets)
+        sr.expand(viewed(backend.put, per_row, view), rows, out=rows)
+        assert_identical(out.room, out.expected_room)
+
+
+@given(lengths=row_lengths, seed=seeds)
+def test_expand_any_rows(backend, lengths, seed):
+    per_row = random_rows([len(lengths)], F, seed)[0]
+    result = sr.expand(backend.put(per_row), backend.rows("ragged", random_rows(lengths, F)))
+    assert_identical(np.concatenate(rows_in(result)), np.repeat(per_row, lengths))
     assert not outside_of(result).any()
 
 

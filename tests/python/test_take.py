@@ -1,5 +1,7 @@
 """Take, put and flat indices."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -83,6 +85,22 @@ def test_whole_vectors_over_several_tasks(backend, features):
     assert_identical(result.data[0], taken(values, np.append(order, -1)))
     kept = np.isin(np.arange(count), order).reshape(-1, *[1] * len(features))
     assert_identical(sr.put(result, indices, x)[0], np.where(kept, values, np.float32(0)))
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "f8"])
+@pytest.mark.parametrize("width", [2, 6, 16])
+def test_vectors_at_every_alignment(backend, dtype, width):
+    values, places = random_bits((9, width), dtype), np.int32([8, -1, 0, 3])
+    indices, kept = backend.put(places), np.isin(np.arange(9), places)[:, None]
+    for view, out_view in itertools.product(VIEWS, ["contiguous", "shifted"]):
+        x = viewed(backend.put, values, view)
+        out = GuardedOutput(backend.put, taken(values, places), out_view)
+        sr.take(x, indices, 0, out=out.array)
+        assert_identical(out.room, out.expected_room)
+        back = GuardedOutput(backend.put, np.where(kept, values, np.array(7, dtype)), view)
+        sr.put(out.array, indices, x, 0, fill=7, out=back.array)
+        assert_identical(back.room, back.expected_room)
 
 
 def test_dense_indices_into_ragged_rows(backend):

@@ -6,11 +6,8 @@
 
 namespace serried::cuda {
 
-__global__ void visit_places(const __grid_constant__ PlaceJob job) {
-  await_previous_kernel();
-  const int64_t first = grid_thread_index() / kWarp * kPlacesPerWarp;
-  const int64_t end = lesser(first + kPlacesPerWarp, job.items());
-  if (first >= end) return;
+/// The whole warp must call.
+inline void visit_items(const PlaceJob& job, int64_t first, int64_t end) {
   const Rows& rows = job.near.rows;
   const bool packed = rows.offsets.data != nullptr;
   int64_t passed = 0;
@@ -30,6 +27,14 @@ __global__ void visit_places(const __grid_constant__ PlaceJob job) {
     job.visit(packed ? row_id(rows, passed) : job.row_of(place), place,
               item - place * job.features.value);
   }
+}
+
+__global__ void visit_places(const __grid_constant__ PlaceJob job) {
+  await_previous_kernel();
+#pragma unroll 1
+  for (int64_t first = grid_thread_index() / kWarp * kPlacesPerWarp; first < job.items();
+       first += int64_t{gridDim.x} * (kBlockThreads / kWarp) * kPlacesPerWarp)
+    visit_items(job, first, lesser(first + kPlacesPerWarp, job.items()));
 }
 
 }  // namespace serried::cuda

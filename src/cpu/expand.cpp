@@ -1,0 +1,44 @@
+#include "cpu/expand.h"
+
+#include <cstring>
+
+#include "cpu/thread_pool.h"
+#include "cpu/tuning.h"
+
+namespace serried::cpu {
+namespace {
+
+template <int kBytes>
+using Size = std::integral_constant<std::size_t, kBytes>;
+
+/// `bytes` is an entry's, as a constant where that is short.
+void expand_tile(const Expansion& expansion, const Tile& tile, auto bytes) {
+  // NOLINTBEGIN(performance-no-int-to-ptr)
+  const auto* entries = reinterpret_cast<const char*>(expansion.entries);
+  char* values = reinterpret_cast<char*>(expansion.values) + tile.first_value * bytes;
+  // NOLINTEND(performance-no-int-to-ptr)
+  for (int64_t row = greater(tile.first_row - 1, 0L); row < tile.first_row + tile.rows; ++row) {
+    const Place place = tile.place(expansion.rows.extent(row));
+    const char* __restrict entry = entries + row * expansion.entry_step;
+    char* __restrict to = values + place.begin * bytes;
+    for (int i = 0; i < place.length; ++i) std::memcpy(to + i * bytes, entry, bytes);
+  }
+}
+
+}  // namespace
+
+void expand(const Expansion& expansion, const Context& context) {
+  const Rows& rows = expansion.rows;
+  const auto bytes = static_cast<std::size_t>(expansion.entry_bytes);
+  const Tiling tiling{static_cast<int>(greater<int64_t>(kExpandTileBytes / bytes, kChunk)), 1};
+  parallel_for(tiling.tile_count(rows), context.threads, [&](int64_t index) {
+    const Tile tile = find_tile(rows, tiling, index);
+    const auto run = [&](auto size) { expand_tile(expansion, tile, size); };
+    bytes == 2   ? run(Size<2>{})
+    : bytes == 4 ? run(Size<4>{})
+    : bytes == 8 ? run(Size<8>{})
+                 : run(bytes);
+  });
+}
+
+}  // namespace serried::cpu
