@@ -1,17 +1,16 @@
 #include "cpu/softmax_loops.h"
 
 #include <cstring>
+#include <utility>
 
 #include "cpu/scan_tile.h"
 #include "cpu/targets.h"
+#include "cpu/tuning.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/softmax_loops.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-
-// Vectors of one size on every target fix the order of a sum. None crosses a call that is kept.
-#pragma GCC diagnostic ignored "-Wpsabi"
 
 HWY_BEFORE_NAMESPACE();
 namespace serried::cpu::HWY_NAMESPACE {
@@ -19,8 +18,12 @@ namespace {
 
 template <class Real, bool kLog>
 struct Loops {
-  static constexpr int kBytes = 32;
+  /// A sum has the lanes of one cache line on every target, which fixes its order.
+  static constexpr int kLine = kLineBytes / sizeof(Real);
+  static constexpr int kBytes = clamped<int>(HWY_MAX_BYTES, 16, kLineBytes);
   static constexpr int kWidth = kBytes / sizeof(Real);
+  static constexpr int kParts = kLine / kWidth;
+  static_assert(kLine <= kPieceOverrun);
   using Vector [[gnu::vector_size(kBytes)]] = Real;
   using Integers [[gnu::vector_size(kBytes)]] = Either<kSame<Real, float>, int32_t, int64_t>;
   using Rule = SoftmaxRule<Real, kLog>;
@@ -65,46 +68,54 @@ struct Loops {
 
   static Vector larger(Vector a, Vector b) { return a < b ? b : a; }
 
-  /// Gives every lane the result.
-  template <class Combine>
-  static Vector across(Vector v, Combine combine) {
-    if constexpr (kWidth == 8) {
-      v = combine(v, __builtin_shufflevector(v, v, 4, 5, 6, 7, 0, 1, 2, 3));
-      v = combine(v, __builtin_shufflevector(v, v, 2, 3, 0, 1, 6, 7, 4, 5));
-      return combine(v, __builtin_shufflevector(v, v, 1, 0, 3, 2, 5, 4, 7, 6));
-    } else {
-      v = combine(v, __builtin_shufflevector(v, v, 2, 3, 0, 1));
-      return combine(v, __builtin_shufflevector(v, v, 1, 0, 3, 2));
-    }
-  }
   static Vector add(Vector a, Vector b) { return a + b; }
 
-  /// Calls `use(first, low, high)` for each pair of vectors. A row of one pair takes no branch that
-  /// depends on its length.
-  template <class Use>
-  static void for_each_pair(const Real* in, int length, Use use, Real outside = -infinity<Real>()) {
-    int done = 0;
-    for (; done + 2 * kWidth < length; done += 2 * kWidth)
-      use(done, load(in + done), load(in + done + kWidth));
-    use(done, load(in + done, length - done, outside),
-        load(in + done + kWidth, length - done - kWidth, outside));
+  template <int... kLane>
+  static Vector swapped(Vector v, auto distance, std::integer_sequence<int, kLane...> /*lanes*/) {
+    return __builtin_shufflevector(v, v, (kLane ^ decltype(distance)::value)...);
+  }
+
+  /// Gives every lane the result.
+  template <int kDistance = kWidth / 2>
+  static Vector across(Vector v, auto combine) {
+    v = combine(v, swapped(v, std::integral_constant<int, kDistance>{},
+                           std::make_integer_sequence<int, kWidth>{}));
+    if constexpr (kDistance > 1) return across<kDistance / 2>(v, combine);
+    return v;
+  }
+
+  /// Folds `change(values, their place)` by lane, and then the lanes by halves. A row of one line
+  /// takes no branch that depends on its length.
+  static Vector fold(const Real* in, int length, Real outside, auto change, auto combine) {
+    Vector lanes[kParts];
+    const int last = (length - 1) & -kLine;
+    for (int part = 0, at = last; part < kParts; ++part, at += kWidth)
+      lanes[part] = change(load(in + at, length - at, outside), at);
+    for (int first = 0; first < last; first += kLine) {
+      for (int part = 0, at = first; part < kParts; ++part, at += kWidth)
+        lanes[part] = combine(lanes[part], change(load(in + at), at));
+    }
+    for (int half = kParts / 2; half > 0; half /= 2) {
+      for (int part = 0; part < half; ++part)
+        lanes[part] = combine(lanes[part], lanes[part + half]);
+    }
+    return across(lanes[0], combine);
   }
 
   static Vector peak_of(const Real* in, int length) {
-    Vector peak = Vector{} + Mass<Real>::least_peak();
-    for_each_pair(in, length,
-                  [&](int, Vector low, Vector high) { peak = larger(peak, larger(low, high)); });
-    return across(peak, larger);
+    const Vector least = Vector{} + Mass<Real>::least_peak();
+    return fold(
+        in, length, -infinity<Real>(), [&](Vector x, int) { return larger(least, x); },
+        [](Vector a, Vector b) { return larger(a, b); });
   }
 
-  /// Stores `change(vector)` for the whole pairs that cover `length`.
-  template <class Change>
-  static void map(const Real* in, Real* out, int length, Change change) {
-    int at = 0;
+  /// Stores `change(values, their place)` for the whole lines that cover `length`.
+  static void map(const Real* in, Real* out, int length, auto change) {
+    int first = 0;
     do {
-      store(out + at, change(load(in + at)));
-      store(out + at + kWidth, change(load(in + at + kWidth)));
-    } while ((at += 2 * kWidth) < length);
+      for (int at = first; at < first + kLine; at += kWidth)
+        store(out + at, change(load(in + at), at));
+    } while ((first += kLine) < length);
   }
 
   /// Each step goes over many rows before the next starts. The exponentials then fill their vectors
@@ -120,39 +131,42 @@ struct Loops {
            used += rows[taken++].length) {
         const auto [begin, length] = rows[taken];
         const Vector peak = peak_of(in + begin, length);
-        map(in + begin, lowered + used, length, [&](Vector x) { return x - peak; });
+        map(in + begin, lowered + used, length, [&](Vector x, int) { return x - peak; });
       }
       // What lay behind the last row could make the exponential slow.
-      store(lowered + used, Vector{});
-      store(lowered + used + kWidth, Vector{});
-      map(lowered, raised, used, exponentials);
+      std::memset(lowered + used, 0, kLineBytes);
+      map(lowered, raised, used, [&, begin = rows[0].begin](Vector x, int at) {
+        // The memory would be idle meanwhile.
+        __builtin_prefetch(in + begin + used + at);
+        __builtin_prefetch(out + begin + at, 1);
+        return exponentials(x);
+      });
       for (int i = 0, at = 0; i < taken; at += rows[i++].length) {
-        Vector sum{};
-        for_each_pair(
-            raised + at, rows[i].length, [&](int, Vector low, Vector high) { sum += low + high; },
-            0);
-        scales[i] = Rule::scale(across(sum, add)[0]);
+        const auto same = [](Vector x, int) { return x; };
+        scales[i] = Rule::scale(fold(raised + at, rows[i].length, 0, same, add)[0]);
       }
       for (int i = 0, at = 0; i < taken; at += rows[i++].length) {
         map((kLog ? lowered : raised) + at, out + rows[i].begin, rows[i].length,
-            [scale = scales[i]](Vector x) { return finish(x, scale); });
+            [scale = scales[i]](Vector x, int) { return finish(x, scale); });
       }
     }
   }
 
   [[gnu::flatten]] static Mass<Real> measure(const Real* in, int length) {
     const Vector peak = peak_of(in, length);
-    Vector sum{};
-    for_each_pair(in, length, [&](int at, Vector low, Vector high) {
+    const auto raise = [&](Vector x, int at) {
       __builtin_prefetch(in + at + kChunk);
-      sum += exponentials(low - peak) + exponentials(high - peak);
-    });
-    return {peak[0], across(sum, add)[0]};
+      return exponentials(x - peak);
+    };
+    return {peak[0], fold(in, length, -infinity<Real>(), raise, add)[0]};
   }
 
   [[gnu::flatten]] static void apply(const Real* in, Real* out, int length, Real peak, Real scale) {
-    map(in, out, length,
-        [&](Vector x) { return finish(kLog ? x - peak : exponentials(x - peak), scale); });
+    map(in, out, length, [&](Vector x, int at) {
+      __builtin_prefetch(in + at + kChunk);
+      __builtin_prefetch(out + at + kChunk, 1);
+      return finish(kLog ? x - peak : exponentials(x - peak), scale);
+    });
   }
 
   static Vector finish(Vector raised, Real scale) {
