@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/wide_elements.h"
 #include "cuda/cuts.h"
 #include "cuda/kernels/expand_arguments.h"
 #include "cuda/launch.h"

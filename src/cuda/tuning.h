@@ -12,11 +12,6 @@ constexpr int kBlockThreads = 256;
 constexpr int kVectorBytes = 16;
 constexpr int kLineBytes = 128;
 
-/// The widest load or store that suits some addresses and distances, given all their bits.
-constexpr int widest_unit(int64_t bits) {
-  return static_cast<int>((bits | kVectorBytes) & -(bits | kVectorBytes));
-}
-
 /// Rows up to kLanes take one thread, up to kMediumRow a small team, and longer ones a full team.
 /// Those past kTinyRow go into warps of their own, so that a few of them do not hold up many
 /// smaller ones.

@@ -1,6 +1,7 @@
 #include "ops/places.h"
 
 #include "core/merge_axes.h"
+#include "core/wide_elements.h"
 #include "cpu/places.h"
 #include "cuda/places.h"
 
@@ -19,8 +20,9 @@ PlaceProblem places_of(const RowSet& near, PlaceJob::Kind kind) {
   return problem;
 }
 
-void run_places(const PlaceProblem& problem, const Context& context) {
+void run_places(PlaceProblem problem, const Context& context) {
   if (problem.job.items() == 0) return;
+  widen_elements(problem.job);
   context.device.is_cuda() ? cuda::visit_places(problem, context)
                            : cpu::visit_places(problem.job, context);
 }

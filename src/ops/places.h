@@ -10,7 +10,7 @@ namespace serried::ops {
 /// Visits the places of `near`, and so far writes nothing.
 PlaceProblem places_of(const RowSet& near, PlaceJob::Kind kind);
 
-void run_places(const PlaceProblem& problem, const Context& context);
+void run_places(PlaceProblem problem, const Context& context);
 
 /// Writes an element's bits inside the rows, outside them, or both.
 void fill_rows(const RowSet& rows, std::optional<uint64_t> inside, std::optional<uint64_t> outside,
