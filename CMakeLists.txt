@@ -52,6 +52,7 @@ endif()
 if(SERRIED_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+  add_subdirectory(examples/cpp)
 endif()
 
 if(NOT SKBUILD)

@@ -6,12 +6,12 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/python
 export EDGES
 
-SYSTEM_PACKAGES := g++ libhwy-dev libgtest-dev python3-dev python3-venv
+SYSTEM_PACKAGES := g++ git libhwy-dev libgtest-dev python3-dev python3-venv
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 SOURCES = $(shell find include src python/bindings tests examples benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu')
 SANITIZE_GPU := compute-sanitizer --error-exitcode 1 --kernel-name kns=serried
 
-.PHONY: demo test benchmark lint format sanitize sanitize-gpu install-check build clean
+.PHONY: demo test benchmark lint format sanitize sanitize-gpu wheel install-check build clean
 
 demo: build $(if $(shell command -v nvidia-smi),$(VENV)/gpu.installed)
 	python examples/pagerank.py $${EDGES:+"$$EDGES"}
@@ -48,11 +48,15 @@ sanitize-gpu: build $(VENV)/test.installed
 	PYTORCH_NO_CUDA_MEMORY_CACHING=1 $(SANITIZE_GPU) --tool memcheck pytest -m 'gpu and sanitize'
 	$(SANITIZE_GPU) --tool racecheck pytest -m 'gpu and sanitize'
 
-# `pip install .` into a new environment, and the demo from there.
-install-check: $(VENV)/build.installed
-	python -m venv --clear build/install-check
-	PYTHONPATH= build/install-check/bin/pip install --quiet .
-	PYTHONPATH= build/install-check/bin/python examples/pagerank.py
+# An sdist, and a wheel from it that brings Highway along.
+wheel: $(VENV)/wheel.installed
+	rm -rf dist build/wheel
+	python -m build --outdir build/wheel
+	auditwheel repair --wheel-dir dist build/wheel/*.whl
+	cp build/wheel/*.tar.gz dist
+
+install-check: build wheel
+	.ci/check-install
 
 build: $(VENV)/build.installed
 	cmake --preset dev -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python --log-level=WARNING
@@ -70,4 +74,4 @@ $(VENV)/%.installed: pyproject.toml $(VENV)/created
 	touch $@
 
 clean:
-	rm -rf build python/serried/*.so
+	rm -rf build dist python/serried/*.so
