@@ -152,8 +152,8 @@ struct Body<Code, kLong, List<Operands...>, List<Reduces...>, List<Params...>, L
     ForOperands<ValueOf> locals{{to_local(get<Operands>(elements))}...};
     [[maybe_unused]] Contributions given = nothing();
     Code(position, constants.facts)
-        .run(get<Operands>(locals)..., get<Reduces>(given)..., get<Params>(constants)...,
-             get<Arrays>(constants)...);
+        .run(get<Operands>(locals)..., get<Reduces>(given)..., get<Arrays>(constants)...,
+             get<Params>(constants)...);
     (Operands::store(get<Operands>(elements), get<Operands>(locals)), ...);
     return {{Reduces::contribution(get<Reduces>(given))}...};
   }

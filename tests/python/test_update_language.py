@@ -203,3 +203,20 @@ def test_the_most_names_of_each_kind(backend):
     operands = {name: backend.put(np.full(600, i, F)) for i, name in enumerate(reads)}
     update(y=y, **operands, **{name: i * i for i, name in enumerate(params)})
     assert_identical(y, np.full(600, sum(range(47)) + sum(i * i for i in range(48)), F))
+
+
+@pytest.mark.sanitize
+def test_every_kind_of_name_in_one_update(backend):
+    update = sr.Update(
+        "y = a * x + table[n]; total = y; seen[index] = n + (uniform() < 1);",
+        reads="x",
+        writes="y",
+        params={"a": None, "n": "int32"},
+        arrays="table",
+        mutable_arrays="seen",
+        reduces={"total": "sum"},
+    )
+    y, seen, total = (backend.put_copy(np.zeros(shape, "f4")) for shape in (2, 3, ()))
+    x, table = backend.put(np.float32([1, 2])), backend.put(np.int8([10, 20]))
+    update(x=x, y=y, a=3, n=1, table=table, seen=seen, total=total, seed=0, counter=0)
+    assert (y.tolist(), seen.tolist(), total.tolist()) == ([23, 26], [2, 2, 0], 49)
