@@ -7,7 +7,17 @@ from pathlib import Path
 import torch
 
 import serried as sr
-from benchmarks import copies, overhead, reductions, row_sum, scans, selections, training, updates
+from benchmarks import (
+    copies,
+    growth,
+    overhead,
+    reductions,
+    row_sum,
+    scans,
+    selections,
+    training,
+    updates,
+)
 from benchmarks.machine import Machine
 from benchmarks.report import HEADER
 
@@ -32,6 +42,7 @@ SUITES = {
     "other_scans": scans.others,
     "backward": training.backward_passes,
     "optimizer_step": training.optimizer_steps,
+    "growth": growth.run,
     "overhead": overhead.run,
 }
 

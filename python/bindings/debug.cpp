@@ -14,6 +14,7 @@
 #include "cuda/indices.h"
 #include "cuda/kernels/scan_arguments.h"
 #include "cuda/launch.h"
+#include "cuda/lifetime.h"
 #include "cuda/places.h"
 #include "cuda/scratch.h"
 #include "cuda/tuning.h"
@@ -78,6 +79,7 @@ void bind_debug(nb::module_& module) {
   module.def("launch_count", cuda::launch_count, "Kernels launched by this process so far.");
   module.def("last_scratch_bytes", cuda::last_scratch_bytes,
              "Scratch taken by this thread's last GPU call.");
+  module.def("table_bytes", cuda::block_bytes, "Pinned and GPU memory that is kept for tables.");
   module.def("tuning", tuning, "The sizes at which the back ends change their way of working.");
   module.def("vector_units", cpu::vector_units,
              "The CPU's usable vector units, the one in use first.");

@@ -1,5 +1,6 @@
 #include "cuda/lifetime.h"
 
+#include <atomic>
 #include <bit>
 #include <deque>
 #include <map>
@@ -11,6 +12,8 @@ namespace {
 
 constexpr int kHost = -1;
 constexpr std::size_t kSmallestBlock = 4096;
+
+std::atomic<std::size_t> allocated_bytes = 0;
 
 /// Never destroyed, as graphs may hand blocks back while the process exits.
 template <class T>
@@ -50,6 +53,7 @@ std::shared_ptr<void> take_block(int place, std::size_t bytes, Allocate allocate
   if (block == nullptr) {
     const RelaxedCapture relaxed;
     block = allocate(key.second);
+    allocated_bytes += key.second;
   }
   return {block, [key, &blocks](void* freed) {
             const std::scoped_lock lock(blocks.mutex);
@@ -99,6 +103,8 @@ std::shared_ptr<void> device_block(const Stream& stream, std::size_t bytes) {
     return pointer(block);
   });
 }
+
+std::size_t block_bytes() { return allocated_bytes; }
 
 void keep_until_done(const Stream& stream, std::shared_ptr<const void> resource) {
   if (CUgraph graph = stream.capturing_graph()) return keep_with_graph(graph, std::move(resource));

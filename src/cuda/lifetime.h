@@ -14,6 +14,9 @@ namespace serried::cuda {
 std::shared_ptr<void> pinned_block(std::size_t bytes);
 std::shared_ptr<void> device_block(const Stream& stream, std::size_t bytes);
 
+/// Of all blocks so far, free or not.
+std::size_t block_bytes();
+
 /// Lets go of what keep_until_done() no longer needs to hold.
 void release_finished();
 

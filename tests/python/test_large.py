@@ -1,5 +1,6 @@
 """Positions past 2^31."""
 
+import pytest
 import torch
 
 import serried as sr
@@ -73,3 +74,50 @@ def test_scanning_and_filtering_past_two_billion_bytes(backend):
     assert sr.compress(rows, values.view(torch.bool)).tolist() == [[1, 1], [1]]
     sr.cumsum(rows, out=rows)
     assert values[-7:].tolist() == [1, 1, 2, 2, 0, 1, 1]
+
+
+@pytest.mark.gpu
+def test_every_operator_past_four_billion_elements():
+    """All rows are alike but the last, so PyTorch needs only two for its answers."""
+    if torch.cuda.get_device_properties().total_memory < 40e9:
+        pytest.skip("needs 40 GB on the GPU")
+    count, length = 2**22 + 1, 1024
+    torch.manual_seed(0)
+    ends = torch.randint(0, 200, (2, length), dtype=torch.uint8, device="cuda")
+    dense = ends[0].repeat(count, 1)
+    dense[-1] = ends[1]
+    rows = sr.Ragged(dense.view(-1), torch.arange(count + 1, device="cuda") * length)
+    backwards = torch.arange(length, device="cuda").flip(0).expand(count, -1)
+    ascending, order = ends.sort(stable=True)
+
+    def check(result, expected):
+        ours = [result[0], result[count - 2], result[count - 1]]
+        for own, wanted in zip(ours, [expected[0], expected[0], expected[1]], strict=True):
+            torch.testing.assert_close(own, wanted)
+
+    check(sr.sum(rows), ends.sum(1))
+    check(sr.sum(dense, 0).expand(count, -1), [ends[0].long() * (count - 1) + ends[1]] * 2)
+    check(sr.cast(rows, "int8"), ends.clamp(max=127).char())
+    check(sr.concat([dense[:, 100:], dense[:, :100]], 1), ends.roll(-100, 1))
+    check(sr.concat([rows[:5], rows[5:]]), ends)
+    check(sr.split(dense, [1, -1], 1)[1], ends[:, 1:])
+    check(sr.stack([dense[:, :512], dense[:, 512:]], 1), ends.view(2, 2, -1))
+    check(sr.unstack(dense.view(count, -1, 2), 2)[1], ends[:, 1::2])
+    check(rows.to_padded().to_ragged(), ends)
+    check(sr.sort(dense), ascending)
+    check(sr.topk(dense, 8, largest=False).indices, order[:, :8])
+    check(sr.topk_mask(dense, 8, largest=False), order.argsort() < 8)
+    check(sr.take(dense, backwards), ends.flip(1))
+    check(sr.put(dense, backwards, dense), ends.flip(1))
+    check(sr.flat_indices(backwards[:, 0], rows) - rows.offsets[:-1], backwards[:2, 0])
+    check(sr.cummax(rows), ends.cummax(1).values)
+    check(sr.expand(dense[:, 0], rows), ends[:, :1].expand(2, length))
+    check(sr.compress(rows, rows.values != 7), [row[row != 7] for row in ends])
+    check(sr.take_rows(rows, torch.arange(count, device="cuda")), ends)
+    halves = sr.cast(rows, "float16", scale=0.01)
+    expected = torch.stack([halves[0], halves[count - 1]]).softmax(1)
+    check(sr.softmax(halves, out=halves), expected)
+    sr.Update("x += index >> 32;", writes="x")(x=rows)
+    check(rows, [ends[0], ends[1] + 1])
+    del dense, rows, halves
+    torch.cuda.empty_cache()
