@@ -16,7 +16,7 @@ using Scale = std::variant<double, Tensor>;
 struct CastOptions {
   Rounding rounding = Rounding::nearest;
   std::optional<Scale> scale{};  ///< Multiplies each element before it is converted.
-  bool zero_outside = false;     ///< Otherwise what lies outside the rows of `out` is left alone.
+  bool fill_outside = false;     ///< Otherwise what lies outside the rows of `out` is left alone.
 };
 
 /// `out` has the layout and shapes of `x`, and may be `x` itself. The offsets or lengths of `x`

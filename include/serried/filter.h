@@ -3,14 +3,16 @@
 
 #include <cstdint>
 
+#include <optional>
+
 #include "serried/context.h"
 #include "serried/rows.h"
 
 namespace serried {
 
 struct ExpandOptions {
-  std::int64_t axis = -1;     ///< That the rows of a dense `out` run along.
-  bool zero_outside = false;  ///< Otherwise what lies outside the rows is left alone.
+  std::optional<std::int64_t> axis = -1;  ///< For a dense `out`. Without one, it is a single row.
+  bool fill_outside = false;              ///< Otherwise what lies outside the rows is left alone.
 };
 
 /// Fills each row of `out` with its entry of `per_row`, which has the dtype of `out` and the shape
@@ -32,14 +34,15 @@ RaggedSpec compress_result(const Input& x);
 /// offsets or lengths of `x` count for both.
 void compress(const Input& x, const Input& mask, const Ragged& out, const Context& context = {});
 
-/// `chosen` is a bool for each row, or int32 or int64 indices. For a mask the bound is the size of
-/// `x`; for indices this finds the exact size, and so waits for a GPU.
-RaggedSpec take_rows_result(const Input& x, const Tensor& chosen, const Context& context = {});
+/// `mask_or_indices` is a bool for each row, or int32 or int64 indices. For a mask the bound is the
+/// size of `x`; for indices this finds the exact size, and so waits for a GPU.
+RaggedSpec take_rows_result(const Input& x, const Tensor& mask_or_indices,
+                            const Context& context = {});
 
 /// Index -1 gives an empty row. Any other outside `x` is refused on the CPU, and acts as -1 on a
 /// GPU. With a mask, the chosen rows come first, and an empty one follows for each of the others.
 /// Rows are cut short where `out.values` ends.
-void take_rows(const Input& x, const Tensor& chosen, const Ragged& out,
+void take_rows(const Input& x, const Tensor& mask_or_indices, const Ragged& out,
                const Context& context = {});
 
 }  // namespace serried

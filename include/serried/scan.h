@@ -12,7 +12,7 @@ namespace serried {
 
 struct SoftmaxOptions {
   std::optional<std::int64_t> axis = -1;  ///< For a dense input. Without one, it is a single row.
-  bool zero_outside = false;  ///< Otherwise what lies outside the rows of `out` is left alone.
+  bool fill_outside = false;  ///< Otherwise what lies outside the rows of `out` is left alone.
 };
 
 struct ScanOptions {
@@ -20,7 +20,7 @@ struct ScanOptions {
   bool exclusive = false;                 ///< An element does not count toward its own result.
   bool reverse = false;                   ///< From the end of each row.
   std::optional<DType> dtype{};           ///< The result's. Widens the accumulator if it is wider.
-  bool zero_outside = false;
+  bool fill_outside = false;
 };
 
 /// The dtype of `out`, and its shape, or that of its values or data. It has the layout of `x`.

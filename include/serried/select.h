@@ -26,7 +26,7 @@ struct SelectOptions {
 };
 
 /// What both outputs of topk() must look like.
-struct TopkSpec {
+struct TopKSpec {
   enum class Layout : unsigned char { dense, ragged, padded };
 
   Layout layout;
@@ -37,11 +37,11 @@ struct TopkSpec {
       shares_rows;  ///< The result has the input's offsets or lengths, and may use that very array.
 };
 
-TopkSpec topk_result(const Input& x, const Count& k, const SelectOptions& options = {});
+TopKSpec topk_result(const Input& x, const Count& k, const SelectOptions& options = {});
 
 /// Gives each row's k largest or smallest elements, in order. Either output may be left out, so
-/// WholeRow makes this a sort or an argsort. The outputs' offsets or lengths are written too,
-/// unless they are the input's own.
+/// WholeRow makes this a sort or an argsort, which ascends if `largest` is false. The outputs'
+/// offsets or lengths are written too, unless they are the input's own.
 void topk(const Input& x, const Count& k, const std::optional<Input>& values,
           const std::optional<Input>& indices, const SelectOptions& options = {},
           const Context& context = {});

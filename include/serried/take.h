@@ -14,7 +14,7 @@ namespace serried {
 struct TakeOptions {
   std::optional<std::int64_t> axis = -1;  ///< For dense rows. Without one, they are flattened.
   Scalar fill = std::int64_t{0};          ///< For the places of a row that get no element.
-  bool fill_outside = false;  ///< Also zeroes a Ragged output outside its rows, or gives it -1.
+  bool fill_outside = false;              ///< Also zeroes a Ragged output outside its rows.
 };
 
 /// The shape of take()'s result, or of its values or data. It has the layout of `indices`.
@@ -28,9 +28,13 @@ void take(const Input& x, const Input& indices, const Input& out, const TakeOpti
 void put(const Input& values, const Input& indices, const Input& out,
          const TakeOptions& options = {}, const Context& context = {});
 
+struct FlatIndicesOptions {
+  bool fill_outside = false;  ///< Also gives a Ragged output -1 outside its rows.
+};
+
 /// From places in the rows of `like` to places along all of them: in a Ragged's values, in a
 /// Padded's data with its first two axes as one, or in the tensors of a Batch put end to end.
 void flat_indices(const Input& indices, const Input& like, const Input& out,
-                  const TakeOptions& options = {}, const Context& context = {});
+                  const FlatIndicesOptions& options = {}, const Context& context = {});
 
 }  // namespace serried

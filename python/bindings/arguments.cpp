@@ -1,5 +1,7 @@
 #include "bindings/arguments.h"
 
+#include "bindings/classes.h"
+
 namespace serried::python {
 namespace {
 
@@ -7,8 +9,7 @@ namespace {
 nb::object plain(nb::handle object) {
   if (PyLong_Check(object.ptr()) != 0 || PyFloat_Check(object.ptr()) != 0)
     return nb::borrow(object);
-  const bool from_numpy = nb::isinstance(object, nb::module_::import_("numpy").attr("generic"));
-  return from_numpy ? object.attr("item")() : nb::borrow(object);
+  return is_a(object, classes().numpy_scalar) ? object.attr("item")() : nb::borrow(object);
 }
 
 }  // namespace

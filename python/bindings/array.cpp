@@ -136,7 +136,7 @@ void import_torch(nb::handle object, Label label, Array& array) {
   if (is_true(PyObject_CallOneArg(array.library->is_neg.ptr(), object.ptr()))) {
     fail<ValueError>(label, " is a lazily negated view; call resolve_neg() on it first");
   }
-  if (array.tensor.dtype >= DType::complex64 &&
+  if (is_complex(array.tensor.dtype) &&
       is_true(PyObject_CallMethodNoArgs(object.ptr(), is_conj.ptr()))) {
     fail<ValueError>(label, " is a lazily conjugated view; call resolve_conj() on it first");
   }

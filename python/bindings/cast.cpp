@@ -59,7 +59,7 @@ nb::object cast(nb::handle x, nb::handle dtype, nb::handle rounding, nb::handle 
   } else {
     Tensor& elements = elements_of(output);
     std::tie(result, elements) = call.allocate({call.result_dtype(*chosen), elements.shape});
-    options.zero_outside = true;
+    options.fill_outside = true;
   }
   call.run([&](const Context& context) { ops::cast(input, output, options, context); });
   return result;

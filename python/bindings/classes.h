@@ -1,4 +1,4 @@
-// The package's own classes, and which objects count as lists.
+// The classes that arguments are told apart by, and which objects count as lists.
 #pragma once
 
 #include "bindings/library.h"
@@ -12,6 +12,7 @@ struct Classes {
   nb::handle batch = import_from("serried._batch", "Batch");
   nb::handle slot = import_from("serried._update", "Slot");
   nb::handle per_row = import_from("serried._update", "PerRow");
+  nb::handle numpy_scalar = import_from("numpy", "generic");
   nb::handle values = intern("_values");
   nb::handle offsets = intern("_offsets");
   nb::handle data = intern("_data");

@@ -63,10 +63,8 @@ nb::dict tuning() {
   constants["update_short_line"] = update::kShortLine;
   constants["update_small_numbers"] = cuda::kSmallNumbers;
   constants["cpu_update_least_across"] = cpu::kUpdateTuning.least_across;
-  constants["cpu_update_unit"] = cpu::kUpdateTuning.unit_elements;
   constants["scan_group"] = kScanGroup;
   constants["scan_tile"] = cuda::scan_tiling(1).size;
-  constants["scan_most_width"] = cuda::kScanMostWidth;
   constants["softmax_held_row"] = cuda::longest_held_row(1);
   constants["cpu_scan_tile"] = cpu::kScanTileValues;
   constants["expand_tile"] = cuda::kExpandTiling.size;

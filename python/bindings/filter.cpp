@@ -8,6 +8,7 @@
 #include "core/checks.h"
 #include "core/operand_checks.h"
 #include "cuda/transfer.h"
+#include "serried/cast.h"
 
 namespace serried::python {
 namespace {
@@ -16,11 +17,11 @@ nb::object expand(nb::handle per_row, nb::handle like, nb::handle axis, nb::hand
   Call call;
   const Tensor entries = call.input(per_row, "per_row");
   const Input model = read_operand(call, like, "like", Role::input);
-  const ExpandOptions options{read_integer(axis, "axis"), out.is_none()};
+  const ExpandOptions options{read_optional_integer(axis, "axis"), out.is_none()};
   const TensorSpec spec{entries.dtype, ops::expanded_shape(entries, model)};
   auto output = output_like(call, out, like, model, [&] { return spec; });
   check_like(output.second, "out", model, "like", spec.shape);
-  take_rows_from(model, output.second);
+  share_rows(model, output.second);
   call.run([&](const Context& context) { ops::expand(entries, output.second, options, context); });
   return output.first;
 }
@@ -47,15 +48,26 @@ nb::object compress(nb::handle x, nb::handle mask, nb::handle out) {
   return result;
 }
 
+std::pair<nb::object, Tensor> upload_mask(Call& call, const Tensor& host) {
+  std::vector<std::byte> packed(host.size());
+  cast(host, Tensor::contiguous(packed.data(), host.dtype, host.shape));
+  auto placed = call.allocate({host.dtype, host.shape});
+  call.run([&](const Context& context) {
+    cuda::upload(context, placed.second.data, packed.data(), packed.size());
+  });
+  return placed;
+}
+
 nb::object take_rows(nb::handle x, nb::handle mask_or_indices, nb::handle max_size,
                      nb::handle out) {
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
   Tensor chosen = call.input(mask_or_indices, "mask_or_indices");
   RaggedSpec spec = ops::take_rows_bound(input, chosen);
-  if (call.device().is_cuda() && !chosen.device.is_cuda() && chosen.dtype != DType::boolean) {
+  if (call.device().is_cuda() && !chosen.device.is_cuda()) {
     ops::check_row_indices(input, chosen);
-    const auto placed = call.place_indices(chosen);
+    const auto placed =
+        chosen.dtype == DType::boolean ? upload_mask(call, chosen) : call.place_indices(chosen);
     call.hold(placed.first);
     chosen = placed.second;
   }
@@ -63,7 +75,7 @@ nb::object take_rows(nb::handle x, nb::handle mask_or_indices, nb::handle max_si
   std::int64_t& size = spec.values.shape[0];
   if (!max_size.is_none()) {
     size = read_integer(max_size, "max_size");
-    if (size < 0) fail<ValueError>("max_size is ", size, ", but must not be negative");
+    check_not_negative(size, "max_size");
     check_result_size(0, size);
   } else if (chosen.dtype != DType::boolean && out.is_none()) {
     call.run([&](const Context& context) { size = ops::take_rows_size(input, chosen, context); });

@@ -16,7 +16,7 @@ ReduceOptions read_options(const nb::tuple& options) {
   ReduceOptions read;
   if (!options[0].is_none()) read.axes = read_axes(options[0]);
   read.keepdims = read_flag(options[1], "keepdims");
-  if (!options[2].is_none()) read.dtype = parse_dtype(options[2], "dtype");
+  read.dtype = read_chosen_dtype(options[2]);
   read.skip_nan = read_flag(options[3], "skip_nan");
   if (!options[4].is_none()) read.empty = read_scalar(options[4], "empty");
   read.correction = read_real(options[5], "correction");

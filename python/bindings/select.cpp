@@ -6,6 +6,7 @@
 
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
+#include "bindings/classes.h"
 #include "bindings/operands.h"
 #include "bindings/routing.h"
 #include "core/operand_checks.h"
@@ -25,8 +26,7 @@ class Request {
     if (is_list_or_tuple(k)) {
       listed_ = read_integers(k, "k");
       count_ = Tensor::contiguous(listed_.data(), DType::int64, {std::ssize(listed_)});
-    } else if (find_library(k) == nullptr ||
-               nb::isinstance(k, nb::module_::import_("numpy").attr("generic"))) {
+    } else if (find_library(k) == nullptr || is_a(k, classes().numpy_scalar)) {
       count_ = read_integer(k, "k");
     } else {
       count_ = call.input(k, "k");
@@ -41,7 +41,7 @@ class Request {
   /// The values, the indices, or both. Those that are None in `results` are allocated.
   void run(std::span<nb::object> results, bool has_values, nb::handle index_dtype) {
     const ops::Select checked = select();
-    const TopkSpec spec = checked.result();
+    const TopKSpec spec = checked.result();
     std::array<std::optional<Input>, 2> outputs;
     for (std::size_t i = 0; i < results.size(); ++i) {
       const bool is_values = has_values && i == 0;
@@ -65,7 +65,7 @@ class Request {
     call.run([&](const Context& context) {
       select().run(pointer(outputs[0]), pointer(outputs[1]), context);
     });
-    if (spec.layout != TopkSpec::Layout::ragged || spec.shares_rows) return;
+    if (spec.layout != TopKSpec::Layout::ragged || spec.shares_rows) return;
     const bool is_bounded =
         !std::holds_alternative<Batch>(input) || std::holds_alternative<Tensor>(count_);
     for (const nb::object& result : results) {
@@ -90,8 +90,8 @@ class Request {
     count_ = placed;
   }
 
-  Input read_output(nb::handle out, const TopkSpec& spec, const char* name) {
-    if (spec.shares_rows || spec.layout == TopkSpec::Layout::dense) {
+  Input read_output(nb::handle out, const TopKSpec& spec, const char* name) {
+    if (spec.shares_rows || spec.layout == TopKSpec::Layout::dense) {
       // The input's own offsets or lengths are not written, and so may be read-only.
       Input given = read_operand(call, out, name, Role::output);
       const Tensor* indices = indices_of(given);
@@ -99,18 +99,18 @@ class Request {
           coincide(*indices, *indices_of(input)))
         return given;
     }
-    if (spec.layout == TopkSpec::Layout::ragged) return read_ragged(call, out, name, Role::output);
+    if (spec.layout == TopKSpec::Layout::ragged) return read_ragged(call, out, name, Role::output);
     return read_padded(call, out, name, Role::output);
   }
 
   /// Values and indices share their new offsets or lengths.
-  std::pair<nb::object, Input> allocate(const TopkSpec& spec, DType dtype) {
+  std::pair<nb::object, Input> allocate(const TopKSpec& spec, DType dtype) {
     if (spec.shares_rows) return allocate_like(call, x_, input, {dtype, spec.shape});
     const auto [array, elements] = call.allocate({dtype, spec.shape});
-    if (spec.layout == TopkSpec::Layout::dense) return {array, elements};
-    const bool ragged = spec.layout == TopkSpec::Layout::ragged;
+    if (spec.layout == TopKSpec::Layout::dense) return {array, elements};
+    const bool ragged = spec.layout == TopKSpec::Layout::ragged;
     if (!new_rows_.first) new_rows_ = call.allocate_indices(spec.rows + (ragged ? 1 : 0));
-    const nb::object type = nb::module_::import_("serried").attr(ragged ? "Ragged" : "Padded");
+    const nb::handle type = ragged ? classes().ragged : classes().padded;
     return {type(array, new_rows_.first, nb::arg("check") = false),
             ragged ? Input(Ragged{elements, new_rows_.second})
                    : Input(Padded{elements, new_rows_.second})};

@@ -34,7 +34,7 @@ nb::object put(nb::handle values, nb::handle indices, nb::handle like, nb::handl
   auto output = output_like(call, out, like, model,
                             [&] { return TensorSpec{dtype_of(input, "values"), shape_of(model)}; });
   check_like(output.second, "out", model, "like", shape_of(model));
-  take_rows_from(model, output.second);
+  share_rows(model, output.second);
   call.run(
       [&](const Context& context) { ops::put(input, chosen, output.second, options, context); });
   return output.first;
@@ -44,7 +44,7 @@ nb::object flat_indices(nb::handle indices, nb::handle like, nb::handle out) {
   Call call;
   const Input chosen = read_operand(call, indices, "indices", Role::input);
   const Input model = read_operand(call, like, "like", Role::input);
-  const TakeOptions options{.fill_outside = out.is_none()};
+  const FlatIndicesOptions options{.fill_outside = out.is_none()};
   const auto output = output_like(call, out, indices, chosen,
                                   [&] { return TensorSpec{DType::int64, shape_of(chosen)}; });
   call.run([&](const Context& context) {

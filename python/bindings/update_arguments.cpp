@@ -10,9 +10,8 @@ namespace {
 constexpr const char* kJobHolder = "it was bound; bind it again";
 
 bool is_number(nb::handle object) {
-  static const nb::handle numpy_scalar = import_from("numpy", "generic");
   return PyFloat_Check(object.ptr()) != 0 || PyLong_Check(object.ptr()) != 0 ||
-         is_a(object, numpy_scalar);
+         is_a(object, classes().numpy_scalar);
 }
 
 class BindingReader {

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from serried import _core
+from serried._inputs import Input
 from serried._libraries import Array, DTypeLike
 from serried._padded import Padded
 from serried._ragged import Ragged
-from serried._reduce import Input
 from serried._tracing import traceable
 
 _cast = traceable(_core.cast)

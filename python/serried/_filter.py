@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from serried import _core
+from serried._inputs import Input
 from serried._libraries import Array
 from serried._ragged import Ragged
-from serried._reduce import Input, count_nonzero
+from serried._reduce import count_nonzero
 from serried._rows import as_operator
 from serried._tracing import is_compiling, traceable
 
@@ -17,11 +18,11 @@ _compress = traceable(_core.compress)
 _take_rows = traceable(_core.take_rows)
 
 
-def expand(per_row: Array, like: Input, axis: int = -1, *, out: Input = None) -> Any:
+def expand(per_row: Array, like: Input, axis: int | None = -1, *, out: Input = None) -> Any:
     """The rows of `like`, each filled with its entry of `per_row`.
 
     `per_row` is shaped as a reduction of `like` is, and gives the result its dtype and features.
-    `axis` is the one that the rows of a dense `like` run along.
+    `axis` is the one that the rows of a dense `like` run along; None makes it one row.
     """
     return _expand(per_row, like, axis, out)
 

@@ -1,10 +1,11 @@
 """Joining tensors and splitting them."""
 
-from collections.abc import Iterable, Iterator, Sequence, ValuesView
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from serried import _core
 from serried._batch import Batch
+from serried._inputs import is_listing
 from serried._libraries import Array, DTypeLike
 from serried._ragged import Ragged
 from serried._tracing import traceable
@@ -31,7 +32,7 @@ def concat(
     dtype: the result's, to which inputs are converted as by `cast`. Mixed dtypes need it or `out`.
     out: written to and returned. The buffer of a Ragged must have room for all the inputs' buffers.
     """
-    if isinstance(xs, Iterator | ValuesView):
+    if not isinstance(xs, list | tuple | Batch) and is_listing(xs):
         xs = tuple(xs)
     if isinstance(xs, list | tuple) and xs and isinstance(xs[0], Ragged):
         return Ragged._bounded(_concat_ragged(tuple(xs), axis, dtype, out), out)

@@ -5,14 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from serried import _core
-from serried._batch import Batch
+from serried._inputs import Input
 from serried._libraries import Array, DTypeLike
-from serried._padded import Padded
-from serried._ragged import Ragged
 from serried._rows import as_operator
 from serried._tracing import traceable
 
-Input: TypeAlias = Array | Ragged | Padded | Batch | Sequence[Array]
 Axis: TypeAlias = int | Sequence[int] | None
 Function = TypeVar("Function")
 

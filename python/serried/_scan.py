@@ -3,8 +3,8 @@
 from typing import Any, Protocol
 
 from serried import _core
+from serried._inputs import Input
 from serried._libraries import DTypeLike
-from serried._reduce import Input
 from serried._tracing import traceable
 
 _scan = traceable(_core.scan)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from serried import _core
+from serried._inputs import Input
 from serried._libraries import Array, DTypeLike
-from serried._reduce import Input
 from serried._tracing import traceable
 
 Count: TypeAlias = int | Sequence[int] | Array | None

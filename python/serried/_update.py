@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from serried import _core
-from serried._batch import Batch
+from serried._inputs import is_listing
 from serried._libraries import Array, DTypeLike
 from serried._rows import as_operator
 
@@ -38,7 +38,7 @@ def slot(ring: Any, index: Array, axis: int = 0) -> Any:
 
     `index` is a tensor of one integer, on the ring's device. A list of rings gives a list of slots.
     """
-    if isinstance(ring, list | tuple | Batch):
+    if is_listing(ring):
         return [None if each is None else Slot(each, index, axis) for each in ring]
     return Slot(ring, index, axis)
 
@@ -48,7 +48,7 @@ def per_row(values: Any) -> Any:
 
     Beside lists, one tensor has an entry for each member, and a list has each member's rows.
     """
-    if isinstance(values, list | tuple | Batch):
+    if is_listing(values):
         return [None if each is None else PerRow(each) for each in values]
     return PerRow(values)
 

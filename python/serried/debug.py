@@ -21,7 +21,8 @@ from serried._core import (
     use_vector_unit,
     vector_units,
 )
-from serried._reduce import Input, pack_options
+from serried._inputs import Input
+from serried._reduce import pack_options
 from serried._update import Group, Job
 
 __all__ = [

@@ -4,6 +4,7 @@
 
 #include "core/carver.h"
 #include "core/checks.h"
+#include "core/dims.h"
 #include "core/merge_axes.h"
 
 namespace serried {

@@ -5,7 +5,11 @@
 
 namespace serried {
 
-constexpr std::size_t kArrayAlignment = 16;
+/// Where an array may start once `used` bytes are taken.
+constexpr std::size_t next_array(std::size_t used) {
+  constexpr std::size_t kAlignment = 16;
+  return (used + kAlignment - 1) / kAlignment * kAlignment;
+}
 
 /// Hands out consecutive aligned arrays. With a null base, it only measures.
 class Carver {
@@ -14,7 +18,7 @@ class Carver {
 
   template <class T>
   T* take(std::size_t count) {
-    const std::size_t at = (used_ + kArrayAlignment - 1) / kArrayAlignment * kArrayAlignment;
+    const std::size_t at = next_array(used_);
     used_ = at + count * sizeof(T);
     return base_ == nullptr ? nullptr : reinterpret_cast<T*>(base_ + at);
   }

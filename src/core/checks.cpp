@@ -35,8 +35,12 @@ int checked_axis(std::int64_t axis, Label label, int rank, Label owner) {
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
+void check_not_negative(std::int64_t number, Label label) {
+  if (number < 0) fail<ValueError>(label, " is ", number, ", but must not be negative");
+}
+
 void check_index_vector(const Tensor& tensor, Label label) {
-  if (tensor.dtype != DType::int32 && tensor.dtype != DType::int64) {
+  if (!is_index_dtype(tensor.dtype)) {
     fail<TypeError>(label, " has dtype ", tensor.dtype, ", but must be int32 or int64");
   }
   if (tensor.rank() != 1) {

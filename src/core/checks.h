@@ -14,6 +14,12 @@ void check_device(Device actual, Label label, Device expected);
 /// `axis` counted from the front, among the `rank` axes of `owner`.
 int checked_axis(std::int64_t axis, Label label, int rank, Label owner);
 
+void check_not_negative(std::int64_t number, Label label);
+
+constexpr bool is_index_dtype(DType dtype) {
+  return dtype == DType::int32 || dtype == DType::int64;
+}
+
 /// A 1-D tensor of int32 or int64.
 void check_index_vector(const Tensor& tensor, Label label);
 

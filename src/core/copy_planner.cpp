@@ -2,20 +2,11 @@
 
 #include <cstdlib>
 
+#include "core/dims.h"
 #include "core/merge_axes.h"
 
 namespace serried {
 namespace {
-
-/// Outermost first, so that the destination is written in the order of its memory.
-Dims by_falling_stride(const Tensor& tensor) {
-  Dims order = axis_range(0, tensor.rank());
-  const auto key = [&](int64_t axis) {
-    return std::pair(-std::abs(tensor.strides[static_cast<int>(axis)]), axis);
-  };
-  std::ranges::sort(std::span(&order[0], order.size()), {}, key);
-  return order;
-}
 
 Panel new_panel(bool joins, int64_t rows, Ends row_step, int member) {
   Panel panel{};
@@ -145,7 +136,7 @@ void CopyPlanner::add(const Tensor& from, const Tensor& to, int64_t member) {
   Draft& draft = draft_for(from.dtype, to.dtype);
   if (from.is_contiguous() && to.is_contiguous()) return draft.add_piece(piece, 1);
 
-  CopyAxes axes(from, to, by_falling_stride(to));
+  CopyAxes axes(from, to, by_falling_stride(to.strides));
   if (axes.count() == 1 && axes.runs_adjacent()) return draft.add_piece(piece, 1);
   if (add_as_part(draft, axes, piece.start, piece.member)) return;
   if (axes.runs_adjacent() && axes.size(0) >= kLeastRowLength) {

@@ -5,6 +5,7 @@
 
 #include "core/batch_table.h"
 #include "core/checks.h"
+#include "core/dims.h"
 #include "core/layouts.h"
 #include "core/merge_axes.h"
 
@@ -77,14 +78,11 @@ void describe_dense(Description& rows, const Tensor& x, const std::optional<Dims
 
   // Kept axes may be taken in any order, so follow memory. Those that step more finely than a row
   // does are features, which threads and vector lanes run across.
-  Dims order = axis_range(0, rows.kept_shape.size());
   const auto step = [&](int64_t axis) {
     return std::abs(rows.kept_strides[static_cast<int>(axis)]);
   };
-  std::sort(&order[0], &order[0] + order.size(),
-            [&](int64_t a, int64_t b) { return std::pair(-step(a), a) < std::pair(-step(b), b); });
   int64_t count = 1;
-  for (const int64_t axis : order) {
+  for (const int64_t axis : by_falling_stride(rows.kept_strides)) {
     const bool feature =
         step(axis) != 0 && step(axis) < std::abs(part.source.walk.strides.along[0]);
     (feature ? rows.feature_axes : rows.row_axes).push_back(axis);
@@ -120,7 +118,7 @@ void describe_batch(Description& rows, const BatchTable& batch) {
         add_part(rows, Tensor::contiguous(nullptr, group.dtype, {}), {}, {"x", group.first_member});
     part.table = &batch.table();
     Source& source = part.source;
-    source.rows = {group.count, group.values, {group.offsets, sizeof(int64_t), true}, {}, 0};
+    source.rows = {group.count, group.values, IndexArray::of(group.offsets), {}, 0};
     source.longest = group.longest;
     source.row_data = group.row_data;
     source.row_walks = group.row_walks;

@@ -5,7 +5,7 @@
 namespace serried {
 
 void* FixedScratch::allocate(std::size_t bytes) {
-  const std::size_t start = (used_ + kArrayAlignment - 1) / kArrayAlignment * kArrayAlignment;
+  const std::size_t start = next_array(used_);
   if (start + bytes > bytes_)
     fail<MemoryError>("the call needs ", start + bytes, " bytes of scratch, but was given ",
                       bytes_);

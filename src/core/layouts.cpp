@@ -64,4 +64,9 @@ void check_apart_from(const Tensor& out, Label label, const Input& x, const char
   if (const auto* batch = std::get_if<Batch>(&x)) check_disjoint(out, label, batch->table(), name);
 }
 
+void check_apart_from(const Ragged& out, const Input& x, const char* name) {
+  check_apart_from(out.values, "out", x, name);
+  check_apart_from(out.offsets, "out.offsets", x, name);
+}
+
 }  // namespace serried

@@ -40,4 +40,7 @@ void check_disjoint(const Tensor& out, Label label, const BatchTable& batch, con
 /// `out` overlaps no tensor of `x`.
 void check_apart_from(const Tensor& out, Label label, const Input& x, const char* name = "x");
 
+/// Neither do the values or the offsets of `out`.
+void check_apart_from(const Ragged& out, const Input& x, const char* name = "x");
+
 }  // namespace serried

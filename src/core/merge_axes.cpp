@@ -1,7 +1,6 @@
 #include "core/merge_axes.h"
 
 #include <bit>
-#include <numeric>
 
 #include "core/message.h"
 
@@ -48,21 +47,6 @@ Walk make_walk(const Tensor& tensor, const Dims& chosen) {
   const MergeOperand operand{&tensor.strides, &walk.strides};
   walk.axes = merge_axes(tensor.shape, chosen, {&operand, 1});
   return walk;
-}
-
-Dims axis_range(int first, int end) {
-  Dims axes;
-  for (int axis = first; axis < end; ++axis) axes.push_back(axis);
-  return axes;
-}
-
-Dims followed_by(Dims first, const Dims& rest) {
-  for (const int64_t dim : rest) first.push_back(dim);
-  return first;
-}
-
-int64_t product(const Dims& shape) {
-  return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies{});
 }
 
 }  // namespace serried

@@ -23,11 +23,4 @@ Axes merge_axes(const Dims& shape, const Dims& chosen, std::span<const MergeOper
 /// The walk over the `chosen` axes of one tensor.
 Walk make_walk(const Tensor& tensor, const Dims& chosen);
 
-/// The axes from `first` up to `end`.
-Dims axis_range(int first, int end);
-
-Dims followed_by(Dims first, const Dims& rest);
-
-int64_t product(const Dims& shape);
-
 }  // namespace serried

@@ -16,6 +16,11 @@ int64_t row_count(const Input& x) {
   return batch != nullptr ? batch->table().size() : 0;
 }
 
+void check_structure_of(const Input& x) {
+  if (const auto* ragged = std::get_if<Ragged>(&x)) check_structure(*ragged);
+  if (const auto* padded = std::get_if<Padded>(&x)) check_structure(*padded);
+}
+
 }  // namespace
 
 const Tensor* indices_of(const Input& x) {
@@ -36,23 +41,31 @@ bool is_empty_batch(const Input& x) {
   return std::holds_alternative<Batch>(x) && row_count(x) == 0;
 }
 
-void check_like(const Input& x, const char* name, const Input& model, const char* model_name,
-                const Dims& shape) {
+void check_same_layout(const Input& x, const char* name, const Input& model,
+                       const char* model_name) {
   if (x.index() != model.index())
     fail<TypeError>(name, " is ", layout_name(x.index()), ", but ", model_name, " is ",
                     layout_name(model.index()));
-  if (const auto* ragged = std::get_if<Ragged>(&x)) check_structure(*ragged);
-  if (const auto* padded = std::get_if<Padded>(&x)) check_structure(*padded);
+  check_structure_of(x);
+  check_structure_of(model);
   if (row_count(x) != row_count(model))
     fail<ValueError>(name, " has ", row_count(x), " rows, but ", model_name, " has ",
                      row_count(model));
+}
+
+void check_shape(const Input& x, const char* name, const Dims& shape) {
+  if (std::holds_alternative<Batch>(x)) return;
+  check_structure_of(x);
+  check_view(elements_of(x), name);
+  if (shape_of(x) != shape)
+    fail<ValueError>(name, " has shape ", shape_of(x), ", but must have ", shape);
+}
+
+void check_like(const Input& x, const char* name, const Input& model, const char* model_name,
+                const Dims& shape) {
+  check_same_layout(x, name, model, model_name);
   const auto* batch = std::get_if<Batch>(&x);
-  if (batch == nullptr) {
-    check_view(elements_of(x), name);
-    if (shape_of(x) != shape)
-      fail<ValueError>(name, " has shape ", shape_of(x), ", but must have ", shape);
-    return;
-  }
+  if (batch == nullptr) return check_shape(x, name, shape);
   for (int64_t i = 0; i < row_count(x); ++i) {
     const auto own = batch->table().shape(i);
     const auto wanted = std::get<Batch>(model).table().shape(i);
@@ -62,7 +75,7 @@ void check_like(const Input& x, const char* name, const Input& model, const char
   }
 }
 
-void take_rows_from(const Input& model, Input& x) {
+void share_rows(const Input& model, Input& x) {
   if (auto* ragged = std::get_if<Ragged>(&x)) ragged->offsets = std::get<Ragged>(model).offsets;
   if (auto* padded = std::get_if<Padded>(&x)) padded->lengths = std::get<Padded>(model).lengths;
 }
@@ -86,7 +99,7 @@ void check_dtype(const Input& x, const char* name, DType expected) {
 }
 
 void check_index_dtype(DType dtype, Label label, int64_t places) {
-  if (dtype != DType::int32 && dtype != DType::int64)
+  if (!is_index_dtype(dtype))
     fail<TypeError>(label, " would have dtype ", dtype, ", but indices must be int32 or int64");
   if (dtype == DType::int32 && places - 1 > kHighest<int32_t>)
     fail<ValueError>(label, " would have dtype int32, which cannot hold the index ", places - 1);

@@ -24,7 +24,7 @@ Dims shape_of(const Input& x);
 const Tensor* indices_of(const Input& x);
 
 /// The offsets or lengths of `model` count for `x`, which has its layout.
-void take_rows_from(const Input& model, Input& x);
+void share_rows(const Input& model, Input& x);
 
 /// "a Ragged", and so on.
 const char* layout_name(std::size_t input_index);
@@ -32,8 +32,14 @@ const char* layout_name(std::size_t input_index);
 /// It has no dtype, and so suits any.
 bool is_empty_batch(const Input& x);
 
-/// `x` has the layout and number of rows of `model`. Its elements have `shape` or, in a Batch, the
-/// shapes of the model's.
+/// `x` has the layout and number of rows of `model`.
+void check_same_layout(const Input& x, const char* name, const Input& model,
+                       const char* model_name);
+
+/// Unless `x` is a Batch, it is well formed and its elements have `shape`.
+void check_shape(const Input& x, const char* name, const Dims& shape);
+
+/// Both of those. The tensors of a Batch have the shapes of the model's.
 void check_like(const Input& x, const char* name, const Input& model, const char* model_name,
                 const Dims& shape);
 

@@ -1,8 +1,8 @@
 #include "core/row_copies.h"
 
 #include "core/copy_axes.h"
+#include "core/dims.h"
 #include "core/layouts.h"
-#include "core/merge_axes.h"
 
 namespace serried {
 namespace {

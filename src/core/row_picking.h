@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "core/carver.h"
-#include "rules/compress.h"
 #include "rules/indices.h"
+#include "rules/row_picker.h"
 
 namespace serried {
 
@@ -14,9 +14,7 @@ using PickedRows = std::function<void(const RowPicker&)>;
 
 /// Gives the picker the arrays that it lacks.
 inline void carve_picker(RowPicker& picker, bool needs_offsets, Carver& carver) {
-  const auto take = [&] {
-    return IndexArray{carver.take<int64_t>(picker.count + 1), sizeof(int64_t), true};
-  };
+  const auto take = [&] { return IndexArray::of(carver.take<int64_t>(picker.count + 1)); };
   if (needs_offsets) picker.offsets = take();
   if (picker.mask == nullptr) return;
   picker.ranks = take();

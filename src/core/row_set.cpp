@@ -3,6 +3,7 @@
 #include "core/batch_table.h"
 #include "core/checks.h"
 #include "core/describe.h"
+#include "core/dims.h"
 #include "core/merge_axes.h"
 #include "core/operand_checks.h"
 

@@ -18,6 +18,11 @@ struct RowSet {
   Dims outer{};  ///< The shape of the axes that count rows.
   Dims features{};
 
+  /// The offsets or lengths of `model` count. Those of a Batch are its own shapes.
+  void share_rows(const RowSet& model) {
+    if (table == nullptr) source.rows = model.source.rows;
+  }
+
   /// Whether every row has one stride.
   [[nodiscard]] bool has_plain_rows() const {
     return source.longest == 0 || (source.row_walks == nullptr && source.walk.axes.count == 1);

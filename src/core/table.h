@@ -18,7 +18,7 @@ struct Table {
 
   template <class T>
   TableArray<T> append(const std::vector<T>& entries) {
-    const std::size_t offset = ceil_div(bytes.size(), kArrayAlignment) * kArrayAlignment;
+    const std::size_t offset = next_array(bytes.size());
     const auto added = std::as_bytes(std::span(entries));
     bytes.resize(offset);
     bytes.insert(bytes.end(), added.begin(), added.end());
@@ -36,5 +36,10 @@ struct Table {
 };
 
 inline int64_t address_of(const void* data) { return reinterpret_cast<int64_t>(data); }
+
+template <class T = void>
+T* pointer_to(int64_t address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(*-no-int-to-ptr)
+}
 
 }  // namespace serried

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/table.h"
 #include "cpu/thread_pool.h"
 #include "cpu/tuning.h"
 
@@ -13,10 +14,8 @@ using Size = std::integral_constant<std::size_t, kBytes>;
 
 /// `bytes` is an entry's, as a constant where that is short.
 void expand_tile(const Expansion& expansion, const Tile& tile, auto bytes) {
-  // NOLINTBEGIN(performance-no-int-to-ptr)
-  const auto* entries = reinterpret_cast<const char*>(expansion.entries);
-  char* values = reinterpret_cast<char*>(expansion.values) + tile.first_value * bytes;
-  // NOLINTEND(performance-no-int-to-ptr)
+  const char* entries = pointer_to<char>(expansion.entries);
+  char* values = pointer_to<char>(expansion.values) + tile.first_value * bytes;
   for (int64_t row = greater(tile.first_row - 1, 0L); row < tile.first_row + tile.rows; ++row) {
     const Place place = tile.place(expansion.rows.extent(row));
     const char* __restrict entry = entries + row * expansion.entry_step;

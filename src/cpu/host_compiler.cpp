@@ -125,17 +125,12 @@ std::string describe_host_compiler() {
 
 void* compile_function(const std::string& source, const char* symbol) {
   const Command arguments = options();
-  std::string key = message(describe_host_compiler(), ' ', jit::embedded_digest());
+  std::string key = describe_host_compiler();
   for (const std::string& option : arguments) key.append(" ").append(option);
   key.append("\n").append(source);
 
   const Workshop workshop;
-  std::optional<std::string> code = jit::load(key);
-  if (!code) {
-    code = build(source, arguments, workshop);
-    jit::store(key, *code);
-  }
-  workshop.write("update.so", *code);
+  workshop.write("update.so", jit::cached(key, [&] { return build(source, arguments, workshop); }));
   void* library = dlopen(workshop.path("update.so").c_str(), RTLD_NOW);
   if (library == nullptr) {
     fail<RuntimeError>("the compiled update cannot be loaded (", dlerror(),

@@ -14,7 +14,7 @@ namespace serried::cpu {
 
 /// Memory that grows, and is never cleared.
 template <class Item>
-class Buffer {
+class KeyBuffer {
  public:
   /// With room for a block of keys more. Earlier contents may be lost.
   Item* reserve(int64_t count) {
@@ -156,9 +156,9 @@ class LineSelector {
 
   const Selection& selection_;
   const KeyLoops<Bits>& loops_;
-  Buffer<Key> keys_;
-  Buffer<Key> least_;
-  Buffer<Entry> entries_;
+  KeyBuffer<Key> keys_;
+  KeyBuffer<Key> least_;
+  KeyBuffer<Entry> entries_;
 };
 
 }  // namespace serried::cpu

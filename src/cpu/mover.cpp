@@ -5,21 +5,18 @@
 #include <utility>
 
 #include "core/copy_plan.h"
+#include "core/table.h"
 #include "cpu/tuning.h"
 
 namespace serried::cpu {
 namespace {
-
-void* pointer(int64_t address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
 
 template <int kBytes>
 void copy_elements(const Matrix& matrix) {
   for (int64_t row = 0; row < matrix.rows; ++row) {
     Ends at = matrix.start + matrix.row_step * row;
     for (int64_t column = 0; column < matrix.columns; ++column, at = at + matrix.column_step)
-      std::memmove(pointer(at.to), pointer(at.from), kBytes);
+      std::memmove(pointer_to(at.to), pointer_to(at.from), kBytes);
   }
 }
 
@@ -46,9 +43,9 @@ void copy_bits(Matrix matrix, int64_t bytes, StreamLoop stream = nullptr) {
       for (int64_t i = 0; i < matrix.columns; ++i) {
         const Ends at = matrix.start + matrix.column_step * i;
         if (stream != nullptr && bytes >= kLeastStreamedRunBytes && at.from != at.to) {
-          stream(pointer(at.from), bytes, pointer(at.to));
+          stream(pointer_to(at.from), bytes, pointer_to(at.to));
         } else {
-          std::memmove(pointer(at.to), pointer(at.from), bytes);
+          std::memmove(pointer_to(at.to), pointer_to(at.from), bytes);
         }
       }
   }
@@ -109,7 +106,7 @@ void Mover::cast(const Matrix& matrix, double factor) const {
     copy_bits(copy, bytes_.*side, side == &Ends::to ? stream_ : nullptr);
   };
 
-  const void* from = pointer(matrix.start.from);
+  const void* from = pointer_to(matrix.start.from);
   if (!adjacent(&Ends::from)) {
     through_buffer(&Ends::from, &Ends::to, packed);
     from = packed.data();
@@ -117,7 +114,7 @@ void Mover::cast(const Matrix& matrix, double factor) const {
   const bool streams = stream_ != nullptr && count * bytes_.to >= kLeastStreamedRunBytes &&
                        matrix.start.from != matrix.start.to;
   const bool scatters = streams || !adjacent(&Ends::to);
-  void* to = scatters ? packed.data() : pointer(matrix.start.to);
+  void* to = scatters ? packed.data() : pointer_to(matrix.start.to);
   if (widens_ || from == to) {
     gather_(from, 1, count, widened.data());
     from = widened.data();
@@ -129,7 +126,7 @@ void Mover::cast(const Matrix& matrix, double factor) const {
 void Mover::fill(Matrix matrix) const {
   const bool zero = (call_.fill.halves[0] | call_.fill.halves[1]) == 0;
   if (zero && matrix.rows == 1 && matrix.column_step.to == bytes_.to) {
-    std::memset(pointer(matrix.start.to), 0, matrix.columns * bytes_.to);
+    std::memset(pointer_to(matrix.start.to), 0, matrix.columns * bytes_.to);
     return;
   }
   matrix.start.from = address_of(&call_.fill);

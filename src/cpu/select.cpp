@@ -59,7 +59,7 @@ void sort_together(const Selection& selection, const KeyLoops<Bits>& loops, cons
   }
   const auto entries = std::make_unique_for_overwrite<Ranked<Key>[]>(line.length);
   for_each_span(line.length, context, [&](int64_t first, int64_t end) {
-    Buffer<Key> buffer;
+    KeyBuffer<Key> buffer;
     Key* keys = buffer.reserve(end - first);
     selector.encode(line, first, end - first, keys);
     for (int64_t i = first; i < end; ++i) entries[i] = {static_cast<Key>(i), keys[i - first]};

@@ -5,7 +5,6 @@
 
 #include "cpu/scan_tile.h"
 #include "cpu/targets.h"
-#include "cpu/tuning.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/softmax_loops.cpp"
@@ -18,7 +17,8 @@ namespace {
 
 template <class Real, bool kLog>
 struct Loops {
-  /// A sum has the lanes of one cache line on every target, which fixes its order.
+  /// A sum has the lanes of one such line on every target, which fixes its order.
+  static constexpr int kLineBytes = 64;
   static constexpr int kLine = kLineBytes / sizeof(Real);
   static constexpr int kBytes = clamped<int>(HWY_MAX_BYTES, 16, kLineBytes);
   static constexpr int kWidth = kBytes / sizeof(Real);

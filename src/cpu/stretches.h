@@ -1,6 +1,7 @@
 // Walks places of the line of all values as runs of memory.
 #pragma once
 
+#include "core/table.h"
 #include "rules/row_map.h"
 
 namespace serried::cpu {
@@ -13,11 +14,6 @@ void for_each_stretch(const DirectedRows& rows, const RowMemory& memory, int64_t
   const int64_t each = memory.packed || memory.is_straight(rows, row) ? count : 1;
   for (const int64_t end = index + count; index < end; index += each)
     visit(memory.from_index(rows, row, extent, index, feature), each, index);
-}
-
-template <class T>
-T* pointer_to(int64_t address) {
-  return reinterpret_cast<T*>(address);  // NOLINT(*-no-int-to-ptr)
 }
 
 }  // namespace serried::cpu

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/table.h"
+#include "rules/sort_key.h"
+
 namespace serried::cpu {
 namespace {
 
@@ -13,19 +16,15 @@ constexpr int kBufferWords = Strip::kRoom + kLanes + 8;
 /// The fields of a Position have buffers after those of the tracks.
 enum PositionField : unsigned char { kIndices, kRows, kPlaces, kLengths, kPositionFields };
 
-void* pointer(int64_t address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(*-no-int-to-ptr)
-}
-
 template <class Bits, bool kGathers>
 void move_elements(std::byte* buffer, int64_t address, int64_t step, int count) {
   auto* adjacent = reinterpret_cast<Bits*>(buffer);
   if (kGathers && step == 0) {
-    std::fill_n(adjacent, count, *static_cast<Bits*>(pointer(address)));
+    std::fill_n(adjacent, count, *pointer_to<Bits>(address));
     return;
   }
   for (int i = 0; i < count; ++i, address += step) {
-    Bits& far = *static_cast<Bits*>(pointer(address));
+    Bits& far = *pointer_to<Bits>(address);
     (kGathers ? adjacent[i] : far) = kGathers ? far : adjacent[i];
   }
 }
@@ -102,7 +101,7 @@ void* Strip::in_place(int operand) const {
   for (std::size_t i = 1; i < runs_.size(); ++i) {
     if (start_of(i)[operand] != first + runs_[i].begin * bytes) return nullptr;
   }
-  return pointer(first);
+  return pointer_to(first);
 }
 
 template <bool kGathers>
@@ -114,11 +113,7 @@ void Strip::move(int track, bool outside_too) const {
                                     start_of(i)[track], steps_[track], runs_[i].count);
     }
   };
-  const int bytes = body_->tracks[track].bytes;
-  bytes == 1   ? move_runs(uint8_t{})
-  : bytes == 2 ? move_runs(uint16_t{})
-  : bytes == 4 ? move_runs(uint32_t{})
-               : move_runs(uint64_t{});
+  visit_width(body_->tracks[track].bytes, move_runs);
 }
 
 void Strip::fill_outside(int reduce) const {

@@ -129,26 +129,19 @@ Binary compile(const Program& program, int architecture) {
   // A fused multiply-add rounds differently, so only the source may ask for one.
   const std::vector<const char*> options{target.c_str(), "--std=c++20", "--fmad=false",
                                          "--device-as-default-execution-space"};
-  std::string key =
-      message("nvrtc ", nvrtc_version(), ' ', jit::embedded_digest(), ' ', program.header);
+  std::string key = message("nvrtc ", nvrtc_version(), ' ', program.header);
   for (const char* option : options) key.append(" ").append(option);
   for (const std::string& kernel : program.kernels) key.append(" ").append(kernel);
-
   key.append("\n").append(program.source);
-
-  std::optional<std::string> code = jit::load(key);
-  if (!code) {
-    code = run_nvrtc(program, options);
-    jit::store(key, *code);
-  }
+  const std::string code = jit::cached(key, [&] { return run_nvrtc(program, options); });
 
   Binary binary;
   std::size_t at = 0;
   while (binary.symbols.size() < program.kernels.size()) {
-    binary.symbols.push_back(code->substr(at, code->find('\n', at) - at));
+    binary.symbols.push_back(code.substr(at, code.find('\n', at) - at));
     at += binary.symbols.back().size() + 1;
   }
-  binary.cubin = code->substr(at);
+  binary.cubin = code.substr(at);
   return binary;
 }
 

@@ -42,7 +42,7 @@ void compress(const CompressProblem& problem, const Context& context) {
 
   launch(stream, kernels[0], ceil_div(arguments.spans, kWarps), {&arguments});
 
-  const IndexArray starts{arguments.span_starts, sizeof(int64_t), true};
+  const IndexArray starts = IndexArray::of(arguments.span_starts);
   offsets_from_lengths(Counts::after_first(starts, arguments.spans), starts, context);
   const auto offset_blocks =
       ceil_div<int64_t>(layout.rows.count + 1, kBlockThreads * kCompressRows);

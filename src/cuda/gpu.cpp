@@ -7,8 +7,6 @@
 namespace serried::cuda {
 namespace {
 
-constexpr int kOldestArchitecture = 80;
-
 int gpu_count() {
   int count = 0;
   check(driver().cuDeviceGetCount(&count), "counting GPUs");

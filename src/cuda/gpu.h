@@ -8,6 +8,8 @@
 
 namespace serried::cuda {
 
+constexpr int kOldestArchitecture = 80;
+
 struct Gpu {
   int index;
   int architecture;  ///< 90 for sm_90.

@@ -117,8 +117,8 @@ void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineCl
     find_levels(0, plan.lists_lines ? kMinimaSpan : 1);
     if (plan.has_upper_levels()) find_levels(2, kChunk / 2);
   } else if (stage == Stage::radix_sort) {
-    const int64_t spans = std::min({list.most_tickets, resident * (shape.threads / kBlockThreads),
-                                    int64_t{SelectPlan::kMostRadixSpans}});
+    const int64_t spans = std::min(
+        {list.most_tickets, resident * (shape.threads / kBlockThreads), int64_t{kMostRadixSpans}});
     for (int pass = 0; pass < plan.element_bytes; ++pass) {
       launch(stream, kernels[0], spans, {&arguments, &pass});
       launch(stream, kernels[1], spans, {&arguments});

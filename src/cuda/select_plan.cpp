@@ -5,12 +5,6 @@
 #include "core/message.h"
 
 namespace serried::cuda {
-namespace {
-
-/// With fewer lines than this for each of its lanes, a warp takes fewer, so that the GPU is filled.
-constexpr int64_t kLeastWarps = 16384;
-
-}  // namespace
 
 SelectPlan::SelectPlan(const Selection& selection)
     : element_bytes(info(selection.source.dtype).bytes),
@@ -19,7 +13,7 @@ SelectPlan::SelectPlan(const Selection& selection)
                   selection.source.rows.lengths.data != nullptr) {
   arguments.selection = selection;
   arguments.lines_per_warp =
-      static_cast<int>(std::clamp<int64_t>(selection.line_count() / kLeastWarps, 1, kWarp));
+      static_cast<int>(std::clamp<int64_t>(selection.line_count() / kLeastSelectWarps, 1, kWarp));
   choose_classes();
   for (const LineClass lines : {kSmallBlockLines, kLargeBlockLines, kLongLines}) size_list(lines);
   lists_lines = lists_lines && selection.source.longest > arguments.class_starts[0];

@@ -7,9 +7,6 @@
 namespace serried::cuda {
 
 struct SelectPlan {
-  /// The most blocks that count a radix sort's digits.
-  static constexpr int kMostRadixSpans = 768;
-
   /// Who takes the long lines.
   enum class Finish : unsigned char { warps, small_blocks, large_blocks, radix_sort };
 

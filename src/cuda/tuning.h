@@ -110,6 +110,10 @@ constexpr int kMinimaSpan = 4;
 /// as one run, and the shorter those are, the more sectors get written in parts, which is slow.
 constexpr int radix_items(int key_bytes) { return key_bytes == 8 ? 10 : 16; }
 constexpr int radix_tile(int key_bytes) { return radix_items(key_bytes) * kLargeBlockThreads; }
+/// The most blocks that count a radix sort's digits.
+constexpr int kMostRadixSpans = 768;
+/// With fewer lines than this for each of its lanes, a warp takes fewer, so that the GPU is filled.
+constexpr int64_t kLeastSelectWarps = 16384;
 /// Blocks for each that fits on the GPU, where a kernel loops over its work.
 constexpr int kSelectWaves = 6;
 

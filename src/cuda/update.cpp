@@ -10,8 +10,6 @@
 namespace serried::cuda {
 namespace {
 
-constexpr int kOldestArchitecture = 80;
-
 Program stage_program(const update::Bodies& bodies, std::size_t stage) {
   Program program{"cuda/kernels/update.cuh", {}};
   std::string kernel =

@@ -5,8 +5,10 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <optional>
 
 #include "core/message.h"
+#include "jit/sources.h"
 
 namespace serried::jit {
 namespace {
@@ -21,6 +23,27 @@ std::string digest(std::string_view bytes) {
 // same digest harmless.
 std::string header(std::string_view key, std::string_view code) {
   return message(digest(code), '\n', key, '\0');
+}
+
+std::optional<std::string> load(std::string_view key) {
+  const std::string entry =
+      message(std::ifstream(cache_folder() / digest(key), std::ios::binary).rdbuf());
+  std::string code = entry.substr(entry.find('\0') + 1);
+  if (!entry.starts_with(header(key, code))) return std::nullopt;
+  return code;
+}
+
+void store(std::string_view key, std::string_view code) {
+  // Write, then rename, so that a reader never sees half an entry.
+  std::string draft = cache_folder() / "draft-XXXXXX";
+  const int file = mkstemp(draft.data());
+  if (file < 0) return;
+  const std::string entry = header(key, code).append(code);
+  const bool whole = write(file, entry.data(), entry.size()) == std::ssize(entry);
+  close(file);
+  std::error_code ignored;
+  if (whole) fs::rename(draft, cache_folder() / digest(key), ignored);
+  fs::remove(draft, ignored);
 }
 
 }  // namespace
@@ -51,27 +74,13 @@ std::string prepare_cache_folder() {
   return {};
 }
 
-std::optional<std::string> load(std::string_view key) {
-  if (!prepare_cache_folder().empty()) return std::nullopt;
-  const std::string entry =
-      message(std::ifstream(cache_folder() / digest(key), std::ios::binary).rdbuf());
-  std::string code = entry.substr(entry.find('\0') + 1);
-  if (!entry.starts_with(header(key, code))) return std::nullopt;
+std::string cached(std::string_view key, const std::function<std::string()>& compile) {
+  if (!prepare_cache_folder().empty()) return compile();
+  const std::string whole_key = message(embedded_digest(), ' ', key);
+  if (std::optional<std::string> code = load(whole_key)) return *std::move(code);
+  std::string code = compile();
+  store(whole_key, code);
   return code;
-}
-
-void store(std::string_view key, std::string_view code) {
-  if (!prepare_cache_folder().empty()) return;
-  // Write, then rename, so that a reader never sees half an entry.
-  std::string draft = cache_folder() / "draft-XXXXXX";
-  const int file = mkstemp(draft.data());
-  if (file < 0) return;
-  const std::string entry = header(key, code).append(code);
-  const bool whole = write(file, entry.data(), entry.size()) == std::ssize(entry);
-  close(file);
-  std::error_code ignored;
-  if (whole) fs::rename(draft, cache_folder() / digest(key), ignored);
-  fs::remove(draft, ignored);
 }
 
 }  // namespace serried::jit

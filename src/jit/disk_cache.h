@@ -3,7 +3,7 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -15,8 +15,8 @@ std::filesystem::path cache_folder();
 /// Creates the folder. Empty if it can be used, else the reason why not.
 std::string prepare_cache_folder();
 
-/// `key` must hold everything that the code depends on.
-std::optional<std::string> load(std::string_view key);
-void store(std::string_view key, std::string_view code);
+/// What `compile` gives, or gave earlier. `key` must hold everything that the code depends on, but
+/// for the embedded sources.
+std::string cached(std::string_view key, const std::function<std::string()>& compile);
 
 }  // namespace serried::jit

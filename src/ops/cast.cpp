@@ -85,20 +85,16 @@ template <class Layout>
 void cast_layouts(const Layout& x, const Layout& out, const CastOptions& options,
                   const Context& context) {
   constexpr bool kPacked = kSame<Layout, Ragged>;
-  check_structure(x);
-  check_structure(out);
   const auto& [values, indices] = x;
   StoredRows from(x);
   StoredRows to(out);
-  if (to.rows.count != from.rows.count)
-    fail<ValueError>("out has ", to.rows.count, " rows, but x has ", from.rows.count);
   Conversion conversion(options, from.rows.count, context);
   conversion.check_pair(values, kPacked ? "values" : "data", to.tensor,
                         kPacked ? "out.buffer" : "out.data");
   check_disjoint(to.tensor, "out", indices, kPacked ? "offsets" : "lengths");
   if (kPacked && !conversion.scales_each_row()) from.rows = as_one_row(from.rows);
   to.rows = from.rows;
-  conversion.run(*plan_repacking(from, to, options.zero_outside, copy_tuning(context.device)));
+  conversion.run(*plan_repacking(from, to, options.fill_outside, copy_tuning(context.device)));
 }
 
 void cast_layouts(const Batch& x, const Batch& out, const CastOptions& options,
@@ -128,8 +124,7 @@ std::shared_ptr<const CopyPlan> plan_batch(const BatchTable& x, const Destinatio
 }  // namespace
 
 void cast(const Input& x, const Input& out, const CastOptions& options, const Context& context) {
-  if (out.index() != x.index())
-    fail<TypeError>("out is ", layout_name(out.index()), ", but x is ", layout_name(x.index()));
+  check_same_layout(out, "out", x, "x");
   check_device(x, context.device);
   std::visit(
       [&]<class Layout>(const Layout& from) {

@@ -1,6 +1,7 @@
 #include "cpu/compress.h"
 
 #include "core/checks.h"
+#include "core/dims.h"
 #include "core/layouts.h"
 #include "core/merge_axes.h"
 #include "core/operand_checks.h"
@@ -30,17 +31,15 @@ void compress(const Input& x, const Input& mask, const Ragged& out, const Contex
   RowSet chosen = rows_along(mask, -1, "mask");
   if (chosen.source.dtype != DType::boolean && !is_empty_batch(mask))
     fail<TypeError>("mask has dtype ", chosen.source.dtype, ", but must be bool");
-  if (chosen.table == nullptr) chosen.source.rows = rows.source.rows;
+  chosen.share_rows(rows);
   check_device(x, context.device);
   check_device(mask, context.device, "mask");
 
   const RaggedSpec spec = with_room_for_all(rows);
   check_bounded_output(out, {spec.values.shape, spec.rows + 1}, context.device);
   if (!is_empty_batch(x)) check_dtype(out, "out", spec.values.dtype);
-  for (const auto& [part, label] : {std::pair(out.values, "out"), {out.offsets, "out.offsets"}}) {
-    check_apart_from(part, label, x);
-    check_apart_from(part, label, mask, "mask");
-  }
+  check_apart_from(out, x);
+  check_apart_from(out, mask, "mask");
 
   const CompressProblem problem{{directed(rows.source.rows, false), memory_of(rows),
                                  memory_of(chosen), memory_of(rows_along(out, -1, "out")),

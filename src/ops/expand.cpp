@@ -2,8 +2,8 @@
 // are often tiny, have loops of their own.
 #include "cpu/expand.h"
 #include "core/checks.h"
+#include "core/dims.h"
 #include "core/layouts.h"
-#include "core/merge_axes.h"
 #include "core/operand_checks.h"
 #include "core/row_copies.h"
 #include "cuda/expand.h"
@@ -27,6 +27,14 @@ Tensor repeated(const Tensor& x, int new_axis, int64_t size) {
   return wider;
 }
 
+/// The element that lies `offset` past the first, at every place of `shape`.
+Tensor broadcast(const Tensor& x, int64_t offset, const Dims& shape) {
+  Tensor one{
+      static_cast<char*>(x.data) + offset * info(x.dtype).bytes, x.dtype, x.device, shape, {}};
+  for (int axis = 0; axis < shape.size(); ++axis) one.strides.push_back(0);
+  return one;
+}
+
 void check_entries(const Tensor& per_row, const Dims& expected) {
   if (per_row.shape != expected)
     fail<ValueError>("per_row has shape ", per_row.shape, ", but the rows need ", expected);
@@ -34,7 +42,11 @@ void check_entries(const Tensor& per_row, const Dims& expected) {
 
 void expand_into(const Tensor& per_row, const Tensor& out, const ExpandOptions& options,
                  const Context& context) {
-  const int axis = checked_axis(options.axis, "axis", out.rank(), "like");
+  if (!options.axis) {
+    if (per_row.size() != 1) check_entries(per_row, {});
+    return ops::cast(broadcast(per_row, 0, out.shape), out, {}, context);
+  }
+  const int axis = checked_axis(*options.axis, "axis", out.rank(), "like");
   Tensor source;
   if (per_row.rank() == out.rank() && per_row.shape[axis] == 1) {
     source = per_row;
@@ -60,7 +72,7 @@ void expand_into(const Tensor& per_row, const Padded& out, const ExpandOptions& 
                  const Context& context) {
   const StoredRows to(out);
   check_entries(per_row, followed_by({to.rows.count}, to.features()));
-  expand_by_copy(per_row, to, options.zero_outside, context);
+  expand_by_copy(per_row, to, options.fill_outside, context);
 }
 
 void expand_into(const Tensor& per_row, const Ragged& out, const ExpandOptions& options,
@@ -69,8 +81,8 @@ void expand_into(const Tensor& per_row, const Ragged& out, const ExpandOptions& 
   check_entries(per_row, followed_by({to.rows.count}, to.features()));
   if (out.values.size() == 0) return;
   if (!out.values.is_contiguous() || !dense_rows(per_row, 1, 1).source.has_adjacent_features())
-    return expand_by_copy(per_row, to, options.zero_outside, context);
-  if (options.zero_outside) fill_rows(rows_along(out, -1, "out"), std::nullopt, 0, context);
+    return expand_by_copy(per_row, to, options.fill_outside, context);
+  if (options.fill_outside) fill_rows(rows_along(out, -1, "out"), std::nullopt, 0, context);
   const int64_t bytes = info(per_row.dtype).bytes;
   const Expansion expansion{to.rows, address_of(per_row.data), per_row.strides[0] * bytes,
                             product(to.features()) * bytes, address_of(out.values.data)};
@@ -82,16 +94,8 @@ void expand_into(const Tensor& per_row, const Batch& out, const ExpandOptions& /
   const BatchTable& table = out.table();
   check_entries(per_row, {table.size()});
   BatchTable sources("per_row", table.size());
-  for (int64_t i = 0; i < table.size(); ++i) {
-    Tensor source{
-        static_cast<char*>(per_row.data) + i * per_row.strides[0] * info(per_row.dtype).bytes,
-        per_row.dtype,
-        per_row.device,
-        Dims(table.shape(i)),
-        {}};
-    for (int axis = 0; axis < source.rank(); ++axis) source.strides.push_back(0);
-    sources.add(source);
-  }
+  for (int64_t i = 0; i < table.size(); ++i)
+    sources.add(broadcast(per_row, i * per_row.strides[0], Dims(table.shape(i))));
   sources.seal();
   ops::cast(sources, Destinations(table), {}, context);
 }
@@ -110,7 +114,7 @@ void expand(const Tensor& per_row, const Input& out, const ExpandOptions& option
             const Context& context) {
   check_view(per_row, "per_row");
   check_device(per_row.device, "per_row", context.device);
-  check_like(out, "out", out, "out", shape_of(out));
+  check_shape(out, "out", shape_of(out));
   check_device(out, context.device, "like");
   check_axis_is_dense(out, options.axis);
   check_dtype(out, "out", per_row.dtype);

@@ -1,8 +1,8 @@
 #include "ops/repack.h"
 
 #include "core/checks.h"
+#include "core/dims.h"
 #include "core/layouts.h"
-#include "core/merge_axes.h"
 #include "core/row_copies.h"
 #include "core/scalar_bits.h"
 #include "cuda/transfer.h"
@@ -46,7 +46,7 @@ void check_bounded_output(const Ragged& out, RowsSpec spec, Device device) {
 
 RowsSpec padded_spec(const Ragged& x, int64_t capacity) {
   check_structure(x);
-  if (capacity < 0) fail<ValueError>("capacity is ", capacity, ", but must not be negative");
+  check_not_negative(capacity, "capacity");
   const StoredRows rows(x);
   check_result_size(0, capacity);
   return {followed_by({rows.rows.count, capacity}, rows.features()), rows.rows.count};
@@ -119,8 +119,7 @@ void to_ragged(const Padded& x, const Ragged& out, const Context& context) {
   check_bounded_output(out, ragged_spec(x), context.device);
   check_device(x, context.device);
   check_conversion(x.data.dtype, "data", out.values.dtype);
-  check_apart_from(out.values, "out", x);
-  check_apart_from(out.offsets, "out.offsets", x);
+  check_apart_from(out, x);
 
   const auto plan =
       plan_repacking(StoredRows(x), StoredRows(out), false, copy_tuning(context.device));

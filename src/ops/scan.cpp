@@ -88,9 +88,9 @@ void Scan::run(const Input& out, const Context& context) const {
   check_dtype(out, "out", result_.dtype);
   check_output(out, "out", context.device, {{x_, "x", true}});
   RowSet written = lines_of(out, "out");
-  if (written.table == nullptr) written.source.rows = rows_.source.rows;
+  written.share_rows(rows_);
   if (rows_.source.rows.values * rows_.source.features == 0) return;
-  if (options_.zero_outside && indices_of(out) != nullptr)
+  if (options_.fill_outside && indices_of(out) != nullptr)
     fill_rows(written, std::nullopt, 0, context);
   if (rows_.source.rows.count == 0) return;
   context.device.is_cuda() ? cuda::scan(problem(written), context)
@@ -107,10 +107,17 @@ std::vector<cuda::Program> Scan::gpu_programs() const {
 
 namespace {
 
+/// The names of softmax, which a Scan takes too, have functions of their own.
+ops::Scan running(std::string_view reducer, const Input& x, const ScanOptions& options) {
+  if (ops::kind_of(reducer) != ScanProblem::Kind::scan)
+    fail<ValueError>("'", reducer, "' is no scan; call the function of that name");
+  return {reducer, x, options};
+}
+
 void run_softmax(const char* name, const Input& x, const Input& out, const SoftmaxOptions& options,
                  const Context& context) {
   as_operator(name, [&] {
-    ops::Scan(name, x, {.axis = options.axis, .zero_outside = options.zero_outside})
+    ops::Scan(name, x, {.axis = options.axis, .fill_outside = options.fill_outside})
         .run(out, context);
   });
 }
@@ -118,12 +125,12 @@ void run_softmax(const char* name, const Input& x, const Input& out, const Softm
 }  // namespace
 
 TensorSpec scan_result(std::string_view reducer, const Input& x, const ScanOptions& options) {
-  return as_operator("scan", [&] { return ops::Scan(reducer, x, options).result(); });
+  return as_operator("scan", [&] { return running(reducer, x, options).result(); });
 }
 
 void scan(std::string_view reducer, const Input& x, const Input& out, const ScanOptions& options,
           const Context& context) {
-  as_operator("scan", [&] { ops::Scan(reducer, x, options).run(out, context); });
+  as_operator("scan", [&] { running(reducer, x, options).run(out, context); });
 }
 
 void softmax(const Input& x, const Input& out, const SoftmaxOptions& options,

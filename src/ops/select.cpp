@@ -17,14 +17,14 @@ namespace serried {
 namespace ops {
 namespace {
 
-using Layout = TopkSpec::Layout;
+using Layout = TopKSpec::Layout;
 
 Sink sink_of(const RowSet& rows) {
   const int bytes = info(rows.source.dtype).bytes;
   return {rows.source, bytes, rows.source.walk.strides.along[0] * bytes};
 }
 
-void check_result(const Input& out, const char* name, const TopkSpec& spec) {
+void check_result(const Input& out, const char* name, const TopKSpec& spec) {
   const auto layout = static_cast<std::size_t>(spec.layout);
   if (out.index() != layout)
     fail<TypeError>(name, " is ", layout_name(out.index()), ", but the result is ",
@@ -41,7 +41,7 @@ void check_result(const Input& out, const char* name, const TopkSpec& spec) {
       fail<ValueError>(name, " has ", rows, " rows, but the result has ", spec.rows);
     check_index_dtype(indices->dtype, name, spec.shape[roomy] + 1);
   }
-  check_like(out, name, out, name, shape);
+  check_shape(out, name, shape);
 }
 
 void run_selection(const SelectProblem& problem, const Context& context) {
@@ -66,12 +66,11 @@ Select::Select(const Input& x, const Count& k, const SelectOptions& options)
     fail<ValueError>("a row of x may have ", longest(), " values, but the limit is ",
                      kLongestSelectedRow);
   if (options.max_k) {
-    if (*options.max_k < 0)
-      fail<ValueError>("max_k is ", *options.max_k, ", but must not be negative");
+    check_not_negative(*options.max_k, "max_k");
     counts_.most = *options.max_k;
   }
   if (const auto* number = std::get_if<int64_t>(&k)) {
-    if (*number < 0) fail<ValueError>("k is ", *number, ", but must not be negative");
+    check_not_negative(*number, "k");
     counts_.most = std::min(counts_.most, *number);
     if (std::holds_alternative<Tensor>(x) && counts_.most > longest())
       fail<ValueError>("k is ", *number, ", but the axis of x has size ", longest());
@@ -102,9 +101,9 @@ void Select::take_counts(const Tensor& k) {
                      ", but must not be negative");
 }
 
-TopkSpec Select::result() const {
+TopKSpec Select::result() const {
   const Rows& rows = rows_.source.rows;
-  TopkSpec spec{Layout::padded, rows_.outer, rows.count,
+  TopKSpec spec{Layout::padded, rows_.outer, rows.count,
                 takes_whole_rows_ && indices_of(x_) != nullptr};
   if (const auto* batch = std::get_if<Batch>(&x_)) {
     int64_t size = 0;
@@ -147,7 +146,7 @@ void Select::check_inputs(const Input& out, const char* name, const Context& con
   check_output(out, name, context.device, {{*k_tensor_, "k"}});
 }
 
-RowSet Select::rows_of_result(const Input& out, const TopkSpec& spec) const {
+RowSet Select::rows_of_result(const Input& out, const TopKSpec& spec) const {
   if (const auto* dense = std::get_if<Tensor>(&out))
     return dense_rows(*dense, rows_.outer.size(), rows_.outer.size() + 1);
   RowSet rows = rows_along(out, -1, "out");
@@ -155,7 +154,7 @@ RowSet Select::rows_of_result(const Input& out, const TopkSpec& spec) const {
   return rows;
 }
 
-void Select::write_indices(const Input& out, const TopkSpec& spec, const Context& context) const {
+void Select::write_indices(const Input& out, const TopKSpec& spec, const Context& context) const {
   const Tensor& indices = *indices_of(out);
   if (spec.shares_rows) return ops::cast(*indices_of(x_), indices, {}, context);
   if (spec.layout == Layout::padded)
@@ -167,7 +166,7 @@ void Select::write_indices(const Input& out, const TopkSpec& spec, const Context
 }
 
 void Select::run(const Input* values, const Input* indices, const Context& context) const {
-  const TopkSpec spec = result();
+  const TopKSpec spec = result();
   const bool both = values != nullptr && indices != nullptr;
   const std::array<std::pair<const Input*, const char*>, 2> outputs{
       {{values, both ? "out[0]" : "out"}, {indices, both ? "out[1]" : "out"}}};
@@ -218,7 +217,7 @@ void Select::run_mask(const Input& out, const Context& context) const {
     fail<ValueError>("out has a row with several strides; pass contiguous tensors");
   if (!is_arithmetic(rows.source.dtype))
     fail<TypeError>("a mask cannot have dtype ", rows.source.dtype);
-  if (rows.table == nullptr) rows.source.rows = rows_.source.rows;
+  rows.share_rows(rows_);
 
   fill_rows(rows, 0, fills_outside(out, options_.fill_outside) ? std::optional(0) : std::nullopt,
             context);
@@ -239,7 +238,7 @@ std::vector<cuda::Program> Select::gpu_programs() const {
 
 }  // namespace ops
 
-TopkSpec topk_result(const Input& x, const Count& k, const SelectOptions& options) {
+TopKSpec topk_result(const Input& x, const Count& k, const SelectOptions& options) {
   return as_operator("topk", [&] { return ops::Select(x, k, options).result(); });
 }
 

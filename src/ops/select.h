@@ -15,7 +15,7 @@ class Select {
 
   [[nodiscard]] DType dtype() const { return rows_.source.dtype; }
   [[nodiscard]] int64_t longest() const { return rows_.source.longest; }
-  [[nodiscard]] TopkSpec result() const;
+  [[nodiscard]] TopKSpec result() const;
 
   /// Either output may be null.
   void run(const Input* values, const Input* indices, const Context& context) const;
@@ -29,8 +29,8 @@ class Select {
   [[nodiscard]] Selection selection() const;
   void check_inputs(const Input& out, const char* name, const Context& context) const;
 
-  [[nodiscard]] RowSet rows_of_result(const Input& out, const TopkSpec& spec) const;
-  void write_indices(const Input& out, const TopkSpec& spec, const Context& context) const;
+  [[nodiscard]] RowSet rows_of_result(const Input& out, const TopKSpec& spec) const;
+  void write_indices(const Input& out, const TopKSpec& spec, const Context& context) const;
 
   const Input& x_;
   const Tensor* k_tensor_;

@@ -23,7 +23,7 @@ class Lookup {
       far_ = matrix_rows(*matrix, *axis);
     index_rows_ = dense != nullptr ? match_dense(*dense) : match_rows();
     const DType dtype = index_rows_.source.dtype;
-    if (dtype != DType::int32 && dtype != DType::int64 && !is_empty_batch(indices))
+    if (!is_index_dtype(dtype) && !is_empty_batch(indices))
       fail<TypeError>("indices has dtype ", dtype, ", but must be int32 or int64");
   }
 
@@ -49,8 +49,8 @@ class Lookup {
     // The offsets of the first argument count. In a put, the buffers may differ past the rows.
     if (kind == PlaceJob::Kind::put) {
       rows.values = std::min(rows.values, index_rows_.source.rows.values);
-    } else if (near_.table == nullptr) {
-      rows = index_rows_.source.rows;
+    } else {
+      near_.share_rows(index_rows_);
     }
     PlaceProblem problem = places_of(near_, kind);
     problem.job.indices = index_rows_.source;
@@ -143,8 +143,8 @@ void put(const Input& values, const Input& indices, const Input& out, const Take
 }
 
 void flat_indices(const Input& indices, const Input& like, const Input& out,
-                  const TakeOptions& options, const Context& context) {
-  Lookup lookup(indices, like, "like", options.axis);
+                  const FlatIndicesOptions& options, const Context& context) {
+  Lookup lookup(indices, like, "like", -1);
   check_device(like, context.device, "like");
   check_like(out, "out", indices, "indices", shape_of(indices));
   check_output(out, "out", context.device, {{like, "like"}, {indices, "indices"}});
@@ -173,7 +173,7 @@ void put(const Input& values, const Input& indices, const Input& out, const Take
 }
 
 void flat_indices(const Input& indices, const Input& like, const Input& out,
-                  const TakeOptions& options, const Context& context) {
+                  const FlatIndicesOptions& options, const Context& context) {
   as_operator("flat_indices", [&] { ops::flat_indices(indices, like, out, options, context); });
 }
 

@@ -12,6 +12,6 @@ void take(const Input& x, const Input& indices, const Input& out, const TakeOpti
 void put(const Input& values, const Input& indices, const Input& out, const TakeOptions& options,
          const Context& context);
 void flat_indices(const Input& indices, const Input& like, const Input& out,
-                  const TakeOptions& options, const Context& context);
+                  const FlatIndicesOptions& options, const Context& context);
 
 }  // namespace serried::ops

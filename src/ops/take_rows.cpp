@@ -45,7 +45,7 @@ std::optional<StoredRows> as_stored(const Input& x) {
 RaggedSpec take_rows_bound(const Input& x, const Tensor& chosen) {
   RaggedSpec spec = ops::compress_result(x);
   constexpr const char* kName = "mask_or_indices";
-  if (!is_mask(chosen) && chosen.dtype != DType::int32 && chosen.dtype != DType::int64)
+  if (!is_mask(chosen) && !is_index_dtype(chosen.dtype))
     fail<TypeError>(kName, " has dtype ", chosen.dtype, ", but must be bool, int32 or int64");
   check_view(chosen, kName);
   if (chosen.rank() != 1)
@@ -91,10 +91,8 @@ void take_rows(const Input& x, const Tensor& chosen, const Ragged& out, const Co
   const int64_t room = spec.values.shape[0] = out.values.shape[0];
   check_bounded_output(out, {spec.values.shape, spec.rows + 1}, context.device);
   if (!is_empty_batch(x)) check_dtype(out, "out", spec.values.dtype);
-  for (const auto& [part, label] : {std::pair(out.values, "out"), {out.offsets, "out.offsets"}}) {
-    check_apart_from(part, label, x);
-    check_disjoint(part, label, chosen, "mask_or_indices");
-  }
+  check_apart_from(out, x);
+  check_apart_from(out, chosen, "mask_or_indices");
 
   const RowSet rows = rows_along(x, -1, "x");
   pick_rows(rows, chosen, index_array(out.offsets), room, context, [&](const RowPicker& picked) {
@@ -116,16 +114,18 @@ void take_rows(const Input& x, const Tensor& chosen, const Ragged& out, const Co
 
 }  // namespace ops
 
-RaggedSpec take_rows_result(const Input& x, const Tensor& chosen, const Context& context) {
+RaggedSpec take_rows_result(const Input& x, const Tensor& mask_or_indices, const Context& context) {
   return as_operator("take_rows", [&] {
-    RaggedSpec spec = ops::take_rows_bound(x, chosen);
-    if (!ops::is_mask(chosen)) spec.values.shape[0] = ops::take_rows_size(x, chosen, context);
+    RaggedSpec spec = ops::take_rows_bound(x, mask_or_indices);
+    if (!ops::is_mask(mask_or_indices))
+      spec.values.shape[0] = ops::take_rows_size(x, mask_or_indices, context);
     return spec;
   });
 }
 
-void take_rows(const Input& x, const Tensor& chosen, const Ragged& out, const Context& context) {
-  as_operator("take_rows", [&] { ops::take_rows(x, chosen, out, context); });
+void take_rows(const Input& x, const Tensor& mask_or_indices, const Ragged& out,
+               const Context& context) {
+  as_operator("take_rows", [&] { ops::take_rows(x, mask_or_indices, out, context); });
 }
 
 }  // namespace serried

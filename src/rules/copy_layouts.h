@@ -127,7 +127,7 @@ struct RowJoin {
 
   /// The back end lends memory for `segments.count + 1` numbers. It writes each segment's length
   /// to segment_lengths(), and then their running sum to `segments.offsets`.
-  void keep_starts_in(int64_t* memory) { segments.offsets = {memory, sizeof(int64_t), true}; }
+  void keep_starts_in(int64_t* memory) { segments.offsets = IndexArray::of(memory); }
   [[nodiscard]] IndexArray segment_lengths() const {
     return {segments.offsets.address(1), sizeof(int64_t), true};
   }

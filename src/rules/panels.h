@@ -81,7 +81,7 @@ struct Panels {
     index -= panel.first_tile;
     const auto take = [&](const Divisor& size) {
       const int64_t before = index;
-      index = size.value == 1 ? index : size.divide(index);
+      index = size.quotient(index);
       return before - index * size.value;
     };
     const Strip strip = strips.in(view.table)[panel.first_strip + take(panel.strips)];

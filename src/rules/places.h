@@ -40,14 +40,10 @@ struct PlaceJob {
            near.has_adjacent_features() && far.has_adjacent_features();
   }
 
-  [[nodiscard]] int64_t place_of(int64_t item) const {
-    return features.value == 1 ? item : features.divide(item);
-  }
+  [[nodiscard]] int64_t place_of(int64_t item) const { return features.quotient(item); }
 
   /// Where `near` has no offsets.
-  [[nodiscard]] int64_t row_of(int64_t place) const {
-    return capacity.value == 1 ? place : capacity.divide(place);
-  }
+  [[nodiscard]] int64_t row_of(int64_t place) const { return capacity.quotient(place); }
 
   /// An index without features serves them all.
   [[nodiscard]] int64_t index(int64_t row, int64_t start, int64_t at, int64_t feature) const {

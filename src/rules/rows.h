@@ -12,6 +12,8 @@ struct IndexArray {
   int64_t byte_stride;
   bool wide;
 
+  static IndexArray of(int64_t* entries) { return {entries, sizeof(int64_t), true}; }
+
   [[nodiscard]] void* address(int64_t i) const {
     return static_cast<char*>(data) + i * byte_stride;
   }

@@ -81,10 +81,9 @@ struct SoftmaxRule {
                 : exponential(chunk_peak - row.peak) / row.sum;
   }
 
-  template <class Values>
-  static Values finish(Values raised, Real scale) {
-    return kLog ? raised - scale : raised * scale;
-  }
+  static Real raise(Real lowered) { return kLog ? lowered : exponential(lowered); }
+
+  static Real finish(Real raised, Real scale) { return kLog ? raised - scale : raised * scale; }
 };
 
 }  // namespace serried

@@ -58,9 +58,7 @@ struct Selection {
 
   [[nodiscard]] int64_t line_count() const { return source.rows.count * features.value; }
 
-  [[nodiscard]] int64_t row_of(int64_t line) const {
-    return features.value == 1 ? line : features.divide(line);
-  }
+  [[nodiscard]] int64_t row_of(int64_t line) const { return features.quotient(line); }
 
   /// Where a line would start if all followed each other, with `gap` places between them.
   [[nodiscard]] int64_t line_start(int64_t line, int64_t gap = 0) const {

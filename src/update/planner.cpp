@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/checks.h"
+#include "core/dims.h"
 #include "core/merge_axes.h"
 #include "update/traversal.h"
 
@@ -76,7 +77,7 @@ class Planner {
     check_result_size(plan_.scratch_bytes, product(shape));
     track.origin = plan_.scratch_bytes;
     track.in_scratch = true;
-    plan_.scratch_bytes += ceil_div<int64_t>(bytes, kArrayAlignment) * kArrayAlignment;
+    plan_.scratch_bytes += static_cast<int64_t>(next_array(bytes));
     return track;
   }
 

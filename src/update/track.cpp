@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/merge_axes.h"
+#include "core/dims.h"
 
 namespace serried::update {
 

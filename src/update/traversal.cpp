@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "core/dims.h"
 #include "core/merge_axes.h"
 
 namespace serried::update {

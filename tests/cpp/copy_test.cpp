@@ -25,7 +25,7 @@ TEST(Copy, CastsEachLayout) {
   const Ints offsets{1, 2, 3};
   const Floats scales{2, 4};
   const Ragged rows{view(values), view(offsets)};
-  cast(rows, Ragged{view(out), rows.offsets}, {.scale = view(scales), .zero_outside = true});
+  cast(rows, Ragged{view(out), rows.offsets}, {.scale = view(scales), .fill_outside = true});
   EXPECT_EQ(out, (Ints{0, 3, -11, 0}));
   EXPECT_THROW(cast(rows, view(out)), TypeError);
 }

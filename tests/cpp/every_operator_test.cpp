@@ -95,10 +95,10 @@ class Calls {
   void run_on(const Layout& x, const Update& update) {
     const Tensor per_row = floats({kRows, features_});
     reduce("var", x, per_row, {}, context_);
-    cast(x, like(x), {.scale = 2.0, .zero_outside = true}, context_);
-    scan("sum", x, like(x), {.reverse = features_ > 1, .zero_outside = true}, context_);
+    cast(x, like(x), {.scale = 2.0, .fill_outside = true}, context_);
+    scan("sum", x, like(x), {.reverse = features_ > 1, .fill_outside = true}, context_);
     softmax(x, like(x), {}, context_);
-    expand(per_row, like(x), {.zero_outside = true}, context_);
+    expand(per_row, like(x), {.fill_outside = true}, context_);
     attempt([&] { take_rows(x, view(indices_.picks), new_ragged(kValues, kRows), context_); });
     update.run({{"x", x}, {"y", like(x)}, {"total", PerRow{floats(per_row.shape)}}}, context_);
 

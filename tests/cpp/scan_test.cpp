@@ -35,6 +35,11 @@ TEST(Scan, SoftmaxOfEqualValuesIsEven) {
   }
 }
 
+TEST(Scan, DoesNotTakeTheNamesOfSoftmax) {
+  Floats values(3);
+  EXPECT_THROW(scan("softmax", view(values), view(values)), ValueError);
+}
+
 TEST(Filter, ExpandsCompressesAndTakesRows) {
   const Ints offsets{0, 2, 2, 5};
   const Floats per_row{7, 8, 9};

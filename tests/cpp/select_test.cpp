@@ -18,7 +18,7 @@ TEST(Select, AgreesWithAStableSort) {
   std::ranges::generate(values, [&] { return static_cast<float>(random() % 5000); });
   const Ragged rows{view(values), view(offsets)};
   for (const std::int64_t k : {5, 700, 200'000}) {
-    const TopkSpec spec = topk_result(rows, k);
+    const TopKSpec spec = topk_result(rows, k);
     Floats best(spec.shape[0]);
     Ints places(spec.shape[0]);
     Ints new_offsets(offsets.size());

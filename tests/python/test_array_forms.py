@@ -2,6 +2,7 @@
 
 import itertools
 import tempfile
+from collections import deque
 
 import numpy as np
 import pytest
@@ -117,7 +118,7 @@ def test_pinned_tensors_are_on_the_host():
         check_each_argument(name, torch.tensor, torch.Tensor.pin_memory, (), "")
 
 
-@pytest.mark.parametrize("collect", [tuple, iter, sr.Batch, lambda xs: (x for x in xs)])
+@pytest.mark.parametrize("collect", [tuple, iter, deque, sr.Batch, lambda xs: (x for x in xs)])
 def test_any_sequence_of_tensors(backend, collect):
     xs = [backend.put(np.float32([3, 1])), backend.put(np.float32([2, 4]))]
     totals = backend.put_copy(np.zeros(2, "f4"))
@@ -131,6 +132,15 @@ def test_any_sequence_of_tensors(backend, collect):
         lambda xs: add(x=xs, total=sr.per_row(totals)) or totals,
     ):
         assert contents(call(collect(xs))) == contents(call(xs))
+
+
+@pytest.mark.parametrize("collect", [iter, deque, lambda xs: dict(enumerate(xs)).values()])
+def test_any_sequence_of_rows_or_rings(collect):
+    rows = sr.Ragged(np.ones(1), [0, 1])
+    assert sr.concat(collect([rows, rows]), 1).tolist() == [[1, 1]]
+    rings = [np.zeros((2, 1)), np.zeros((2, 1))]
+    sr.Update("x = member + 1;", writes="x")(x=sr.slot(collect(rings), np.array(1)))
+    assert np.ravel(rings).tolist() == [0, 1, 0, 2]
 
 
 def test_zero_dimensional_arrays(backend):

@@ -108,7 +108,7 @@ def test_a_refusal_is_not_remembered_as_a_verdict(ones, zeros):
 def test_outputs_that_do_not_fit(ones, zeros):
     rows = sr.Ragged(ones(4), [0, 1, 4])
     for x, out, kind, text in (
-        ([ones(2), ones(3)], [zeros(2)], ValueError, "out has 1 tensors, but x has 2"),
+        ([ones(2), ones(3)], [zeros(2)], ValueError, "out has 1 rows, but x has 2"),
         ([ones(2), ones(3)], [zeros(2), zeros(1, 3)], ValueError, "out[1] has shape (1, 3), but x"),
         ([ones(2), ones(3)], [zeros(2), None], TypeError, "out[1] has type NoneType"),
         (ones(2), zeros(3), ValueError, "out has shape (3,), but the result has (2,)"),

@@ -67,7 +67,7 @@ def test_expand_any_rows(backend, lengths, seed):
 
 def test_expand_undoes_a_dense_reduction(backend, ones):
     x = backend.put(random_bits((3, 4, 5), "i4"))
-    for axis in range(3):
+    for axis in (0, 1, 2, None):
         wanted = np.broadcast_to(to_numpy(x).max(axis, keepdims=True), x.shape)
         for keepdims in (False, True):
             assert_identical(sr.expand(sr.max(x, axis, keepdims=keepdims), x, axis), wanted)
@@ -171,3 +171,9 @@ def test_masked_rows_act_as_any_ragged(backend):
     assert sr.cumsum(taken).tolist() == pickle.loads(pickle.dumps(taken)).tolist() == [[2], [3]]
     out = backend.ragged(np.zeros(3, F), [0] * 4)
     assert sr.take_rows(x, mask, out=out).tolist() == [[2], [3], []]
+
+
+@pytest.mark.parametrize("mask", [[True, False, True], np.array([1, 0, 0, 0, 1], "?")[::-2]])
+def test_take_rows_by_a_mask_on_the_host(backend, mask):
+    x = backend.ragged(F([1, 2, 3, 4]), [0, 1, 2, 4])
+    assert sr.take_rows(x, mask).tolist() == [[1], [3, 4]]

@@ -9,6 +9,7 @@ import torch.distributed as dist
 from torch.distributed.tensor import DTensor
 
 import serried as sr
+from serried._inputs import is_listing
 from serried._update import PerRow
 from serried.torch._eager import outside_graphs
 
@@ -49,7 +50,7 @@ def _tensors_of(target: Any) -> Iterator[torch.Tensor]:
         target = target.values
     if isinstance(target, torch.Tensor):
         yield target
-    elif isinstance(target, list | tuple | sr.Batch):
+    elif is_listing(target):
         for entry in target:
             yield from _tensors_of(entry)
     elif target is not None:
@@ -59,15 +60,17 @@ def _tensors_of(target: Any) -> Iterator[torch.Tensor]:
 
 
 @outside_graphs
-def all_reduce(group: sr.Group | sr.Job, process_group: dist.ProcessGroup | None = None) -> None:
+def all_reduce(jobs: sr.Group | sr.Job, process_group: dist.ProcessGroup | None = None) -> None:
     """Combines each reduction target of the jobs with the like on every other rank, in place.
 
     It takes one collective for each operation and dtype. The ranks' targets must have equal shapes.
     """
-    if not isinstance(group, sr.Group | sr.Job):
-        raise TypeError(f"all_reduce: group has type {type(group).__name__}, but must be a Group")
+    if not isinstance(jobs, sr.Group | sr.Job):
+        raise TypeError(
+            f"all_reduce: jobs has type {type(jobs).__name__}, but must be a Group or a Job"
+        )
     alike: dict[tuple[str, torch.dtype], list[torch.Tensor]] = defaultdict(list)
-    for job in group._jobs if isinstance(group, sr.Group) else [group]:
+    for job in jobs._jobs if isinstance(jobs, sr.Group) else [jobs]:
         for reducer, target in job._reductions():
             for tensor in _tensors_of(target):
                 alike[reducer.removeprefix("f"), tensor.dtype].append(tensor)

@@ -1,24 +1,14 @@
 """Getting at the tensors inside arguments and results, and putting others in their place."""
 
-from collections.abc import Callable, Iterable, Iterator, ValuesView
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 
 from serried._batch import Batch
+from serried._inputs import is_listing
 from serried._padded import Padded
 from serried._ragged import Ragged
-
-_NEVER_LISTINGS = (torch.Tensor, int, float, str, type(None), Ragged, Padded)
-
-
-def is_listing(x: Any) -> bool:
-    """Whether `x` is a list, a tuple, a Batch or the like, and no array or text."""
-    if isinstance(x, (tuple, list)):
-        return True
-    if isinstance(x, _NEVER_LISTINGS) or not isinstance(x, Iterable):
-        return False
-    return isinstance(x, (Iterator, ValuesView)) or not hasattr(x, "shape")
 
 
 def elements_of(x: Any) -> list[Any]:
@@ -67,7 +57,7 @@ def to_plain(x: Any) -> Any:
         return [x._values, x._offsets, None, None]
     if isinstance(x, Padded):
         return [x._data, None, None, x._lengths]
-    if isinstance(x, _NEVER_LISTINGS) or not is_listing(x):
+    if isinstance(x, torch.Tensor) or not is_listing(x):
         return x
     if isinstance(x, (tuple, list)) or not isinstance(x, Batch):
         return tuple([to_plain(member) for member in x])

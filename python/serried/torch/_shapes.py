@@ -11,10 +11,11 @@ import torch
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from serried._batch import Batch
+from serried._inputs import is_listing
 from serried._libraries import dtype_name
 from serried._padded import Padded
 from serried._ragged import Ragged
-from serried.torch._layouts import elements_of, is_listing, map_elements
+from serried.torch._layouts import elements_of, map_elements
 
 Shape = tuple[Any, ...]
 
@@ -195,7 +196,7 @@ def _take(x: Any, indices: Any, axis: int | None, out: None) -> Any:
     return _like(indices, _first(x).dtype, () if has_features else features)
 
 
-def _expand(per_row: torch.Tensor, like: Any, axis: int, out: None) -> Any:
+def _expand(per_row: torch.Tensor, like: Any, axis: int | None, out: None) -> Any:
     if not isinstance(like, Ragged | Padded):
         return _like(like, per_row.dtype)
     places = _first(like).shape[: 1 if isinstance(like, Ragged) else 2]

@@ -1,4 +1,5 @@
-// Reads a tile straight from global memory.
+// Reads a tile straight from global memory. A loader hands out readers: `reader(i)` is place i of
+// one piece of one row, for the kFeatures features that the thread holds.
 #pragma once
 
 #include "cuda/kernels/tile_plan.cuh"

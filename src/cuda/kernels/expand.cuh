@@ -4,8 +4,8 @@
 
 #include "cuda/kernels/expand_arguments.h"
 #include "cuda/kernels/global.cuh"
+#include "cuda/kernels/locate_tile.cuh"
 #include "cuda/kernels/packet.cuh"
-#include "cuda/kernels/tile_plan.cuh"
 
 namespace serried::cuda {
 

@@ -2,7 +2,7 @@
 // spend half of its life on loads that wait behind everyone's data.
 #pragma once
 
-#include "cuda/kernels/tile_plan.cuh"
+#include "cuda/kernels/locate_tile.cuh"
 
 namespace serried::cuda {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cuda/kernels/block_scan.cuh"
-#include "rules/compress.h"
 #include "rules/indices.h"
+#include "rules/row_picker.h"
 
 namespace serried::cuda {
 

@@ -1,8 +1,8 @@
 // What comes before a scan or a softmax of several tiles.
 #pragma once
 
+#include "cuda/kernels/locate_tile.cuh"
 #include "cuda/kernels/scan_arguments.h"
-#include "cuda/kernels/tile_plan.cuh"
 
 namespace serried::cuda {
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/kernels/fold.cuh"
+#include "cuda/kernels/locate_tile.cuh"
 #include "cuda/kernels/pass.cuh"
 #include "cuda/kernels/reduce_arguments.h"
 #include "cuda/kernels/tile_plan.cuh"

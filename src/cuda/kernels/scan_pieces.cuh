@@ -2,6 +2,7 @@
 // kScanGroup places wherever the pieces lie, so their lengths do not matter to the speed.
 #pragma once
 
+#include "cuda/kernels/queue.cuh"
 #include "cuda/kernels/scan_tile.cuh"
 
 namespace serried::cuda {

@@ -3,7 +3,7 @@
 
 #include "cuda/kernels/global.cuh"
 #include "cuda/kernels/scan_arguments.h"
-#include "cuda/kernels/tile_plan.cuh"
+#include "cuda/kernels/warp.cuh"
 
 namespace serried::cuda {
 

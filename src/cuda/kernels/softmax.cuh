@@ -89,9 +89,7 @@ class TileSoftmax {
       if (warp_lane() == 0)
         peaks[&piece - plan_.long_pieces.items][feature] = *Room::at(feature, piece.last());
     });
-    spread(*next_end_, [&](int i, Real peak) {
-      values[i] = kLog ? values[i] - peak : exponential(values[i] - peak);
-    });
+    spread(*next_end_, [&](int i, Real peak) { values[i] = Rule::raise(values[i] - peak); });
 
     fold_pieces(
         0, [&](int i) { return kLog ? exponential(values[i]) : values[i]; },
@@ -284,9 +282,8 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
     const Real scale = scales[Mover::own_span() * kWidth + Mover::own_feature()];
     __syncthreads();
     Mover(layout, layout.out, tile, first_feature, 0, tile.values)
-        .template store<Element>([&](Real value) {
-          return Rule::finish(kLog ? value - peak : exponential(value - peak), scale);
-        });
+        .template store<Element>(
+            [&](Real value) { return Rule::finish(Rule::raise(value - peak), scale); });
   }
 }
 

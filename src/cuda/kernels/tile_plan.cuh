@@ -1,37 +1,12 @@
-// A block finds its tile and sorts the tile's work by size, so that each piece gets as many
+// A block of a reduction sorts its tile's work by size, so that each piece gets as many
 // threads as suits it.
 #pragma once
 
+#include "cuda/kernels/queue.cuh"
 #include "cuda/kernels/warp.cuh"
 #include "rules/tiles.h"
 
 namespace serried::cuda {
-
-/// The grid finds `count` cuts, with a team of threads for each.
-template <class AnyRows>
-void find_own_cut(const AnyRows& rows, Tiling tiling, int64_t count, Cut* cuts) {
-  const int64_t index = grid_thread_index() / kCutTeam;
-  if (index >= count) return;
-  const Cut cut = find_cut(rows, tiling, index * tiling.size, TeamProbe<kCutTeam>{});
-  if (thread_index() % kCutTeam == 0) cuts[index] = cut;
-}
-
-/// `cuts` come from find_cuts(). Without them, two warps search for the tile's two ends. Ends in a
-/// barrier.
-inline Tile locate_tile(const Rows& rows, Tiling tiling, const Cut* cuts, int64_t index) {
-  __shared__ Cut found[2];
-  if (cuts != nullptr) {
-    const Tile tile(cuts[index], cuts[index + 1], tiling);
-    __syncthreads();
-    return tile;
-  }
-  if (const int end = thread_index() / kWarp; end < 2) {
-    const Cut cut = find_cut(rows, tiling, (index + end) * tiling.size, TeamProbe<kWarp>{});
-    if (warp_lane() == 0) found[end] = cut;
-  }
-  __syncthreads();
-  return {found[0], found[1], tiling};
-}
 
 /// A Place in four bytes.
 struct alignas(4) RowSpan {
@@ -49,27 +24,6 @@ struct Piece {
   Extent extent;  ///< Of the whole row.
   int64_t index;  ///< Of the piece's first value, in the row.
   int length;
-};
-
-/// A list in shared memory that drops what does not fit, as only bad offsets give it that much.
-template <class Item, int kCapacity>
-struct Queue {
-  Item items[kCapacity];
-  int pushed;
-
-  /// Appends `make(0)` to `make(count - 1)`, and gives the place of the first, or -1 if they do not
-  /// fit.
-  template <class Make>
-  int push(int count, Make make) {
-    const int first = atomicAdd(&pushed, count);
-#pragma unroll 1
-    for (int i = 0; i < lesser(count, kCapacity - first); ++i) items[first + i] = make(i);
-    return first < kCapacity ? first : -1;
-  }
-  int push(const Item& item) {
-    return push(1, [&](int) { return item; });
-  }
-  [[nodiscard]] int size() const { return lesser(pushed, kCapacity); }
 };
 
 /// Rows up to kTinyRow are taken where they stand, and need no list.

@@ -1,5 +1,4 @@
-// What a loader reads at a time. A loader hands out readers: `reader(i)` is place i of one piece of
-// one row, for the kFeatures features that the thread holds.
+// Elements that are loaded or stored together.
 #pragma once
 
 namespace serried::cuda {

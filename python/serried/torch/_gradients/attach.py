@@ -7,10 +7,10 @@ from typing import Any
 import torch
 
 import serried as sr
+from serried._inputs import is_listing
 from serried.torch._layouts import (
     elements_of,
     from_plain,
-    is_listing,
     map_elements,
     map_leaves,
     to_plain,

@@ -107,7 +107,7 @@ def to_ragged(result: Any, x: sr.Padded | sr.Batch, dtype: Any) -> None:
     attach(sr.Ragged._of(*result), x, backward, linear=lambda v: v.to_ragged(dtype=packed))
 
 
-def expand(result: Any, per_row: torch.Tensor, like: Any, axis: int) -> None:
+def expand(result: Any, per_row: torch.Tensor, like: Any, axis: int | None) -> None:
     summed = axis if isinstance(like, torch.Tensor) else None
     attach(
         result,

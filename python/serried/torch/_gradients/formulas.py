@@ -12,7 +12,8 @@ import torch
 
 import serried as sr
 from serried._batch import Batch
-from serried.torch._layouts import elements_of, is_listing, map_elements, with_elements
+from serried._inputs import is_listing
+from serried.torch._layouts import elements_of, map_elements, with_elements
 from serried.torch._opaque import add_opaque_call, is_traced, register
 
 Operands = Mapping[str, Any]

@@ -7,12 +7,12 @@ import torch
 
 import serried as sr
 from serried import _core
+from serried._inputs import is_listing
 from serried.torch._gradients.attach import attach
 from serried.torch._gradients.formulas import elementwise, in_summable_parts
 from serried.torch._layouts import (
     elements_of,
     feature_count,
-    is_listing,
     outline,
     with_elements,
 )
