@@ -11,6 +11,8 @@ from benchmarks.report import Row
 
 Tensors = list[torch.Tensor]
 
+VIEWS, INFERENCE = ", in one buffer each", ", made in inference mode"
+
 STEP = """
     w *= 1.0 - lr * decay;
     m = b1 * m + (1.0 - b1) * grad;
@@ -81,8 +83,9 @@ def _our_step(w: Tensors, g: Tensors, m: Tensors, v: Tensors, ema: Tensors | Non
 def _optimizer(machine: Machine, name: str, share: float, *, clipped: bool) -> Iterator[Row]:
     case = f"{'clip, AdamW and EMA' if clipped else 'AdamW'}, {name}"
     peers: dict[str, float] = {}
-    for views in (False, True) if name == "many" and machine.is_gpu else (False,):
-        w, g, *states = parameter_lists(machine, name, 5 if clipped else 4, views=views)
+    for form in ("", VIEWS, INFERENCE) if name == "many" and machine.is_gpu else ("",):
+        with torch.inference_mode(form == INFERENCE):
+            w, g, *states = parameter_lists(machine, name, 5 if clipped else 4, views=form == VIEWS)
         ours = _our_step(w, g, *states)
         expected, theirs = pytorch_step(machine, w, g, clipped=clipped)
         ours()
@@ -91,8 +94,8 @@ def _optimizer(machine: Machine, name: str, share: float, *, clipped: bool) -> I
         if machine.peers and not peers:
             peers = {"PyTorch": machine.time(machine.captured(theirs))}
         floor = machine.floor(*w) * (10 if clipped else 7)
-        ways = {", in one buffer each" if views else "": ours}
-        if name == "many" and machine.is_gpu and not views:
+        ways = {form: ours}
+        if name == "many" and machine.is_gpu and not form:
             ways[", replayed"] = machine.captured(ours)
         for remark, call in ways.items():
             row = Row(case + remark, machine.time(call), floor, peers)

@@ -12,6 +12,7 @@ void* data_of(nb::handle storage) {
 
 void Holding::add(nb::handle object, Array& array, Label label) {
   static const nb::handle base_of = intern("_base");
+  static const nb::handle is_inference = intern("is_inference");
   static const nb::handle untyped_storage = intern("untyped_storage");
   if (library_ == nullptr) {
     library_ = array.library;
@@ -28,8 +29,9 @@ void Holding::add(nb::handle object, Array& array, Label label) {
     if (may_be_written_) versioned_.append(object);
     return;
   }
-  if (may_be_written_) {
-    // Marking costs as much as asking for the base does, so only what is kept gains by asking.
+  // Views share a version counter, and inference tensors have none. Asking costs as much as marking
+  // does, so only what is kept gains by it.
+  if (may_be_written_ && object.attr(is_inference)().is(Py_False)) {
     const nb::object base = object.attr(base_of);
     if (base.is_none() || !base.is(last_base_)) versioned_.append(object);
     last_base_ = base;

@@ -30,7 +30,8 @@ Axes merge_axes(const Dims& shape, const Dims& chosen, std::span<const MergeOper
     }
     if (axes.count == kMaxAxes) {
       fail<ValueError>("a tensor of shape ", shape, " has more than ", kMaxAxes,
-                       " axes whose strides cannot be merged; pass a contiguous copy");
+                       " axes whose strides cannot be merged; pass a contiguous copy, with the "
+                       "axes that go together side by side");
     }
     for (const MergeOperand& operand : operands) {
       operand.merged->along[axes.count] = (*operand.strides)[axis];

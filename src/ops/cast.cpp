@@ -104,8 +104,6 @@ void cast_layouts(const Batch& x, const Batch& out, const CastOptions& options,
 
 std::shared_ptr<const CopyPlan> plan_batch(const BatchTable& x, const Destinations& out,
                                            bool scaled, Device device) {
-  if (out.table.size() != x.size())
-    fail<ValueError>("out has ", out.table.size(), " tensors, but x has ", x.size());
   CopyPlanner planner(copy_tuning(device), {}, x.size());
   for (int64_t i = 0; i < x.size(); ++i) {
     const Tensor from = x.member(i);

@@ -31,8 +31,9 @@ Dims ones(int rank) {
 }
 
 [[noreturn]] void refuse_pair(const View& view, const char* relation, const View& other) {
-  fail<ValueError>(view.label, " has shape ", view.tensor.shape, relation, other.label,
-                   ", of shape ", other.tensor.shape);
+  const auto part = [](const View& each) { return each.as<Ragged>() != nullptr ? ".buffer" : ""; };
+  fail<ValueError>(view.label, part(view), " has shape ", view.tensor.shape, relation, other.label,
+                   part(other), ", of shape ", other.tensor.shape);
 }
 
 }  // namespace

@@ -178,6 +178,8 @@ std::size_t blamed_line(std::string_view log) {
   return 0;
 }
 
+int nesting(char c) { return c == '<' ? 1 : c == '>' ? -1 : 0; }
+
 /// Takes out what only the generated source would explain.
 std::string in_users_terms(std::string reason) {
   const std::size_t hint = reason.find("; did you mean");
@@ -190,10 +192,18 @@ std::string in_users_terms(std::string reason) {
     std::size_t begin = end;
     for (int depth = 0; begin > 0; --begin) {
       const char c = reason[begin - 1];
-      depth += c == '>' ? 1 : c == '<' ? -1 : 0;
+      depth -= nesting(c);
       if (depth < 0 || (depth == 0 && c != '<' && !is_identifier(message('_', c)))) break;
     }
     reason.erase(begin, end + 2 - begin);
+  }
+  for (const std::string_view name : {"Array<", "Element<", "uniform<", "normal<"}) {
+    for (std::size_t at = reason.find(name); at != std::string::npos; at = reason.find(name)) {
+      const std::size_t begin = at + name.size() - 1;
+      std::size_t end = begin + 1;
+      for (int depth = 1; depth > 0 && end < reason.size(); ++end) depth += nesting(reason[end]);
+      reason.erase(begin, end - begin);
+    }
   }
   return reason;
 }

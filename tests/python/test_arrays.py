@@ -83,3 +83,7 @@ def test_inference_mode(backend):
     with torch.inference_mode():
         values = torch.ones(4, device=backend.torch_device)
         assert sr.sum(sr.Ragged(values, [0, 4]), out=values.new_empty(1)).tolist() == [4]
+    usual = torch.ones(4, device=backend.torch_device)
+    both = sr.Batch([values, usual])
+    assert sr.cast(both, scale=2, out=both).tolist() == [[2] * 4] * 2
+    assert usual._version == 1

@@ -73,3 +73,8 @@ def test_the_manuals_examples_hold(page):
     assert examples
     for example in examples:
         exec(example, {})
+
+
+def test_the_cpp_manual_quotes_an_example():
+    (quoted,) = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/cpp.md").read_text(), re.DOTALL)
+    assert quoted in (ROOT / "examples/cpp/row_sums_gpu.cpp").read_text()

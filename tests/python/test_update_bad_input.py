@@ -24,6 +24,7 @@ LOOK_UP = sr.Update(
         ("y = 1;\ny = a[x];", 2, None, ""),
         ("y = 1;\na[0] = 1;", 2, None, ""),
         ("y = sqrt(a);", 1, None, "sqrt"),
+        ("y = uniform(0, 1);", 1, None, "uniform"),
         ("y = lesser(x, x);", 1, None, "lesser"),
         ("y = this;", 1, 5, "this"),
         ("y = 1;\nfloat y = 2;", 2, None, "y"),
@@ -37,9 +38,10 @@ LOOK_UP = sr.Update(
     ],
 )
 def test_a_compile_error_points_into_the_code(ones, zeros, code, line, column, text):
+    draws = {"seed": 0, "counter": 0} if "uniform" in code else {}
     with pytest.raises(sr.CompileError) as caught:
         sr.Update(code, reads=["x"], writes=["y"], arrays=["a"]).bind(
-            x=ones(2), y=zeros(2), a=ones(2)
+            x=ones(2), y=zeros(2), a=ones(2, dtype="f2"), **draws
         )
     error = caught.value
     reason, shown, caret = str(error).split("\n")
@@ -47,7 +49,9 @@ def test_a_compile_error_points_into_the_code(ones, zeros, code, line, column, t
     assert reason.startswith(f"Update: line {line}, column {error.column}: ")
     assert text in reason
     assert (shown, caret) == (code.split("\n")[line - 1], "^".rjust(error.column))
-    assert not any(word in reason for word in ("::", "user_code", "renamed", "body0", "serried"))
+    assert not any(
+        word in reason for word in ("::", "<", "user_code", "renamed", "body0", "serried")
+    )
 
 
 @pytest.mark.parametrize(
@@ -139,6 +143,12 @@ def test_operands(backend, ones, zeros):
     ):
         with raises(kind, text):
             COPY.bind(x=x, y=y, p=1)
+
+
+def test_a_tensor_must_fit_the_buffer_of_bounded_rows(backend, ones, zeros):
+    rows = sr.Padded(ones(2, 3), [1, 2]).to_ragged()
+    with raises(ValueError, "x.buffer has shape (6,), which does not broadcast against y"):
+        COPY(x=rows, y=zeros(3), p=0)
 
 
 def test_what_cannot_be_written(backend, ones, zeros):
