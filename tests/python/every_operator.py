@@ -135,7 +135,3 @@ def contents(result):
     is_rows = isinstance(result, list | sr.Ragged | sr.Padded | sr.Batch)
     arrays = rows_in(result) if is_rows else [to_numpy(result)]
     return [(array.dtype, array.shape, array.tobytes()) for array in arrays]
-
-
-def copies_on(backend):
-    return lambda array, role: backend.put_copy(array)
