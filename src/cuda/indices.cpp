@@ -25,7 +25,7 @@ struct ScanSpans {
 
   explicit ScanSpans(int64_t rows)
       : length(std::max<int64_t>(
-            ceil_div<int64_t>(rows, kMostScanSpans * kLengthsPerRound) * kLengthsPerRound,
+            ceil_div<int64_t>(rows, kMostScanSpans * kBlockThreads) * kBlockThreads,
             kLeastScanSpan)),
         count(std::max<int64_t>(ceil_div(rows, length), 1)) {}
 };

@@ -173,7 +173,5 @@ constexpr int kRowIdsPerWarp = 1024;
 /// The running sum of lengths is cut into spans of at least this many, and at most this many spans.
 constexpr int kLeastScanSpan = 2048;
 constexpr int kMostScanSpans = 1024;
-constexpr int kLengthsPerThread = 4;
-constexpr int kLengthsPerRound = kLengthsPerThread * kBlockThreads;
 
 }  // namespace serried::cuda

@@ -95,8 +95,11 @@ def test_every_operator_past_four_billion_elements():
         for own, wanted in zip(ours, [expected[0], expected[0], expected[1]], strict=True):
             torch.testing.assert_close(own, wanted)
 
-    check(sr.sum(rows), ends.sum(1))
-    check(sr.sum(dense, 0).expand(count, -1), [ends[0].long() * (count - 1) + ends[1]] * 2)
+    check(sr.sum(rows, dtype="int64"), ends.sum(1))
+    check(
+        sr.sum(dense, 0, dtype="int64").expand(count, -1),
+        [ends[0].long() * (count - 1) + ends[1]] * 2,
+    )
     check(sr.cast(rows, "int8"), ends.clamp(max=127).char())
     check(sr.concat([dense[:, 100:], dense[:, :100]], 1), ends.roll(-100, 1))
     check(sr.concat([rows[:5], rows[5:]]), ends)

@@ -64,6 +64,19 @@ def test_upper_levels(backend, k, pattern):
     check(backend, [patterned(pattern, n, "int16", n) for n in lengths], k, largest=True)
 
 
+@pytest.mark.sanitize
+def test_millions_of_rows_in_sparse_and_dense_groups(backend):
+    """Only then does a warp of the GPU take several groups, and gather the sparse ones."""
+    rng = np.random.default_rng(0)
+    density = rng.choice([0, 0.03, 0.1, 0.5, 1], 100_000, p=[0.4, 0.3, 0.2, 0.07, 0.03]).repeat(32)
+    lengths = (rng.random(len(density)) < density) * rng.choice([1, 2, 3, 20], len(density))
+    values, offsets = rng.random(lengths.sum(), "f4"), offsets_of(lengths)
+    row_ids = np.repeat(np.arange(len(lengths)), lengths)
+    kept = np.arange(len(values)) - offsets[row_ids] < 2
+    expected = (np.lexsort((-values, row_ids)) - offsets[row_ids])[kept]
+    assert_identical(sr.topk(backend.ragged(values, offsets), 2).indices.values, expected)
+
+
 def test_the_highest_level(backend):
     size = 32 * CHUNK * level(3) + 1
     x = np.zeros(size, "int16")

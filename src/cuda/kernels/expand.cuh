@@ -67,7 +67,7 @@ class PlaceOwners {
     for (const int mark : marks.at) last = greater(last, mark);
     const int warp_mark = __reduce_max_sync(kWholeWarp, last);
     if (warp_lane() == 0) warp_marks[block_warp()] = warp_mark;
-    const unsigned marked = __ballot_sync(kWholeWarp, last != 0) & ((1U << warp_lane()) - 1);
+    const unsigned marked = __ballot_sync(kWholeWarp, last != 0) & lanes_before();
     const int latest = __shfl_sync(kWholeWarp, last, kWarp - 1 - __clz(marked));
     __syncthreads();
 

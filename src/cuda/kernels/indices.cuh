@@ -50,26 +50,12 @@ __global__ void row_ids(Rows rows, IndexArray ids) {
 
 // The running sum of lengths takes two kernels. In both, a block has a span of `span` lengths.
 
-/// kLengthsPerThread of them, from `first` on. From `end` on they are 0.
-struct OwnLengths {
-  uint64_t at[kLengthsPerThread];
-  uint64_t sum = 0;
-
-  OwnLengths(const Counts& lengths, int64_t first, int64_t end) {
-#pragma unroll
-    for (int i = 0; i < kLengthsPerThread; ++i) at[i] = first + i < end ? lengths[first + i] : 0;
-#pragma unroll
-    for (const uint64_t length : at) sum += length;
-  }
-};
-
 __global__ void sum_lengths(Counts lengths, int64_t count, int64_t span, uint64_t* span_sums) {
   await_previous_kernel();
-  const int64_t end = lesser((blockIdx.x + 1) * span, count);
+  const int64_t first = blockIdx.x * span;
   uint64_t sum = 0;
-#pragma unroll 1
-  for (int64_t first = blockIdx.x * span; first < end; first += kLengthsPerRound)
-    sum += OwnLengths(lengths, first + thread_index() * kLengthsPerThread, end).sum;
+  for (int64_t i = first + thread_index(); i < lesser(first + span, count); i += kBlockThreads)
+    sum += lengths[i];
   sum = scan_block(sum).all;
   if (thread_index() == 0) span_sums[blockIdx.x] = sum;
 }
@@ -83,17 +69,10 @@ __global__ void scan_lengths(Counts lengths, int64_t count, int64_t span, const 
   carry = scan_block(carry).all;
   if (grid_thread_index() == 0) offsets.set(0, 0);
   const int64_t end = lesser((blockIdx.x + 1) * span, count);
-#pragma unroll 1
-  for (int64_t round = blockIdx.x * span; round < end; round += kLengthsPerRound) {
-    const int64_t first = round + thread_index() * kLengthsPerThread;
-    const OwnLengths own(lengths, first, end);
-    const BlockSums sums = scan_block(own.sum);
-    uint64_t offset = carry + sums.through_own - own.sum;
-#pragma unroll
-    for (int i = 0; i < kLengthsPerThread; ++i) {
-      offset += own.at[i];
-      if (first + i < end) offsets.set(first + i + 1, static_cast<int64_t>(offset));
-    }
+  for (int64_t first = blockIdx.x * span; first < end; first += kBlockThreads) {
+    const int64_t i = first + thread_index();
+    const BlockSums sums = scan_block(i < end ? lengths[i] : 0);
+    if (i < end) offsets.set(i + 1, static_cast<int64_t>(carry + sums.through_own));
     carry += sums.all;
   }
 }

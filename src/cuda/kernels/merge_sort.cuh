@@ -165,35 +165,42 @@ void merge_sort(Entry* entries, int count) {
 /// Likewise for a warp and up to `kEach` entries a lane: each counts those that come before it.
 template <int kEach, class Entry>
 void counting_sort(Entry* entries, int count) {
-  constexpr int kStep = 4;
   Entry own[kEach];
-  Tally ranks[kEach];
+  auto* keys = reinterpret_cast<decltype(Entry::key)*>(entries + kEach * kWarp);
 #pragma unroll
-  for (int i = 0; i < kEach; ++i) own[i] = entries[warp_lane() + i * kWarp];
+  for (int i = 0; i < kEach; ++i) {
+    const int place = warp_lane() + i * kWarp;
+    own[i] = place < count ? entries[place] : Entry::end();
+    keys[place] = own[i].key;
+  }
   __syncwarp();
-  if (warp_lane() < kStep) entries[count + warp_lane()] = Entry::end();
-  __syncwarp();
-  const auto count_before = [&](auto add) {
+  Tally ranks[kEach];
+  const auto count_before = [&]<class Item>(const Item* items, auto own_item) {
+    constexpr int kStep = 4;
 #pragma unroll 1
     for (int done = 0; done < count; done += kStep) {
       struct alignas(kVectorBytes) Group {
-        Entry at[kStep];
+        Item at[kStep];
       };
-      const Group others = *reinterpret_cast<const Group*>(entries + done);
+      const Group others = *reinterpret_cast<const Group*>(items + done);
 #pragma unroll
       for (int i = 0; i < kStep * kEach; ++i)
-        add(ranks[i % kEach], others.at[i / kEach], own[i % kEach]);
+        ranks[i % kEach].add_if_less(others.at[i / kEach], own_item(own[i % kEach]));
     }
   };
   // Keys alone are half the work. They will do unless two are equal, which leaves a rank unused.
-  count_before([](Tally& rank, Entry a, Entry b) { rank.add_if_less(a.key, b.key); });
+  count_before(keys, [](Entry entry) { return entry.key; });
   int sum = 0;
 #pragma unroll
   for (int i = 0; i < kEach; ++i) sum += warp_lane() + i * kWarp < count ? ranks[i].count() : 0;
   if (2 * __reduce_add_sync(kWholeWarp, sum) != count * (count - 1)) {
 #pragma unroll
-    for (int i = 0; i < kEach; ++i) ranks[i] = {};
-    count_before([](Tally& rank, Entry a, Entry b) { rank.add_if_less(a, b); });
+    for (int i = 0; i < kEach; ++i) {
+      ranks[i] = {};
+      entries[warp_lane() + i * kWarp] = own[i];  // the end, from `count` on
+    }
+    __syncwarp();
+    count_before(entries, [](Entry entry) { return entry; });
   }
   __syncwarp();
 #pragma unroll

@@ -74,6 +74,7 @@ struct WarpRoom {
     Ranked<KeyOf<Bits>> entries[sort_room(kWarp, kWarpSortItems)];
     /// kTinyLine for each lane's line, and then a spare one for each lane.
     alignas(kVectorBytes) KeyOf<Bits> tiny_keys[kWarp * kTinyLine + kWarp];
+    int64_t gathered_lines[kWarp];
   };
   Line<Bits> lines[kWarp];
   union {

@@ -89,20 +89,21 @@ void rank_tiny_lines(const Selection& selection, WarpRoom<Bits>& room, int lengt
   __syncwarp();
 }
 
-/// Each lane describes a line. The warp lists those that are too long for it, ranks the tiny ones
-/// together, and takes the others one by one.
+/// Each lane describes the line at `index`, unless that is -1. The warp lists those that are too
+/// long for it, ranks the tiny ones together, and takes the others one by one. Gives how many had
+/// any work.
 template <class Bits, bool kWalked>
-void select_line_group(const SelectArguments& arguments, int64_t first_line) {
+int select_line_group(const SelectArguments& arguments, int64_t index) {
   const Selection& selection = arguments.selection;
   WarpRoom<Bits>& room = own_warp_room<Bits>();
-  const int64_t index = first_line + warp_lane();
   uint32_t length = 0;
-  if (warp_lane() < arguments.lines_per_warp && index < selection.line_count()) {
+  if (index >= 0) {
     const Line<Bits> line = selection.line<Bits>(index);
     room.lines[warp_lane()] = line;
     length = line.k > 0 ? line.length : 0;
     if (length > 0) prefetch(line.data);
   }
+  const int busy = __popc(__ballot_sync(kWholeWarp, length > 0));
   const uint32_t* starts = arguments.class_starts;
   if (__any_sync(kWholeWarp, length > starts[0])) {
 #pragma unroll 1
@@ -127,29 +128,82 @@ void select_line_group(const SelectArguments& arguments, int64_t first_line) {
     if (!kWalked && left != 0 && ahead < next_line().length) prefetch(next_line().data + ahead);
     select_line<kWarp>(selector, Levels<Bits, kWalked>{arguments, line, 0}, 0);
   }
+  return busy;
 }
 
-inline void prefetch_offset(const Rows& rows, int64_t row) {
-  if (rows.offsets.data != nullptr) prefetch(rows.offsets.address(row));
-}
+/// A warp's groups of lines. It has several, which evens out the warps of a block. The whole warp
+/// must make every call.
+class LineGroups {
+ public:
+  explicit LineGroups(const SelectArguments& arguments)
+      : selection_(arguments.selection),
+        size_(arguments.lines_per_warp),
+        first_(grid_thread_index() / kWarp * size_) {}
 
-/// A warp takes several groups of lines, which evens out the warps of a block.
+  [[nodiscard]] bool are_left() const { return first_ < selection_.line_count(); }
+
+  /// The lane's line of the next group, or -1.
+  int64_t take() {
+    const int64_t line = own_line();
+    advance();
+    return line;
+  }
+
+  /// Likewise for the lines that are not empty, of as many groups as fit, which it counts.
+  int64_t gather(int64_t* room, int& groups) {
+    int count = 0;
+#pragma unroll 1
+    for (groups = 0; are_left(); ++groups, advance()) {
+      const int64_t line = own_line();
+      const bool filled =
+          line >= 0 && selection_.source.rows.extent(selection_.row_of(line)).length > 0;
+      const unsigned all = __ballot_sync(kWholeWarp, filled);
+      if (count + __popc(all) > size_) break;
+      if (filled) room[count + __popc(all & lanes_before())] = line;
+      count += __popc(all);
+    }
+    __syncwarp();
+    return warp_lane() < count ? room[warp_lane()] : -1;
+  }
+
+ private:
+  [[nodiscard]] int64_t own_line() const {
+    const int64_t line = first_ + warp_lane();
+    return warp_lane() < size_ && line < selection_.line_count() ? line : -1;
+  }
+
+  void advance() {
+    first_ += int64_t{gridDim.x} * (kBlockThreads / kWarp) * size_;
+    if (selection_.features.value != 1 || own_line() < 0) return;
+    prefetch_offset(selection_.source.rows);
+    prefetch_offset(selection_.indices.rows.rows);
+  }
+
+  void prefetch_offset(const Rows& rows) const {
+    if (rows.offsets.data != nullptr) prefetch(rows.offsets.address(first_ + warp_lane()));
+  }
+
+  const Selection& selection_;
+  int size_;
+  int64_t first_;
+};
+
+/// Describing a group costs as much however few of its lines have values. So once half were empty,
+/// the warp looks first, for as long as that saves it a group.
 template <class Bits, bool kWalked>
 __global__
 __launch_bounds__(kBlockThreads, sizeof(Bits) == 8 ? 3 : kWarpSelectBlocks) void select_short_lines(
     const __grid_constant__ SelectArguments arguments) {
   await_previous_kernel();
-  const int64_t stride = int64_t{gridDim.x} * (kBlockThreads / kWarp) * arguments.lines_per_warp;
+  LineGroups groups(arguments);
+  bool sparse = false;
 #pragma unroll 1
-  for (int64_t first = grid_thread_index() / kWarp * arguments.lines_per_warp;
-       first < arguments.selection.line_count(); first += stride) {
-    const Selection& selection = arguments.selection;
-    if (const int64_t ahead = first + stride + warp_lane();
-        selection.features.value == 1 && ahead < selection.line_count()) {
-      prefetch_offset(selection.source.rows, ahead);
-      prefetch_offset(selection.indices.rows.rows, ahead);
-    }
-    select_line_group<Bits, kWalked>(arguments, first);
+  while (groups.are_left()) {
+    int taken = 1;
+    const int64_t line =
+        sparse ? groups.gather(own_warp_room<Bits>().gathered_lines, taken) : groups.take();
+    const int busy = select_line_group<Bits, kWalked>(arguments, line);
+    sparse = taken > 1 || 2 * busy <= arguments.lines_per_warp;
     __syncwarp();
   }
 }

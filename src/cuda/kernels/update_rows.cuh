@@ -37,7 +37,7 @@ class RowDealer {
              lesser(from_holder(held_.length), kChunk)};
     if (holder >= kWarp) share.length = -1;
 
-    if (wanted == team && __popc(waiting & ((1U << warp_lane()) - 1)) < teams) {
+    if (wanted == team && __popc(waiting & lanes_before()) < teams) {
       held_.first += kChunk;
       held_.length = held_.length > kChunk ? held_.length - kChunk : -1;
     }

@@ -13,6 +13,7 @@ inline int thread_index() {
 }
 inline int warp_lane() { return thread_index() % kWarp; }
 inline int block_warp() { return thread_index() / kWarp; }
+inline unsigned lanes_before() { return (1U << warp_lane()) - 1; }
 inline int64_t grid_thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
 /// Searches with `kTeam` neighbouring threads, which cuts the number of dependent loads.
