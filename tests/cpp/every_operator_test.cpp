@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <future>
+#include <limits>
 #include <numeric>
 #include <random>
 
@@ -20,11 +21,11 @@ constexpr int kGuard = -77;
 
 /// What no operator validates.
 struct Indices {
-  Ints offsets = Ints(kRows + 1);
-  Ints lengths = Ints(kRows);
-  Ints counts = Ints(kRows);
-  Ints picks = Ints(kRows);
-  Ints places = Ints(kValues, -1);
+  Longs offsets = Longs(kRows + 1);
+  Longs lengths = Longs(kRows);
+  Longs counts = Longs(kRows);
+  Longs picks = Longs(kRows);
+  Longs places = Longs(kValues, -1);
 
   explicit Indices(std::mt19937& random) {
     const auto below = [&](int end) {
@@ -42,11 +43,18 @@ struct Indices {
 
   /// Spoils one entry of a vector, a few or most.
   void abuse(std::mt19937& random) {
-    Ints& spoiled =
+    Longs& spoiled =
         *std::array{&offsets, &offsets, &lengths, &counts, &picks, &places}[random() % 6];
-    const unsigned reach = std::array<unsigned, 3>{kCapacity, 2 * kValues, ~0U}[random() % 3];
+    const auto junk = [&, kind = random() % 3]() -> std::int64_t {
+      using Limits = std::numeric_limits<std::int64_t>;
+      constexpr std::array kExtremes{Limits::min(), Limits::max(), Limits::max() / 2, -1L,
+                                     1L << 32};
+      const int reach = kind == 0 ? kCapacity : 2 * kValues;
+      return kind == 2 ? kExtremes[random() % kExtremes.size()]
+                       : static_cast<int>(random() % reach) - reach / 8;
+    };
     for (int left = std::array{1, 5, 100}[random() % 3]; left > 0; --left)
-      spoiled[random() % spoiled.size()] = static_cast<int>(random() % reach - reach / 8);
+      spoiled[random() % spoiled.size()] = junk();
   }
 };
 
@@ -72,7 +80,9 @@ class Calls {
     const Ragged places{view(indices_.places), ragged.offsets};
     attempt([&] { take(ragged, places, like(ragged), {}, context_); });
     attempt([&] { put(ragged, places, like(ragged), {}, context_); });
-    attempt([&] { flat_indices(places, ragged, like(places), {}, context_); });
+    attempt([&] {
+      flat_indices(places, ragged, Ragged{ints({kValues}), ragged.offsets}, {}, context_);
+    });
     concat(std::array{ragged, ragged}, 0, new_ragged(2 * kValues, 2 * kRows), context_);
     concat(std::array{ragged, ragged}, 1, new_ragged(2 * kValues, kRows), context_);
     to_padded(ragged, {floats(padded.data.shape), ints({kRows})}, {.check = false}, context_);
