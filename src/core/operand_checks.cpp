@@ -21,6 +21,12 @@ void check_structure_of(const Input& x) {
   if (const auto* padded = std::get_if<Padded>(&x)) check_structure(*padded);
 }
 
+void check_elements(const Input& x, const char* name, const Dims& shape) {
+  check_view(elements_of(x), name);
+  if (shape_of(x) != shape)
+    fail<ValueError>(name, " has shape ", shape_of(x), ", but must have ", shape);
+}
+
 }  // namespace
 
 const Tensor* indices_of(const Input& x) {
@@ -56,16 +62,14 @@ void check_same_layout(const Input& x, const char* name, const Input& model,
 void check_shape(const Input& x, const char* name, const Dims& shape) {
   if (std::holds_alternative<Batch>(x)) return;
   check_structure_of(x);
-  check_view(elements_of(x), name);
-  if (shape_of(x) != shape)
-    fail<ValueError>(name, " has shape ", shape_of(x), ", but must have ", shape);
+  check_elements(x, name, shape);
 }
 
 void check_like(const Input& x, const char* name, const Input& model, const char* model_name,
                 const Dims& shape) {
   check_same_layout(x, name, model, model_name);
   const auto* batch = std::get_if<Batch>(&x);
-  if (batch == nullptr) return check_shape(x, name, shape);
+  if (batch == nullptr) return check_elements(x, name, shape);
   for (int64_t i = 0; i < row_count(x); ++i) {
     const auto own = batch->table().shape(i);
     const auto wanted = std::get<Batch>(model).table().shape(i);

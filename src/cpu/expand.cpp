@@ -3,14 +3,12 @@
 #include <cstring>
 
 #include "core/table.h"
+#include "cpu/short_size.h"
 #include "cpu/thread_pool.h"
 #include "cpu/tuning.h"
 
 namespace serried::cpu {
 namespace {
-
-template <int kBytes>
-using Size = std::integral_constant<std::size_t, kBytes>;
 
 /// `bytes` is an entry's, as a constant where that is short.
 void expand_tile(const Expansion& expansion, const Tile& tile, auto bytes) {
@@ -32,11 +30,7 @@ void expand(const Expansion& expansion, const Context& context) {
   const Tiling tiling{static_cast<int>(greater<int64_t>(kExpandTileBytes / bytes, kChunk)), 1};
   parallel_for(tiling.tile_count(rows), context.threads, [&](int64_t index) {
     const Tile tile = find_tile(rows, tiling, index);
-    const auto run = [&](auto size) { expand_tile(expansion, tile, size); };
-    bytes == 2   ? run(Size<2>{})
-    : bytes == 4 ? run(Size<4>{})
-    : bytes == 8 ? run(Size<8>{})
-                 : run(bytes);
+    with_short_size(bytes, [&](auto size) { expand_tile(expansion, tile, size); });
   });
 }
 

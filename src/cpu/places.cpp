@@ -3,6 +3,7 @@
 #include <cstring>
 #include <vector>
 
+#include "cpu/short_size.h"
 #include "cpu/spans.h"
 
 namespace serried::cpu {
@@ -84,10 +85,7 @@ void visit_vectors(const PlaceJob& job, int64_t row, int64_t first, int64_t end)
   }
   if (places.length == 0) return;
   const auto bytes = static_cast<std::size_t>(features * job.bytes);
-  const auto move = [&](auto size) { move_vectors(job, row, own.start, places, size); };
-  bytes == 4   ? move(std::integral_constant<std::size_t, 4>{})
-  : bytes == 8 ? move(std::integral_constant<std::size_t, 8>{})
-               : move(bytes);
+  with_short_size(bytes, [&](auto size) { move_vectors(job, row, own.start, places, size); });
 }
 
 /// Calls `task(span, first, end)` for spans of places that each have about kIndicesPerTask items.
