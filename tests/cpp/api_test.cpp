@@ -1,6 +1,7 @@
 // The public C++ API, on the CPU.
 #include <gtest/gtest.h>
 
+#include <random>
 #include <thread>
 #include <vector>
 
@@ -84,6 +85,28 @@ TEST(Api, StatsOverRowsFromLengths) {
   std::vector<int> again(4);
   offsets_from_row_ids(view(ids, DType::int32), view(again, DType::int32));
   EXPECT_EQ(again, offsets);
+}
+
+// Under AddressSanitizer, this also shows that no read leaves the buffers. It takes one thread:
+// bad offsets can give a row to two tiles, whose writes of its unspecified result would race.
+TEST(Api, UncheckedOffsetsWriteOnlyToOut) {
+  std::mt19937 random(4);
+  for (const std::int64_t features : {1, 3, 20}) {
+    const std::vector<std::int16_t> values(100'000 * features, 1);
+    for (int trial = 0; trial < 10; ++trial) {
+      std::vector<int> offsets(2 + random() % 3000);
+      for (int& offset : offsets) offset = static_cast<int>(random() % 120'000) - 10'000;
+      const std::int64_t count = std::ssize(offsets) - 1;
+      std::vector<std::int64_t> out(count * features + 2, -1);
+      reduce("sum",
+             Ragged{Tensor::contiguous(values.data(), DType::int16, {100'000, features}),
+                    view(offsets, DType::int32)},
+             Tensor::contiguous(&out[1], DType::int64, {count, features}), {},
+             {.device = Device::cpu(), .threads = 1});
+      EXPECT_EQ(out.front(), -1);
+      EXPECT_EQ(out.back(), -1);
+    }
+  }
 }
 
 }  // namespace

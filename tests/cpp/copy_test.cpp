@@ -96,5 +96,23 @@ TEST(Copy, ChangesLayouts) {
   EXPECT_EQ(new_offsets, (Ints{0, 3, 6}));
 }
 
+TEST(Copy, BadOffsetsStayInTheirBuffers) {
+  std::mt19937 random(2);
+  const Context one_thread{.device = Device::cpu(), .threads = 1};  // bad rows may overlap
+  const Floats values(300'000, 1);
+  for (int round = 0; round < 10; ++round) {
+    Ints offsets(101);
+    std::ranges::generate(offsets, [&] { return static_cast<int>(random() % 400'000) - 50'000; });
+    const Ragged rows{view(values), view(offsets)};
+    Floats out(2 * values.size());
+    Ints written(offsets.size());
+    concat(std::array{rows, rows}, 1, {view(out), view(written)}, one_thread);
+    Ints lengths(100);
+    to_padded(rows, {view(out, {100, 6000}), view(lengths)}, {.fill = 1.0, .check = false},
+              one_thread);
+    EXPECT_EQ(out, Floats(out.size(), 1));
+  }
+}
+
 }  // namespace
 }  // namespace serried

@@ -1,6 +1,8 @@
 // Scans, softmax and the filters through the public C++ API, on the CPU.
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "serried/serried.h"
 #include "views.h"
 
@@ -61,6 +63,30 @@ TEST(Filter, ExpandsCompressesAndTakesRows) {
   take_rows(rows, view(picks), {view(taken), view(kept_offsets)});
   EXPECT_EQ(taken, (Floats{9, 9, 9, 7, 7, 9, 9, 9}));
   EXPECT_EQ(kept_offsets, (Ints{0, 3, 5, 8}));
+}
+
+// For the address sanitizer, which sees what guard bytes cannot. Threads would write the same
+// unspecified results.
+TEST(Scan, BadOffsetsStayInsideTheBuffers) {
+  constexpr Context kOneThread{.device = Device::cpu(), .threads = 1};
+  std::mt19937 random(0);
+  const Floats values(150'000, 1);
+  const std::vector<std::uint8_t> flags(values.size(), 1);
+  for (int round = 0; round < 20; ++round) {
+    Ints offsets(2 + round * 10);
+    for (int& offset : offsets) offset = static_cast<int>(random() % 160'000) - 5000;
+    Floats out(values.size() + 1, -1);
+    Ints out_offsets(offsets.size());
+    const Ragged rows{view(values), view(offsets)};
+    const Ragged written{view(out, {std::ssize(values)}), view(out_offsets)};
+    scan("max", rows, written, {.reverse = round % 2 == 0}, kOneThread);
+    log_softmax(rows, written, {}, kOneThread);
+    compress(rows,
+             Ragged{Tensor::contiguous(flags.data(), DType::boolean, {std::ssize(flags)}),
+                    view(offsets)},
+             written, kOneThread);
+    EXPECT_EQ(out.back(), -1);
+  }
 }
 
 }  // namespace

@@ -42,6 +42,21 @@ def test_the_report_says_why_there_is_no_gpu(tmp_path):
     assert report.endswith(f"cache: {tmp_path}")
 
 
+def test_a_forked_child_has_its_own_threads():
+    code = """
+        import os, signal, numpy, serried as sr
+        sr.set_num_threads(3)
+        rows = sr.Ragged(numpy.ones(1_000_000), [0, 1_000_000])
+        sr.sum(rows)
+        if os.fork() == 0:
+            signal.alarm(60)
+            print(sr.sum(rows), len(os.listdir("/proc/self/task")), flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert run_python(code) == "[1000000.] 3"
+
+
 def test_cpu_calls_from_several_threads():
     def work(factor):
         rows = sr.Ragged(np.full(300_000, factor), [0, 10, 300_000])
