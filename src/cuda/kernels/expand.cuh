@@ -24,7 +24,7 @@ class PlaceOwners {
     if (tile.rows == 0) return;
     mark_starts(rows, tile);
     __syncthreads();
-    spread_marks();
+    spread_marks(static_cast<int>(tile.first_row - first_row(tile)) + tile.rows - 1);
     __syncthreads();
   }
 
@@ -51,15 +51,20 @@ class PlaceOwners {
           // Of the last row, which may reach far outside the tile, only the start is known.
           const int i = first + b * kBlockThreads;
           const bool has_places = i + 1 < tile.rows ? places[b].length > 0 : i + 1 == tile.rows;
-          if (has_places && places[b].begin < tile.values)
-            owners_[places[b].begin] = static_cast<uint16_t>(earlier + i);
+          if (has_places && places[b].begin < tile.values) mark_start(places[b].begin, earlier + i);
         }
       }
     });
   }
 
-  /// Marks rise along the tile, so a place's row is the greatest up to it.
-  void spread_marks() {
+  /// Atomic, since falling offsets can make two rows start at one place.
+  void mark_start(uint32_t place, uint32_t row) {
+    atomicOr(reinterpret_cast<uint32_t*>(owners_) + place / 2, row << place % 2 * 16);
+  }
+
+  /// Marks rise along the tile, so a place's row is the greatest up to it. Two that met may have
+  /// made a number past `last_row`.
+  void spread_marks(int last_row) {
     __shared__ int warp_marks[kBlockThreads / kWarp];
     auto marks = bit_cast<Unpacked<uint16_t, kRun>>(Run{own_run()});
     int last = 0;
@@ -76,7 +81,7 @@ class PlaceOwners {
 #pragma unroll
     for (uint16_t& mark : marks.at) {
       owner = greater<int>(owner, mark);
-      mark = static_cast<uint16_t>(owner);
+      mark = static_cast<uint16_t>(lesser(owner, last_row));
     }
     own_run() = bit_cast<Run>(marks);
   }
