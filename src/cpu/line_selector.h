@@ -99,7 +99,7 @@ class LineSelector {
   /// Gives zeros their signs back and NaNs their bits, in the order that they came in.
   void restore_shared(const Line<Bits>& line, const Key* sorted) const {
     const KeyRule& rule = selection_.rule;
-    for (const uint64_t plain : {uint64_t{0}, rule.highest + 1}) {
+    for (const uint64_t plain : {rule.zero, rule.highest}) {
       const auto shared = static_cast<Key>(plain ^ rule.flip);
       const auto [from, to] = std::equal_range(sorted, sorted + line.k, shared);
       int64_t place = from - sorted;

@@ -17,51 +17,62 @@ auto visit_width(int bytes, Visit visit) {
   return bytes == 4 ? visit(uint32_t{}) : visit(uint64_t{});
 }
 
-/// Both zeros have one key, and so have all NaNs, above that of +inf. With the defaults, the bits
-/// are the key.
+/// Both zeros have one key, and so have all NaNs. Numbers count up from -inf, so that negative NaNs
+/// wrap around to the others, and one limit catches all. With the defaults, the bits are the key.
 struct KeyRule {
   uint64_t magnitude = ~uint64_t{0};  ///< Bits above this are a negative float's sign.
-  uint64_t highest = ~uint64_t{0};    ///< Larger magnitudes are all alike: NaNs, or true.
+  uint64_t zero = 0;                  ///< The key of 0, before `flip`.
+  uint64_t highest = ~uint64_t{0};    ///< Likewise of NaNs, or of true.
   uint64_t flip = 0;
 
   static constexpr KeyRule of(DType dtype, bool descending) {
     const uint64_t all = ~uint64_t{0} >> (64 - 8 * info(dtype).bytes);
     const uint64_t sign = all / 2 + 1;
-    const uint64_t direction = descending ? all : 0;
-    if (dtype == DType::boolean) return {all, 0, direction};
-    if (!is_floating(dtype)) return {all, all, direction ^ (is_signed_integer(dtype) ? sign : 0)};
+    const uint64_t flip = descending ? all : 0;
+    if (dtype == DType::boolean) return {all, 0, 1, flip};
+    if (!is_floating(dtype)) return {all, is_signed_integer(dtype) ? sign : 0, all, flip};
     const int mantissa = dtype == DType::float16    ? 10
                          : dtype == DType::bfloat16 ? 7
                          : dtype == DType::float32  ? 23
                                                     : 52;
-    return {sign - 1, (sign - 1) >> mantissa << mantissa, direction ^ sign};
+    const uint64_t infinite = (sign - 1) >> mantissa << mantissa;
+    return {sign - 1, infinite, 2 * infinite + 1, flip};
   }
 
   template <class Bits>
   [[nodiscard]] KeyOf<Bits> key(Bits bits) const {
     using Key = KeyOf<Bits>;
-    const bool alike = (bits & static_cast<Key>(magnitude)) > static_cast<Key>(highest);
-    return (alike ? static_cast<Key>(highest) + 1 : mirrored<Bits>(bits)) ^ static_cast<Key>(flip);
+    const Key plain = static_cast<Bits>(mirrored<Bits>(bits) + static_cast<Key>(zero));
+    return lesser(plain, static_cast<Key>(highest)) ^ static_cast<Key>(flip);
   }
 
   /// Whether several elements may have this key, so that bits() may not give the one it came from.
   template <class Key>
   [[nodiscard]] bool is_shared(Key key) const {
     const Key plain = key ^ static_cast<Key>(flip);
-    return plain == 0 || plain == static_cast<Key>(highest + 1);
+    return plain == static_cast<Key>(zero) || plain == static_cast<Key>(highest);
   }
 
   template <class Bits>
   [[nodiscard]] Bits bits(KeyOf<Bits> key) const {
-    return static_cast<Bits>(mirrored<Bits>(key ^ static_cast<KeyOf<Bits>>(flip)));
+    using Key = KeyOf<Bits>;
+    const auto number = static_cast<Bits>((key ^ static_cast<Key>(flip)) - static_cast<Key>(zero));
+    return static_cast<Bits>(mirrored<Bits>(number));
+  }
+
+  /// An element that no other comes after.
+  template <class Bits>
+  [[nodiscard]] Bits last() const {
+    return bits<Bits>(static_cast<KeyOf<Bits>>(greater(highest, flip)));
   }
 
  private:
-  /// Between sign-and-magnitude and two's complement, in either direction.
+  /// Between sign-and-magnitude and two's complement, in either direction. Only the low `Bits`
+  /// count.
   template <class Bits>
   [[nodiscard]] KeyOf<Bits> mirrored(KeyOf<Bits> bits) const {
     const auto limit = static_cast<KeyOf<Bits>>(magnitude);
-    return bits > limit ? static_cast<Bits>(limit + 1 - bits) : bits;
+    return bits > limit ? limit + 1 - bits : bits;
   }
 };
 
