@@ -53,7 +53,8 @@ class DirectLoader {
                                 : kAccess == Access::walked
                                     ? kPanelLoads
                                     : lesser<int>(kLoadedBytes / sizeof(Element), kLanes);
-  static constexpr int kLeastBlocks = kAccess == Access::vectors ? kPanelBlocks : kDirectBlocks;
+  static constexpr int kLeastBlocks =
+      kAccess == Access::vectors || kEach > 1 ? kPanelBlocks : kDirectBlocks;
   static constexpr int kSerialLoads = lesser(kLoads, kPanelLoads);
 
   DirectLoader(const Source& source, const Tile& /*tile*/) : source_(source) {}

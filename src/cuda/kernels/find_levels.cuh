@@ -54,8 +54,7 @@ __global__ __launch_bounds__(kBlockThreads, kMinimaBlocks) void find_levels(
     const __grid_constant__ SelectArguments arguments, int level, int spacing) {
   await_previous_kernel();
   const LineList& list = arguments.lists[kLongLines];
-  const int64_t warp = grid_thread_index() / kWarp;
-  const int64_t first = warp * spacing;
+  const int64_t first = grid_warp() * spacing;
   const int64_t end = lesser(first + (level == 0 ? spacing : 1), list.tickets());
   for_each_piece(list, first, end, [&](int64_t, Listed entry, uint32_t from, uint32_t to) {
     const Line<Bits> line = arguments.selection.line<Bits>(entry.line);

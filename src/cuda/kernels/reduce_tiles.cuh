@@ -125,9 +125,9 @@ struct TileReduction {
     constexpr int kTogether = kTeamThreads > kWarp ? kBlockThreads : kWarp;
     const int shift = kPanels ? arguments.panel_shift : 0;
     const int jobs = count << shift;
-    const int group = (kFromLast ? kBlockThreads - 1 - thread_index() : thread_index()) / kTogether;
+    const int warp = kFromLast ? kBlockThreads / kWarp - 1 - agreed_warp() : agreed_warp();
 #pragma unroll 1
-    for (int first = group * (kTogether / kTeamThreads); first < jobs;
+    for (int first = kTogether > kWarp ? 0 : warp * (kWarp / kTeamThreads); first < jobs;
          first += kBlockThreads / kTeamThreads) {
       const int job = first + thread_index() % kTogether / kTeamThreads;
       const int64_t panel = first_panel + (job & ((1 << shift) - 1));

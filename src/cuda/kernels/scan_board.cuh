@@ -52,6 +52,7 @@ class Board {
         return bit_cast<State>(halves);
       __nanosleep(kScanPauseNanoseconds);
       seen = look(slot, marks == 0, bit_cast<State>(halves));
+      meet_again();
     }
   }
 

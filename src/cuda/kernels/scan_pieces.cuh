@@ -232,7 +232,7 @@ void with_tile(const ScanArguments& arguments, PiecePlan& plan, Work work) {
 template <int kWidth, class Visit>
 void for_own_long_pieces(const PiecePlan& plan, int64_t features_left, Visit visit) {
 #pragma unroll 1
-  for (int job = block_warp(); job < plan.long_count() * kWidth; job += kBlockThreads / kWarp) {
+  for (int job = agreed_warp(); job < plan.long_count() * kWidth; job += kBlockThreads / kWarp) {
     if (job % kWidth < features_left) visit(plan.long_pieces.items[job / kWidth], job % kWidth);
   }
 }

@@ -16,6 +16,22 @@ inline int block_warp() { return thread_index() / kWarp; }
 inline unsigned lanes_before() { return (1U << warp_lane()) - 1; }
 inline int64_t grid_thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
+/// As warp_lane(), but what follows from it is not worked out before a loop and held in registers.
+inline int fresh_lane() {
+  int thread = thread_index();
+  asm volatile("" : "+r"(thread));
+  return thread & (kWarp - 1);
+}
+
+// Unless the compiler sees that a warp stays together, it gives each shuffle a second copy
+// (WARPSYNC.COLLECTIVE in the disassembly), and keeps shared values in every lane's registers.
+// These three show it. The whole warp must call them.
+
+inline int agreed_warp() { return __shfl_sync(kWholeWarp, block_warp(), 0); }
+inline int64_t grid_warp() { return int64_t{blockIdx.x} * (kBlockThreads / kWarp) + agreed_warp(); }
+/// Ends a loop's body in which the lanes may have parted.
+inline void meet_again() { __syncwarp(); }
+
 /// Searches with `kTeam` neighbouring threads, which cuts the number of dependent loads.
 template <int kTeam>
 struct TeamProbe {
@@ -42,13 +58,13 @@ T shuffle_down(const T& value, int distance) {
   return bit_cast<T>(words);
 }
 
-/// The sum over this lane and those before it. The whole warp must call.
-template <class Number>
+/// The sum over this lane and those before it in its team. The whole warp must call.
+template <int kTeam = kWarp, class Number>
 Number scan_warp(Number own) {
 #pragma unroll
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const Number earlier = __shfl_up_sync(kWholeWarp, own, distance);
-    if (warp_lane() >= distance) own += earlier;
+  for (int distance = 1; distance < kTeam; distance *= 2) {
+    const Number earlier = __shfl_up_sync(kWholeWarp, own, distance, kTeam);
+    if (warp_lane() % kTeam >= distance) own += earlier;
   }
   return own;
 }
