@@ -44,6 +44,8 @@ nb::dict tuning() {
   constants["least_transposed"] = kLeastTransposed;
   constants["least_row_length"] = kLeastRowLength;
   constants["tiny_line"] = cuda::kTinyLine;
+  constants["team_line"] = cuda::kTeamLine;
+  constants["team_most_k"] = cuda::kTeamMostK;
   constants["warp_sort"] = cuda::kWarp * cuda::kWarpSortItems;
   constants["small_sort"] = cuda::kSmallBlockThreads * cuda::block_sort_items(4);
   constants["small_sort_64"] = cuda::kSmallBlockThreads * cuda::block_sort_items(8);

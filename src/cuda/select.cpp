@@ -39,7 +39,9 @@ BlockShape block_shape(const SelectPlan& plan, Stage stage) {
       case Stage::radix_sort:
         return {kLargeBlockThreads, sizeof(RadixRoom<Bits>)};
       default:
-        return {kBlockThreads, kWarpsPerBlock * sizeof(WarpRoom<Bits>)};
+        return {kBlockThreads, kWarpsPerBlock * (stage == Stage::short_lines && plan.has_teams
+                                                     ? sizeof(WarpRoom<Bits, true>)
+                                                     : sizeof(WarpRoom<Bits>))};
     }
   });
 }
@@ -53,15 +55,16 @@ Program make_program(const SelectPlan& plan, Stage stage) {
   };
   switch (stage) {
     case Stage::short_lines:
-      return {"cuda/kernels/select_by_warps.cuh", {kernel("select_short_lines")}};
+      return {"cuda/kernels/select_by_warps.cuh",
+              {kernel("select_short_lines", ", ", plan.has_teams)}};
     case Stage::descend:
       return {"cuda/kernels/select_by_warps.cuh", {kernel("descend_by_warps")}};
     case Stage::levels:
       return {"cuda/kernels/find_levels.cuh", {kernel("find_levels")}};
     case Stage::radix_sort:
-      return {
-          "cuda/kernels/radix_sort.cuh",
-          {kernel("count_digits"), "serried::cuda::find_digit_starts", kernel("scatter_digits")}};
+      return {"cuda/kernels/radix_sort.cuh",
+              {kernel("count_digits"), "serried::cuda::sum_span_ends",
+               "serried::cuda::find_digit_starts", kernel("scatter_digits")}};
     default:
       const bool sorts = stage == Stage::small_sort || stage == Stage::large_sort;
       return {"cuda/kernels/select_by_blocks.cuh",
@@ -72,7 +75,8 @@ Program make_program(const SelectPlan& plan, Stage stage) {
 
 std::string program_key(const SelectPlan& plan, Stage stage) {
   return {'s', static_cast<char>(stage), static_cast<char>(plan.element_bytes),
-          static_cast<char>(plan.arguments.selection.walked)};
+          static_cast<char>(plan.arguments.selection.walked),
+          static_cast<char>(stage == Stage::short_lines && plan.has_teams)};
 }
 
 /// Calls `visit(stage, the lines that it takes)` in the order of their launches.
@@ -84,6 +88,11 @@ void for_each_stage(const SelectPlan& plan, Visit visit) {
                           : plan.finish == Finish::small_blocks ? Stage::small_select
                                                                 : Stage::large_select;
   if (plan.has_short_lines()) visit(Stage::short_lines, kLineClasses);
+  if (selecting == Stage::descend) {
+    if (plan.has(kLongLines)) visit(Stage::levels, kLongLines);
+    if (plan.has(kLongLines) || plan.has(kSmallBlockLines)) visit(selecting, kLongLines);
+    return;
+  }
   if (plan.has(kSmallBlockLines))
     visit(selecting == Stage::small_select ? selecting : Stage::small_sort, kSmallBlockLines);
   if (plan.has(kLargeBlockLines)) visit(sorts ? Stage::large_sort : selecting, kLargeBlockLines);
@@ -101,11 +110,14 @@ void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineCl
   };
   const BlockShape shape = block_shape(plan, stage);
   const int64_t resident = stream.gpu().multiprocessors * (kResidentSortThreads / shape.threads);
-  const auto looping = [&](int64_t blocks) { return std::min(blocks, resident * kSelectWaves); };
+  const auto looping = [&](int64_t blocks, int waves) {
+    return std::min(blocks, resident * waves);
+  };
   if (stage == Stage::short_lines) {
-    return launch(stream, kernels[0],
-                  looping(blocks_of(arguments.selection.line_count(), arguments.lines_per_warp)),
-                  {&arguments}, shape);
+    return launch(
+        stream, kernels[0],
+        looping(blocks_of(arguments.line_count, arguments.lines_per_warp), kShortLineWaves),
+        {&arguments}, shape);
   }
 
   const LineList& list = arguments.lists[lines];
@@ -117,15 +129,21 @@ void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineCl
     find_levels(0, plan.lists_lines ? kMinimaSpan : 1);
     if (plan.has_upper_levels()) find_levels(2, kChunk / 2);
   } else if (stage == Stage::radix_sort) {
-    const int64_t spans = std::min(
-        {list.most_tickets, resident * (shape.threads / kBlockThreads), int64_t{kMostRadixSpans}});
+    const auto spans = static_cast<int>(std::min(
+        {list.most_tickets, resident * (shape.threads / kBlockThreads), int64_t{kMostRadixSpans}}));
     for (int pass = 0; pass < plan.element_bytes; ++pass) {
       launch(stream, kernels[0], spans, {&arguments, &pass});
-      launch(stream, kernels[1], spans, {&arguments});
-      launch(stream, kernels[2], std::min(list.most_tickets, resident), {&arguments, &pass}, shape);
+      launch(stream, kernels[1], kRadixDigits / kSummedDigits,
+             {&arguments.radix.span_ends, &spans});
+      launch(stream, kernels[2], spans, {&arguments});
+      launch(stream, kernels[3], std::min(list.most_tickets, resident), {&arguments, &pass}, shape);
     }
+  } else if (stage == Stage::descend) {
+    const int64_t most = list.capacity + arguments.lists[kSmallBlockLines].capacity;
+    launch(stream, kernels[0], looping(most, kDescendWaves), {&arguments}, shape);
   } else {
-    launch(stream, kernels[0], looping(list.capacity), {&arguments, &lines}, shape);
+    launch(stream, kernels[0], looping(list.capacity, kBlockLineWaves), {&arguments, &lines},
+           shape);
   }
 }
 

@@ -5,15 +5,26 @@
 #include "core/message.h"
 
 namespace serried::cuda {
+namespace {
+
+bool suits_teams(const Selection& selection, bool lists_lines) {
+  const int bytes = info(selection.source.dtype).bytes;
+  if (bytes > 4 || selection.walked || selection.counts.most > kTeamMostK) return false;
+  // The list of lines that are too long for a team would be too much scratch for narrower values.
+  return selection.source.longest <= kTeamLine || (lists_lines && bytes == 4);
+}
+
+}  // namespace
 
 SelectPlan::SelectPlan(const Selection& selection)
     : element_bytes(info(selection.source.dtype).bytes),
-
       lists_lines(selection.source.rows.offsets.data != nullptr ||
-                  selection.source.rows.lengths.data != nullptr) {
+                  selection.source.rows.lengths.data != nullptr),
+      has_teams(suits_teams(selection, lists_lines)) {
   arguments.selection = selection;
-  arguments.lines_per_warp =
-      static_cast<int>(std::clamp<int64_t>(selection.line_count() / kLeastSelectWarps, 1, kWarp));
+  arguments.line_count = selection.line_count();
+  arguments.lines_per_warp = static_cast<int>(std::clamp<int64_t>(
+      arguments.line_count / kLeastSelectWarps, has_teams ? kSelectTeams : 1, kWarp));
   choose_classes();
   for (const LineClass lines : {kSmallBlockLines, kLargeBlockLines, kLongLines}) size_list(lines);
   lists_lines = lists_lines && selection.source.longest > arguments.class_starts[0];
@@ -31,7 +42,7 @@ void SelectPlan::choose_classes() {
              : k <= kSmallMostK ? Finish::small_blocks
                                 : Finish::large_blocks;
     if (finish != Finish::large_blocks) by_small_block = by_large_block;
-    if (finish == Finish::warps) by_warp = by_large_block;
+    if (finish == Finish::warps) by_warp = has_teams ? kTeamLine : by_large_block;
   }
   std::ranges::copy(std::array{by_warp, by_small_block, by_large_block}, arguments.class_starts);
 }

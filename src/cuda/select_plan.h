@@ -14,6 +14,7 @@ struct SelectPlan {
   int element_bytes;
   Finish finish = Finish::radix_sort;
   bool lists_lines;  ///< Otherwise all lines have one length, and so one class.
+  bool has_teams;    ///< The first kernel takes short lines with teams, and not with whole warps.
 
   explicit SelectPlan(const Selection& selection);
 

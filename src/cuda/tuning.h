@@ -82,6 +82,11 @@ constexpr int kSmallTableBytes = 1536;
 
 /// Select and sort. Lines of up to kTinyLine values are ranked side by side, a value to a thread.
 constexpr int kTinyLine = 16;
+/// For a small k, a warp takes several lines at once, each with a team that holds it in registers.
+constexpr int kSelectTeam = 8;
+constexpr int kSelectTeams = kWarp / kSelectTeam;
+constexpr int kTeamMostK = 16;
+constexpr int kTeamLine = 256;
 /// Values that a thread holds in a merge sort. Odd numbers keep threads in different banks.
 constexpr int kWarpSortItems = 11;
 constexpr int block_sort_items(int key_bytes) { return key_bytes == 8 ? 9 : 17; }
@@ -101,8 +106,7 @@ constexpr int kWarpSelectLoads = 8;
 constexpr int kBlockSelectLoads = 8;
 constexpr int kTinyLoads = 4;
 constexpr int kSelectDigitBits = 11;
-constexpr int kWarpSelectBlocks = 4;
-constexpr int kDescendBlocks = 4;
+constexpr int warp_select_blocks(int key_bytes) { return key_bytes == 8 ? 3 : 4; }
 constexpr int kMinimaBlocks = 4;
 /// Chunks of listed lines that a warp takes in turn, for one search, to find their least keys.
 constexpr int kMinimaSpan = 4;
@@ -115,7 +119,9 @@ constexpr int kMostRadixSpans = 768;
 /// With fewer lines than this for each of its lanes, a warp takes fewer, so that the GPU is filled.
 constexpr int64_t kLeastSelectWarps = 16384;
 /// Blocks for each that fits on the GPU, where a kernel loops over its work.
-constexpr int kSelectWaves = 6;
+constexpr int kShortLineWaves = 8;
+constexpr int kBlockLineWaves = 12;
+constexpr int kDescendWaves = 2;
 
 /// Custom updates. A warp takes one unit, and never waits for the rest of its block.
 constexpr update::UpdateTuning kUpdateTuning{.lanes = kWarp,
@@ -173,5 +179,6 @@ constexpr int kRowIdsPerWarp = 1024;
 /// The running sum of lengths is cut into spans of at least this many, and at most this many spans.
 constexpr int kLeastScanSpan = 2048;
 constexpr int kMostScanSpans = 1024;
+constexpr int kScanSpanBlocks = 8;  // so that all run at once
 
 }  // namespace serried::cuda

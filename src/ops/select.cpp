@@ -44,8 +44,11 @@ void check_result(const Input& out, const char* name, const TopKSpec& spec) {
   check_shape(out, name, shape);
 }
 
-void run_selection(const SelectProblem& problem, const Context& context) {
-  const Selection& selection = problem.selection;
+void run_selection(SelectProblem& problem, const Context& context) {
+  Selection& selection = problem.selection;
+  const auto suits = [](const Sink& sink) { return sink.bytes == 0 || is_simple(sink.rows); };
+  selection.simple =
+      is_simple(selection.source) && suits(selection.values) && suits(selection.indices);
   if (selection.line_count() == 0 || selection.source.longest == 0 || selection.counts.most == 0)
     return;
   context.device.is_cuda() ? cuda::select(problem, context) : cpu::select(selection, context);

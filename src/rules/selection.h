@@ -7,21 +7,37 @@
 
 namespace serried {
 
+/// Whether rows have one feature, one axis and no table. Most do, and are then much quicker to
+/// find.
+inline bool is_simple(const Source& source) {
+  return source.features == 1 && source.row_axes.count == 1 && source.row_data == nullptr;
+}
+
+template <bool kSimple>
+char* line_address(const Source& source, int64_t row, int64_t start, int64_t feature, int bytes) {
+  if (!kSimple) return source.line_address(row, start, feature, bytes);
+  const int64_t offset = start * source.start_stride + row * source.row_strides.along[0];
+  return static_cast<char*>(const_cast<void*>(source.data)) + offset * bytes;
+}
+
 /// An output. Its rows are those of the input, but may be shorter.
 struct Sink {
   Source rows;
   int bytes;     ///< Of an element, or 0 if there is no such output.
   int64_t step;  ///< In bytes, along a row.
 
-  /// Where a line starts. Unless the row keeps the input's `extent`, lowers `room` to its length.
-  [[nodiscard]] char* line(int64_t row, int64_t feature, Extent extent, bool keeps,
-                           int64_t& room) const {
-    if (bytes == 0) return nullptr;
-    if (!keeps) {
-      extent = rows.rows.extent(row);
-      room = lesser(room, extent.length);
-    }
-    return rows.line_address(row, extent.start, feature, bytes);
+  /// Where a line starts, and how many elements fit.
+  struct Room {
+    char* first;
+    int64_t length;
+  };
+
+  /// `keeps` says that the row has the input's `extent`.
+  template <bool kSimple>
+  [[nodiscard]] Room line(int64_t row, int64_t feature, Extent extent, bool keeps) const {
+    if (bytes == 0) return {nullptr, extent.length};
+    if (!keeps) extent = rows.rows.extent(row);
+    return {line_address<kSimple>(rows, row, extent.start, feature, bytes), extent.length};
   }
 };
 
@@ -53,8 +69,9 @@ struct Selection {
   Sink indices;
   /// If not 0, `values` is a mask, and gets these bits at the places of the chosen elements.
   uint64_t mark;
-  bool walked;      ///< The elements of some line are not adjacent.
-  bool keeps_rows;  ///< Every line is sorted whole, into the rows that it came from.
+  bool walked;          ///< The elements of some line are not adjacent.
+  bool keeps_rows;      ///< Every line is sorted whole, into the rows that it came from.
+  bool simple = false;  ///< The input and the outputs are.
 
   [[nodiscard]] int64_t line_count() const { return source.rows.count * features.value; }
 
@@ -70,20 +87,25 @@ struct Selection {
 
   template <class Bits>
   [[nodiscard]] Line<Bits> line(int64_t index) const {
-    const int64_t row = row_of(index);
+    return simple ? describe<Bits, true>(index) : describe<Bits, false>(index);
+  }
+
+  template <class Bits, bool kSimple>
+  [[nodiscard]] Line<Bits> describe(int64_t index) const {
+    const int64_t row = kSimple ? index : row_of(index);
     const int64_t feature = index - row * features.value;
     const Extent extent = source.rows.extent(row);
-    int64_t k = counts.cap(row, extent.length);
-    int64_t length = extent.length;
-    char* first_value = values.line(row, feature, extent, keeps_rows, mark != 0 ? length : k);
-    char* first_index = indices.line(row, feature, extent, keeps_rows, k);
+    const Sink::Room for_values = values.line<kSimple>(row, feature, extent, keeps_rows);
+    const Sink::Room for_indices = indices.line<kSimple>(row, feature, extent, keeps_rows);
+    const int64_t room = lesser(extent.length, for_values.length);
+    const int64_t k = counts.cap(row, lesser(room, for_indices.length));
     return {reinterpret_cast<const Bits*>(
-                source.line_address(row, extent.start, feature, sizeof(Bits))),
+                line_address<kSimple>(source, row, extent.start, feature, sizeof(Bits))),
             walked ? &source.walk_of(row) : nullptr,
-            first_value,
-            first_index,
-            static_cast<uint32_t>(length),
-            static_cast<uint32_t>(lesser(k, length))};
+            for_values.first,
+            for_indices.first,
+            static_cast<uint32_t>(mark != 0 ? room : extent.length),
+            static_cast<uint32_t>(k)};
   }
 
   /// Writes the result at `place` of a line.

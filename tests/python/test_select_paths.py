@@ -48,6 +48,37 @@ def test_lengths_and_k(backend, dtype, k):
         check(backend, rows, k, largest=(seed + (k or 0)) % 2 == 0)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+@pytest.mark.parametrize("k", [1, 8, 9, *around(TUNING["team_most_k"])])
+def test_neighbours_of_any_length_and_pattern_share_a_warp(backend, dtype, k):
+    cases = [(pattern, n) for pattern in PATTERNS for n in range(TUNING["team_line"] + 2)]
+    order = np.random.default_rng(k).permutation(len(cases))
+    check(backend, [patterned(*cases[i], dtype, i) for i in order], k, largest=k % 2 == 0)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_teams_on_dense_rows_of_every_dtype(backend, dtype):
+    columns = np.stack([patterned(p, 250, dtype) for p in ("bits", "special", "tied")], 1)
+    for largest in (False, True):
+        expected = [part.T for part in select_oracle.topk(columns, 12, largest)]
+        assert_all_identical(sr.topk(backend.put(columns.T.copy()), 12, largest=largest), expected)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("largest", [False, True])
+def test_many_ties_anywhere_near_the_kth(backend, largest):
+    """The best values lie in few lanes, so that a team's first bound lets too many pass."""
+    rng, rows = np.random.default_rng(0), []
+    for better in range(0, 40, 3):
+        for tied in (1, 20, 40):
+            row = rng.uniform(2, 3, 256).astype("f4")
+            places = rng.permutation(np.flatnonzero(np.arange(256) % 32 < 10))
+            row[places[:better]] = rng.uniform(0, 1, better)
+            row[places[better : better + tied]] = 1
+            rows += [-row if largest else row, np.full(200, -np.inf if largest else np.nan, "f4")]
+    check(backend, rows, 16, largest)
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("k", [7, 100, 1500, None])
 def test_every_dtype(backend, dtype, k):
@@ -66,10 +97,11 @@ def test_upper_levels(backend, k, pattern):
 
 @pytest.mark.sanitize
 def test_millions_of_rows_in_sparse_and_dense_groups(backend):
-    """Only then does a warp of the GPU take several groups, and gather the sparse ones."""
+    """Only then does a warp of the GPU take several groups, gather the sparse ones, and keep
+    lines waiting for a full set of teams."""
     rng = np.random.default_rng(0)
     density = rng.choice([0, 0.03, 0.1, 0.5, 1], 100_000, p=[0.4, 0.3, 0.2, 0.07, 0.03]).repeat(32)
-    lengths = (rng.random(len(density)) < density) * rng.choice([1, 2, 3, 20], len(density))
+    lengths = (rng.random(len(density)) < density) * rng.choice([1, 2, 3, 20, 35], len(density))
     values, offsets = rng.random(lengths.sum(), "f4"), offsets_of(lengths)
     row_ids = np.repeat(np.arange(len(lengths)), lengths)
     kept = np.arange(len(values)) - offsets[row_ids] < 2
@@ -89,7 +121,7 @@ def test_the_highest_level(backend):
 @pytest.mark.parametrize(
     ("k", "longest", "expected"),
     [
-        (16, 40_000, "select_short_lines find_levels descend_by_warps"),
+        (17, 40_000, "select_short_lines find_levels descend_by_warps"),
         (WARP_K, 5000, "select_short_lines find_levels descend_by_warps"),
         (WARP_K + 1, 5000, "select_short_lines select_by_blocks find_levels select_by_blocks"),
         (
@@ -106,6 +138,13 @@ def test_each_kernel(backend, dtype, k, longest, expected):
     for pattern in ("special", "sorted"):
         x = check(backend, [patterned(pattern, n, dtype) for n in lengths], k, largest=True)
     assert kernels(x, k) == expected
+
+
+@pytest.mark.sanitize
+def test_lines_too_long_for_a_team_go_to_warps(backend):
+    lengths = [3, 0, 20, *around(TUNING["team_line"], CHUNK), 40_000]
+    x = check(backend, [patterned("special", n, "float32") for n in lengths], 16, largest=True)
+    assert kernels(x, 16) == "select_short_lines find_levels descend_by_warps"
 
 
 @pytest.mark.parametrize(

@@ -50,18 +50,22 @@ __global__ void row_ids(Rows rows, IndexArray ids) {
 
 // The running sum of lengths takes two kernels. In both, a block has a span of `span` lengths.
 
-__global__ void sum_lengths(Counts lengths, int64_t count, int64_t span, uint64_t* span_sums) {
+__global__ void __launch_bounds__(kBlockThreads, kScanSpanBlocks)
+    sum_lengths(Counts lengths, int64_t count, int64_t span, uint64_t* span_sums) {
   await_previous_kernel();
   const int64_t first = blockIdx.x * span;
   uint64_t sum = 0;
-  for (int64_t i = first + thread_index(); i < lesser(first + span, count); i += kBlockThreads)
+  // Backwards, which leaves in the cache what the next kernel reads first.
+#pragma unroll 2
+  for (int64_t i = lesser(first + span, count) - 1 - thread_index(); i >= first; i -= kBlockThreads)
     sum += lengths[i];
   sum = scan_block(sum).all;
   if (thread_index() == 0) span_sums[blockIdx.x] = sum;
 }
 
-__global__ void scan_lengths(Counts lengths, int64_t count, int64_t span, const uint64_t* span_sums,
-                             IndexArray offsets) {
+__global__ void __launch_bounds__(kBlockThreads, kScanSpanBlocks)
+    scan_lengths(Counts lengths, int64_t count, int64_t span, const uint64_t* span_sums,
+                 IndexArray offsets) {
   await_previous_kernel();
   uint64_t carry = 0;
   for (unsigned block = threadIdx.x; block < blockIdx.x; block += kBlockThreads)

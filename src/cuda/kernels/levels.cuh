@@ -150,16 +150,17 @@ void select_line(const Team& team, const Levels<Bits, kWalked>& levels, int top)
     for (uint32_t i = thread_index() % kThreads; i < held; i += kThreads) {
       const auto parent = static_cast<uint32_t>(team.entries[i].index);
       team.parents[i] = parent;
-      if (kWalked || parent >= levels.length(level)) continue;
-      // All groups are on their way while the first are looked at.
-      prefetch(candidates.keys.line.data + parent * kWarp);
-      prefetch(candidates.keys.line.data +
-               lesser(parent * kWarp + kWarp, candidates.keys.line.length) - 1);
+      if constexpr (!kWalked) {
+        // All groups are on their way while the first are looked at.
+        const Line<Bits>& below = candidates.keys.line;
+        prefetch(below.data + lesser(parent * kWarp, below.length - 1));
+        prefetch(below.data + lesser(parent * kWarp + kWarp - 1, below.length - 1));
+      }
     }
+    sync_team<kThreads>();
     // Each of those groups has a key that passes.
     bound.index =
         lesser(static_cast<uint32_t>(bound.index), levels.length(level) - 1) * kWarp + kWarp - 1;
-    sync_team<kThreads>();
   }
   emit_line<kThreads, kWalked>(levels.arguments.selection, levels.line, team.entries);
 }

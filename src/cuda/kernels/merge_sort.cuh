@@ -53,6 +53,52 @@ struct SortingNetwork {
   }
 };
 
+/// kWarp keys, of which each lane of a team gives its share, in a bitonic sort. The whole warp must
+/// make every call.
+template <class Key, int kTeam>
+class SortedAcrossLanes {
+ public:
+  static constexpr int kEach = kWarp / kTeam;
+
+  template <class... Own>
+  explicit SortedAcrossLanes(Own... own) : keys_{own...} {
+    SortingNetwork<Key, kEach>{keys_}.run();
+#pragma unroll
+    for (int size = 2 * kEach; size <= kWarp; size *= 2) {
+#pragma unroll
+      for (int distance = size / 2; distance > 0; distance /= 2)
+        exchange(2 * distance == size ? size - 1 : distance, distance);
+    }
+  }
+
+  Key operator[](uint32_t place) const {
+    // Comparing with i would turn into indexing, and move the keys out of their registers.
+    const uint32_t chosen = 1U << place % kEach;
+    Key own = 0;
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) own = (chosen >> i & 1) != 0 ? keys_[i] : own;
+    return __shfl_sync(kWholeWarp, own, place / kEach, kTeam);
+  }
+
+ private:
+  /// Orders the places that differ in the bits `across`, of which `top` is the highest.
+  void exchange(int across, int top) {
+    Key others[kEach];
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) {
+      const Key other = keys_[(i ^ across) % kEach];
+      others[i] = top < kEach ? other : __shfl_xor_sync(kWholeWarp, other, across / kEach);
+    }
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) {
+      const bool lower = top < kEach ? (i & top) == 0 : (warp_lane() & top / kEach) == 0;
+      keys_[i] = lower ? lesser(keys_[i], others[i]) : greater(keys_[i], others[i]);
+    }
+  }
+
+  Key keys_[kEach];
+};
+
 /// Counts the entries that come before another.
 class Tally {
  public:
@@ -71,6 +117,9 @@ class Tally {
   void add_if_less(Wide a, Wide b) {
     negated_ -= a < b ? 1 : 0;
   }
+
+  /// Counts the others of the `all` that were looked at instead.
+  void invert(int all) { negated_ = -all - negated_; }
 
   [[nodiscard]] int count() const { return -negated_; }
 

@@ -1,7 +1,6 @@
-// Sorts the long lines, a byte of the key at a time. A ticket is a tile. Two kernels, whose blocks
-// each have a span of tiles, work out where each tile's digits go. A third moves the keys. It takes
-// tiles in order, so that their writes fill cache lines together. No block
-// waits for another.
+// Sorts the long lines, a byte of the key at a time. A ticket is a tile. Three kernels work out
+// where each tile's digits go, by spans of tiles. A fourth moves the keys. It takes tiles in order,
+// so that their writes fill cache lines together. No block waits for another.
 #pragma once
 
 #include "cuda/kernels/block_scan.cuh"
@@ -105,19 +104,45 @@ __global__ __launch_bounds__(kBlockThreads, kResidentSortThreads / kBlockThreads
                  });
 }
 
+/// Turns `span_ends` into the sums of those before. Only differences within a line are used, so it
+/// does not matter what the other spans hold. A block takes kSummedDigits digits, a thread some
+/// spans.
+__global__ void sum_span_ends(uint32_t* span_ends, int spans) {
+  constexpr int kParts = kBlockThreads / kSummedDigits;
+  constexpr int kEach = kMostRadixSpans / kParts;
+  __shared__ uint32_t sums[kBlockThreads];
+  await_previous_kernel();
+  const int digit = thread_index() % kSummedDigits;
+  const int first = thread_index() / kSummedDigits * kEach;
+  uint32_t* own = span_ends + first * kRadixDigits + blockIdx.x * kSummedDigits + digit;
+  uint32_t counts[kEach];
+  uint32_t sum = 0;
+#pragma unroll
+  for (int i = 0; i < kEach; ++i) counts[i] = first + i < spans ? own[i * kRadixDigits] : 0;
+#pragma unroll
+  for (const uint32_t count : counts) sum += count;
+  sums[thread_index()] = sum;
+  __syncthreads();
+  sum = 0;
+  for (int earlier = digit; earlier < thread_index(); earlier += kSummedDigits)
+    sum += sums[earlier];
+#pragma unroll
+  for (int i = 0; i < kEach; sum += counts[i++]) {
+    if (first + i < spans) own[i * kRadixDigits] = sum;
+  }
+}
+
 /// Where this block's keys of the thread's digit start in a line.
 inline uint32_t digit_start(const RadixScratch& scratch, const RadixSpan& span, int64_t at,
                             Listed entry) {
   const auto length = static_cast<uint32_t>(span.length);
-  const uint32_t last_block = lesser((entry.first_ticket + entry.tickets - 1) / length, gridDim.x);
-  uint32_t all = scratch.line_ends[at * kRadixDigits + thread_index()];
-  uint32_t before = 0;
-#pragma unroll 16
-  for (uint32_t block = entry.first_ticket / length; block < last_block; ++block) {
-    const uint32_t count = scratch.span_ends[block * kRadixDigits + thread_index()];
-    all += count;
-    if (block < blockIdx.x) before += count;
-  }
+  const auto sum_before = [&](uint32_t block) {
+    return scratch.span_ends[lesser(block, gridDim.x - 1) * kRadixDigits + thread_index()];
+  };
+  const uint32_t outside = sum_before(entry.first_ticket / length);
+  const uint32_t before = sum_before(blockIdx.x) - outside;
+  const uint32_t all = sum_before((entry.first_ticket + entry.tickets - 1) / length) - outside +
+                       scratch.line_ends[at * kRadixDigits + thread_index()];
   return static_cast<uint32_t>(scan_block(all).through_own) - all + before;
 }
 

@@ -60,6 +60,7 @@ struct SelectArguments {
       class_starts[kLineClasses];  ///< Longer lines than this belong to that class, or a later one.
   uint32_t longest_level;
   int lines_per_warp;
+  int64_t line_count;
   LineList lists[kLineClasses];
   void* levels[kLevels];  ///< By ticket: kWarp keys for level 1, and one for each above it.
   RadixScratch radix;
@@ -68,19 +69,49 @@ struct SelectArguments {
 /// A merge sort ends each run with a sentinel, and may read a thread's worth past the last.
 constexpr int sort_room(int threads, int items) { return threads * (items + 1) + items + 1; }
 
-template <class Bits>
+/// What is left of a team's line, in its order, and then the first k of that.
+template <class Key>
+struct TeamRoom {
+  alignas(kVectorBytes) Key keys[kWarp];
+  Ranked<Key> sorted[kWarp];
+  uint8_t indices[kWarp];
+};
+
+/// kTinyLine keys for each lane's line, and then a spare one for each lane.
+template <class Key>
+struct TinyRoom {
+  alignas(kVectorBytes) Key keys[kWarp * kTinyLine + kWarp];
+  uint16_t places[kWarp * kTinyLine];  ///< In `keys`, of each tiny line's each value.
+};
+
+template <class Key>
+struct SelectorRoom {
+  Ranked<Key> entries[sort_room(kWarp, kWarpSortItems)];
+  uint32_t parents[kWarpMostK];
+};
+
+template <class Key>
+struct TeamsRoom {
+  TeamRoom<Key> teams[kSelectTeams];
+  uint8_t order[kWarp + kSelectTeams - 1];  ///< Of the lines that they take.
+};
+
+/// What a warp remembers from one group of lines to the next. Teams leave no registers for it.
+struct WarpNotes {
+  int waiting;  ///< Lines for the teams.
+  bool saw_ties;
+};
+
+template <class Bits, bool kTeams = false>
 struct WarpRoom {
+  WarpNotes notes;
   union {
-    Ranked<KeyOf<Bits>> entries[sort_room(kWarp, kWarpSortItems)];
-    /// kTinyLine for each lane's line, and then a spare one for each lane.
-    alignas(kVectorBytes) KeyOf<Bits> tiny_keys[kWarp * kTinyLine + kWarp];
     int64_t gathered_lines[kWarp];
+    TinyRoom<KeyOf<Bits>> tiny;
+    Either<kTeams, TeamsRoom<KeyOf<Bits>>, SelectorRoom<KeyOf<Bits>>> longer;
   };
-  Line<Bits> lines[kWarp];
-  union {
-    uint32_t parents[kWarpMostK];
-    uint16_t tiny_places[kWarp * kTinyLine];  ///< In tiny_keys, of each tiny line's each value.
-  };
+  /// Each lane's line, and then those that wait for more, so that every team has one.
+  Line<Bits> lines[kTeams ? kWarp + kSelectTeams - 1 : kWarp];
 };
 
 template <class Key, int kThreads>
@@ -102,6 +133,7 @@ struct SelectRoom : SortRoom<Key, kThreads> {
 
 constexpr int kRadixDigits = 256;
 static_assert(kRadixDigits == kBlockThreads, "a thread keeps each digit's counts");
+constexpr int kSummedDigits = 8;  // whose counts fill a sector
 
 template <class Bits>
 struct RadixRoom {

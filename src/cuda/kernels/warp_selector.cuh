@@ -63,6 +63,7 @@ struct WarpSelector {
     for (const Entry& entry : batch) {
       if (!(bound < entry)) *next++ = entry;
     }
+    meet_again();
     held += all;
     return kLoads * kWarp;
   }
@@ -105,26 +106,12 @@ struct WarpSelector {
     }
   }
 
-  /// A bitonic sort of one key a lane.
-  static Key sorted_across_lanes(Key key) {
-#pragma unroll
-    for (int size = 2; size <= kWarp; size *= 2) {
-#pragma unroll
-      for (int distance = size / 2; distance > 0; distance /= 2) {
-        const Key other =
-            __shfl_xor_sync(kWholeWarp, key, 2 * distance == size ? size - 1 : distance);
-        key = (warp_lane() & distance) == 0 ? lesser(key, other) : greater(key, other);
-      }
-    }
-    return key;
-  }
-
   /// k lanes each have a key that is no larger than the k-th of all lanes' least keys.
   template <int kLoads>
   static void tighten(const Entry (&batch)[kLoads], uint32_t k, Entry& bound) {
     const Key least = least_key(batch);
     if (static_cast<uint32_t>(__popc(__ballot_sync(kWholeWarp, least <= bound.key))) < k) return;
-    Entry found = Entry::last_of(__shfl_sync(kWholeWarp, sorted_across_lanes(least), k - 1));
+    Entry found = Entry::last_of(SortedAcrossLanes<Key, kWarp>{least}[k - 1]);
 
     // Where that key is tied, each lane's first element with it is enough.
     if (__popc(__ballot_sync(kWholeWarp, least == found.key)) > 2) {
