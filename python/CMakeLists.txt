@@ -12,6 +12,11 @@ target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION serried)
+  # nanobind and its hash map are compiled in, and ask for their notices to go with them.
+  set(notices ${SKBUILD_METADATA_DIR}/licenses)
+  file(GLOB nanobind_license ${NB_DIR}-*.dist-info/licenses/LICENSE)
+  install(FILES ${nanobind_license} DESTINATION ${notices}/nanobind)
+  install(FILES ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h DESTINATION ${notices}/robin-map)
 else()
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/serried)
 endif()
