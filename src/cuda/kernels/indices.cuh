@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(kBlockThreads, kScanSpanBlocks)
   const int64_t first = blockIdx.x * span;
   uint64_t sum = 0;
   // Backwards, which leaves in the cache what the next kernel reads first.
-#pragma unroll 2
+#pragma unroll 1
   for (int64_t i = lesser(first + span, count) - 1 - thread_index(); i >= first; i -= kBlockThreads)
     sum += lengths[i];
   sum = scan_block(sum).all;
@@ -73,10 +73,14 @@ __global__ void __launch_bounds__(kBlockThreads, kScanSpanBlocks)
   carry = scan_block(carry).all;
   if (grid_thread_index() == 0) offsets.set(0, 0);
   const int64_t end = lesser((blockIdx.x + 1) * span, count);
-  for (int64_t first = blockIdx.x * span; first < end; first += kBlockThreads) {
-    const int64_t i = first + thread_index();
-    const BlockSums sums = scan_block(i < end ? lengths[i] : 0);
-    if (i < end) offsets.set(i + 1, static_cast<int64_t>(carry + sums.through_own));
+  // A thread takes two neighbours, as the block's scan costs more than they do.
+#pragma unroll 1
+  for (int64_t first = blockIdx.x * span; first < end; first += 2 * kBlockThreads) {
+    const int64_t i = first + 2 * thread_index();
+    const uint64_t second = i + 1 < end ? lengths[i + 1] : 0;
+    const BlockSums sums = scan_block((i < end ? lengths[i] : 0) + second);
+    if (i < end) offsets.set(i + 1, static_cast<int64_t>(carry + sums.through_own - second));
+    if (i + 1 < end) offsets.set(i + 2, static_cast<int64_t>(carry + sums.through_own));
     carry += sums.all;
   }
 }
