@@ -133,8 +133,7 @@ void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineCl
         {list.most_tickets, resident * (shape.threads / kBlockThreads), int64_t{kMostRadixSpans}}));
     for (int pass = 0; pass < plan.element_bytes; ++pass) {
       launch(stream, kernels[0], spans, {&arguments, &pass});
-      launch(stream, kernels[1], kRadixDigits / kSummedDigits,
-             {&arguments.radix.span_ends, &spans});
+      launch(stream, kernels[1], kRadixDigits / kSummedDigits, {&arguments.radix, &spans});
       launch(stream, kernels[2], spans, {&arguments});
       launch(stream, kernels[3], std::min(list.most_tickets, resident), {&arguments, &pass}, shape);
     }

@@ -19,11 +19,11 @@ bool __any_sync(unsigned, bool);
 bool __all_sync(unsigned, bool);
 unsigned __ballot_sync(unsigned, bool);
 template <class T>
-T __shfl_sync(unsigned, T, int);
+T __shfl_sync(unsigned, T, int, int = 32);
 template <class T>
 T __shfl_down_sync(unsigned, T, int);
 template <class T>
-T __shfl_up_sync(unsigned, T, int);
+T __shfl_up_sync(unsigned, T, int, int = 32);
 template <class T>
 T __shfl_xor_sync(unsigned, T, int);
 template <class T>
@@ -47,6 +47,8 @@ unsigned __fns(unsigned, unsigned, int);
 unsigned __umulhi(unsigned, unsigned);
 unsigned long __umul64hi(unsigned long, unsigned long);
 unsigned long __cvta_generic_to_shared(const void*);
+unsigned __funnelshift_l(unsigned, unsigned, unsigned);
+unsigned __funnelshift_lc(unsigned, unsigned, unsigned);
 unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 [[gnu::const]] bool __isGlobal(const void*);
 

@@ -107,14 +107,14 @@ __global__ __launch_bounds__(kBlockThreads, kResidentSortThreads / kBlockThreads
 /// Turns `span_ends` into the sums of those before. Only differences within a line are used, so it
 /// does not matter what the other spans hold. A block takes kSummedDigits digits, a thread some
 /// spans.
-__global__ void sum_span_ends(uint32_t* span_ends, int spans) {
+__global__ void sum_span_ends(RadixScratch scratch, int spans) {
   constexpr int kParts = kBlockThreads / kSummedDigits;
   constexpr int kEach = kMostRadixSpans / kParts;
   __shared__ uint32_t sums[kBlockThreads];
   await_previous_kernel();
   const int digit = thread_index() % kSummedDigits;
   const int first = thread_index() / kSummedDigits * kEach;
-  uint32_t* own = span_ends + first * kRadixDigits + blockIdx.x * kSummedDigits + digit;
+  uint32_t* own = scratch.span_ends + first * kRadixDigits + blockIdx.x * kSummedDigits + digit;
   uint32_t counts[kEach];
   uint32_t sum = 0;
 #pragma unroll

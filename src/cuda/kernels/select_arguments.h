@@ -37,7 +37,7 @@ struct LineList {
   }
 };
 
-/// Who takes a line, by its length.
+/// Who takes a line, by its length. After a kernel with teams, warps stand in for small blocks.
 enum LineClass : unsigned char { kSmallBlockLines, kLargeBlockLines, kLongLines, kLineClasses };
 
 /// Level 0 is a line, and each level above has the least key of every kWarp of the one below. The
@@ -51,7 +51,8 @@ struct RadixScratch {
   uint32_t* next_ticket;
   uint32_t* tile_starts;  ///< Where each digit of each tile goes.
   uint32_t* line_ends;    ///< The counts of each line's last piece.
-  uint32_t* span_ends;    ///< Those of each block's last piece, if its line goes on.
+  /// Those of each block's last piece, if its line goes on; then the sums of those before.
+  uint32_t* span_ends;
 };
 
 struct SelectArguments {
@@ -69,7 +70,7 @@ struct SelectArguments {
 /// A merge sort ends each run with a sentinel, and may read a thread's worth past the last.
 constexpr int sort_room(int threads, int items) { return threads * (items + 1) + items + 1; }
 
-/// What is left of a team's line, in its order, and then the first k of that.
+/// What is left of a team's line, in its order, and then sorted.
 template <class Key>
 struct TeamRoom {
   alignas(kVectorBytes) Key keys[kWarp];

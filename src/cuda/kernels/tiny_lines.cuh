@@ -24,8 +24,10 @@ class TinyLines {
     __syncwarp();
     // Keys alone are less work. Where two are equal, all is written again, which will not do for a
     // mask.
-    if (!saw_ties && selection_.mark == 0 && rank<false>(count, longest)) return;
-    rank<true>(count, longest);
+    if (!saw_ties && selection_.mark == 0 &&
+        __reduce_add_sync(kWholeWarp, rank<false>(count, longest)) == 0)
+      return;
+    (void)rank<true>(count, longest);
     if (warp_lane() == 0) saw_ties = true;
   }
 
@@ -68,9 +70,9 @@ class TinyLines {
     }
   }
 
-  /// Writes the results, and says whether every rank was used.
+  /// Writes the results, and gives the lane's share of a sum that is 0 if every rank was used.
   template <bool kByIndex>
-  bool rank(int count, int longest) const {
+  [[nodiscard]] int rank(int count, int longest) const {
     int unused = 0;
 #pragma unroll 1
     for (int item = warp_lane(); item < count; item += kWarp) {
@@ -94,7 +96,7 @@ class TinyLines {
       if (rank < lines_[owner].k) selection_.emit<kWalked>(lines_[owner], rank, own);
     }
     __syncwarp();
-    return kByIndex || __reduce_add_sync(kWholeWarp, unused) == 0;
+    return unused;
   }
 
   const Selection& selection_;

@@ -18,7 +18,7 @@ inline int64_t grid_thread_index() { return int64_t{blockIdx.x} * blockDim.x + t
 
 /// As warp_lane(), but what follows from it is not worked out before a loop and held in registers.
 inline int fresh_lane() {
-  int thread = thread_index();
+  int thread = thread_index();  // NOLINT(misc-const-correctness): an output below
   asm volatile("" : "+r"(thread));
   return thread & (kWarp - 1);
 }
