@@ -138,6 +138,11 @@ def test_a_hundred_thousand_calls_leak_nothing(backend, ones):
 
     rounds = 100_000 // len(calls) + 1
     run(200)
-    before = bytes_in_use(backend)
-    run(rounds)
-    assert bytes_in_use(backend) - before < 16 * rounds  # the least that a leaking call would lose
+
+    def growth():
+        before = bytes_in_use(backend)
+        run(rounds)
+        return bytes_in_use(backend) - before
+
+    # A pool may grow once. A leak goes on.
+    assert any(growth() < 16 * rounds for _ in range(2))  # the least that a leaking call would lose
