@@ -99,18 +99,29 @@ class LineSelector {
   /// Gives zeros their signs back and NaNs their bits, in the order that they came in.
   void restore_shared(const Line<Bits>& line, const Key* sorted) const {
     const KeyRule& rule = selection_.rule;
+    if (rule.highest == rule.magnitude) return;  // integers have a key each
     for (const uint64_t plain : {rule.zero, rule.highest}) {
       const auto shared = static_cast<Key>(plain ^ rule.flip);
       const auto [from, to] = std::equal_range(sorted, sorted + line.k, shared);
-      int64_t place = from - sorted;
-      for (uint32_t i = 0; place < to - sorted && i < line.length; ++i) {
-        const Bits bits = line.template at<true>(i);
-        if (rule.key(bits) == shared) *value_at(line, place++) = bits;
-      }
+      restore(line, shared, from - sorted, to - sorted);
     }
   }
 
  private:
+  /// Fills the results from `place` up to `end` with the line's first elements that have this key.
+  void restore(const Line<Bits>& line, Key key, int64_t place, int64_t end) const {
+    std::array<Key, kChunk> keys;
+    for (int64_t first = 0; place < end && first < line.length; first += kChunk) {
+      const int64_t count = std::min<int64_t>(kChunk, line.length - first);
+      encode(line, first, count, keys.data());
+      Key found = 0;  // a loop that vectorises, as most chunks have none
+      for (int64_t i = 0; i < count; ++i) found |= keys[i] == key ? 1 : 0;
+      for (int64_t i = 0; found != 0 && i < count && place < end; ++i) {
+        if (keys[i] == key) *value_at(line, place++) = line.template at<true>(first + i);
+      }
+    }
+  }
+
   static int64_t group_count(int64_t k) {
     return ceil_div<int64_t>(2 * k, kMostRanked) * kMostRanked;
   }

@@ -1,5 +1,7 @@
 #include "cpu/select.h"
 
+#include <sys/mman.h>
+
 #include <atomic>
 #include <mutex>
 
@@ -39,13 +41,25 @@ void select_together(const Selection& selection, const KeyLoops<Bits>& loops,
   LineSelector<Bits>(selection, loops).emit(line, kept.data(), 0, line.k);
 }
 
+/// Touching small pages for the first time would take a fifth of a long sort.
+template <class Item>
+std::unique_ptr<Item[]> on_huge_pages(std::size_t count) {
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  auto items = std::make_unique_for_overwrite<Item[]>(count);
+  void* first = items.get();
+  std::size_t bytes = count * sizeof(Item);
+  if (std::align(kHugePage, kHugePage, first, bytes) != nullptr)
+    madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return items;
+}
+
 template <class Bits>
 void sort_together(const Selection& selection, const KeyLoops<Bits>& loops, const Line<Bits>& line,
                    const Context& context) {
   using Key = KeyOf<Bits>;
   const LineSelector<Bits> selector(selection, loops);
   if (selector.needs_no_indices()) {
-    const auto keys = std::make_unique_for_overwrite<Key[]>(line.length);
+    const auto keys = on_huge_pages<Key>(line.length);
     for_each_span(line.length, context, [&](int64_t first, int64_t end) {
       selector.encode(line, first, end - first, &keys[first]);
     });
@@ -57,7 +71,7 @@ void sort_together(const Selection& selection, const KeyLoops<Bits>& loops, cons
     if (shared) selector.restore_shared(line, keys.get());
     return;
   }
-  const auto entries = std::make_unique_for_overwrite<Ranked<Key>[]>(line.length);
+  const auto entries = on_huge_pages<Ranked<Key>>(line.length);
   for_each_span(line.length, context, [&](int64_t first, int64_t end) {
     KeyBuffer<Key> buffer;
     Key* keys = buffer.reserve(end - first);
