@@ -1,5 +1,6 @@
 #include "cpu/scan.h"
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <utility>
@@ -175,8 +176,7 @@ void run(const Method& method, const ScanProblem& problem, const Context& contex
     std::span<const Place> waiting = tile.short_rows;
     const auto run_rows_before = [&](int end) {
       for (const int limit : {lesser(end, results.split), end}) {
-        const auto later =
-            std::ranges::find_if(waiting, [&](Place row) { return row.begin >= limit; });
+        const auto later = std::ranges::lower_bound(waiting, limit, {}, &Place::begin);
         method.rows(in, out_for(limit - 1), {waiting.begin(), later});
         waiting = {later, waiting.end()};
       }

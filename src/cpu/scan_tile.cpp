@@ -42,10 +42,14 @@ void ScanTile::list_rows() {
   Place* places = places_.data();
   int* numbers = short_row_numbers_.data();
   std::size_t count = 0;
+  int covered = 0;
   const auto add = [&](int i, Place place) {
-    places[count] = place;
+    // Bad offsets may go back, and such a row loses what others have.
+    const int begin = greater(place.begin, covered);
+    covered = greater(place.begin + place.length, covered);
+    places[count] = {begin, covered - begin};
     numbers[count] = i;
-    count += place.length > 0 ? 1 : 0;  // no branch, as empty rows come at random
+    count += covered > begin ? 1 : 0;  // no branch, as empty rows come at random
   };
   const int inner = rows.reverse ? 0 : greater(tile.rows - 1, 0);
   InnerRows(rows.rows, tile).visit([&](auto place_of) {

@@ -28,7 +28,8 @@ class ScanTile {
   /// With `long_only`, `short_rows` stays empty.
   void plan(const ScanLayout& layout, DType work, Tiling tiling, int64_t index, bool long_only);
 
-  std::span<const Place> short_rows;  ///< But for the empty ones.
+  /// But for the empty ones. Each lies behind the one before, whatever the offsets hold.
+  std::span<const Place> short_rows;
   std::vector<LongPiece> long_pieces;
 
   /// All pieces, each at its place.

@@ -7,6 +7,7 @@
 #include <limits>
 #include <numeric>
 #include <random>
+#include <span>
 
 #include "serried/serried.h"
 #include "views.h"
@@ -14,26 +15,27 @@
 namespace serried {
 namespace {
 
-constexpr int kValues = 70'000;
 constexpr int kRows = 50;
-constexpr int kCapacity = kValues / kRows;
+constexpr int kLongCapacity = 1400;  ///< Rows of several chunks, in several tiles.
 constexpr int kGuard = -77;
 
 /// What no operator validates.
 struct Indices {
+  int capacity;
+  int values = kRows * capacity;
   Longs offsets = Longs(kRows + 1);
   Longs lengths = Longs(kRows);
   Longs counts = Longs(kRows);
   Longs picks = Longs(kRows);
-  Longs places = Longs(kValues, -1);
+  Longs places = Longs(values, -1);
 
-  explicit Indices(std::mt19937& random) {
+  Indices(std::mt19937& random, int mean_length) : capacity(mean_length) {
     const auto below = [&](int end) {
       return [&, end] { return static_cast<int>(random() % end); };
     };
-    std::ranges::generate(offsets, below(kValues));
+    std::ranges::generate(offsets, below(values));
     std::ranges::sort(offsets);
-    std::ranges::generate(lengths, below(kCapacity));
+    std::ranges::generate(lengths, below(capacity));
     std::ranges::generate(counts, below(100));
     std::ranges::generate(picks, below(kRows));
     for (int row = 0; row < kRows; ++row) {
@@ -49,12 +51,23 @@ struct Indices {
       using Limits = std::numeric_limits<std::int64_t>;
       constexpr std::array kExtremes{Limits::min(), Limits::max(), Limits::max() / 2, -1L,
                                      1L << 32};
-      const int reach = kind == 0 ? kCapacity : 2 * kValues;
+      const int reach = kind == 0 ? capacity : 2 * values;
       return kind == 2 ? kExtremes[random() % kExtremes.size()]
                        : static_cast<int>(random() % reach) - reach / 8;
     };
     for (int left = std::array{1, 5, 100}[random() % 3]; left > 0; --left)
       spoiled[random() % spoiled.size()] = junk();
+  }
+
+  /// As when the offsets of two batches are joined, and the second's are not shifted.
+  void restart(std::mt19937& random) {
+    std::ranges::shuffle(offsets, random);
+    const auto second = offsets.begin() + 2 + static_cast<int>(random() % (kRows - 2));
+    for (const std::span batch : {std::span(offsets.begin(), second), {second, offsets.end()}}) {
+      std::ranges::sort(batch);
+      batch.front() = 0;
+      batch.back() = values;
+    }
   }
 };
 
@@ -72,22 +85,22 @@ class Calls {
   int refusals = 0;
 
   void run(const Update& update, const Batch& shared) {
-    const Ragged ragged{view(values_, {kValues, features_}), view(indices_.offsets)};
-    const Padded padded{view(values_, {kRows, kCapacity, features_}), view(indices_.lengths)};
+    const Ragged ragged{view(values_, {size_, features_}), view(indices_.offsets)};
+    const Padded padded{view(values_, {kRows, indices_.capacity, features_}),
+                        view(indices_.lengths)};
     run_on(ragged, update);
     run_on(padded, update);
 
     const Ragged places{view(indices_.places), ragged.offsets};
     attempt([&] { take(ragged, places, like(ragged), {}, context_); });
     attempt([&] { put(ragged, places, like(ragged), {}, context_); });
-    attempt([&] {
-      flat_indices(places, ragged, Ragged{ints({kValues}), ragged.offsets}, {}, context_);
-    });
-    concat(std::array{ragged, ragged}, 0, new_ragged(2 * kValues, 2 * kRows), context_);
-    concat(std::array{ragged, ragged}, 1, new_ragged(2 * kValues, kRows), context_);
+    attempt(
+        [&] { flat_indices(places, ragged, Ragged{ints({size_}), ragged.offsets}, {}, context_); });
+    concat(std::array{ragged, ragged}, 0, new_ragged(2 * size_, 2 * kRows), context_);
+    concat(std::array{ragged, ragged}, 1, new_ragged(2 * size_, kRows), context_);
     to_padded(ragged, {floats(padded.data.shape), ints({kRows})}, {.check = false}, context_);
-    to_ragged(padded, new_ragged(kValues, kRows), context_);
-    row_ids(ragged, ints({kValues}), context_);
+    to_ragged(padded, new_ragged(size_, kRows), context_);
+    row_ids(ragged, ints({size_}), context_);
     row_lengths(ragged, ints({kRows}), context_);
     offsets_from_lengths(padded.lengths, ints({kRows + 1}), context_);
     offsets_from_row_ids(ragged.offsets, ints({kRows}), context_);
@@ -109,14 +122,14 @@ class Calls {
     scan("sum", x, like(x), {.reverse = features_ > 1, .fill_outside = true}, context_);
     softmax(x, like(x), {}, context_);
     expand(per_row, like(x), {.fill_outside = true}, context_);
-    attempt([&] { take_rows(x, view(indices_.picks), new_ragged(kValues, kRows), context_); });
+    attempt([&] { take_rows(x, view(indices_.picks), new_ragged(size_, kRows), context_); });
     update.run({{"x", x}, {"y", like(x)}, {"total", PerRow{floats(per_row.shape)}}}, context_);
 
     Layout mask = x;
     const Dims& shape = elements(x).shape;
     elements(mask) = Tensor::contiguous(flags_.data(), DType::boolean,
                                         Dims(std::span(shape).first(shape.size() - 1)));
-    compress(x, mask, new_ragged(kValues, kRows), context_);
+    compress(x, mask, new_ragged(size_, kRows), context_);
 
     for (const Count& k :
          {Count(view(indices_.counts)), Count(std::int64_t{3}), Count(WholeRow{})}) {
@@ -157,34 +170,48 @@ class Calls {
   }
 
   const Indices& indices_;
+  int size_ = indices_.values;
   int features_;
   Context context_;
-  Floats values_ = Floats(static_cast<std::size_t>(kValues) * features_);
-  std::vector<std::uint8_t> flags_ = std::vector<std::uint8_t>(kValues, 1);
+  Floats values_ = Floats(static_cast<std::size_t>(size_) * features_);
+  std::vector<std::uint8_t> flags_ = std::vector<std::uint8_t>(size_, 1);
 };
 
 struct EveryOperator : testing::Test {
   std::mt19937 random{1};
   Update update{"y = x + pos(1); total = x;",
                 {.reads = {"x"}, .writes = {"y"}, .reduces = {{"total", "sum"}}}};
-  Floats ones = Floats(kValues, 1);
+  Floats ones = Floats(70'000, 1);
   Batch batch{std::array{view(ones), view(ones)}};
-};
 
-// With one thread: bad offsets can give a place to two tiles, whose unspecified results would race.
-TEST_F(EveryOperator, KeepsToItsBuffersWhateverTheIndices) {
-  for (int trial = 0; trial < 30; ++trial) {
-    Indices indices(random);
-    indices.abuse(random);
+  /// With one thread: bad offsets can give a place to two tiles, whose results would race.
+  bool keeps_to_its_buffers(const Indices& indices, int trial) const {
     Calls calls(indices, trial % 10 == 0 ? 16 : trial % 2 + 1, 1);
     calls.run(update, batch);
-    for (const Ints& output : calls.outputs)
-      ASSERT_TRUE(output.front() == kGuard && output.back() == kGuard) << trial;
+    return std::ranges::all_of(calls.outputs, [](const Ints& output) {
+      return output.front() == kGuard && output.back() == kGuard;
+    });
+  }
+};
+
+TEST_F(EveryOperator, KeepsToItsBuffersWhateverTheIndices) {
+  for (int trial = 0; trial < 90; ++trial) {
+    Indices indices(random, std::array{kLongCapacity, 4, 60}[trial % 3]);
+    indices.abuse(random);
+    ASSERT_TRUE(keeps_to_its_buffers(indices, trial)) << trial;
+  }
+}
+
+TEST_F(EveryOperator, KeepsToItsBuffersWhenOffsetsStartAgain) {
+  for (int trial = 0; trial < 150; ++trial) {
+    Indices indices(random, std::array{1, 8, 100}[trial % 3]);
+    indices.restart(random);
+    ASSERT_TRUE(keeps_to_its_buffers(indices, trial)) << trial;
   }
 }
 
 TEST_F(EveryOperator, GivesTheSameFromEightThreadsAtOnce) {
-  const Indices indices(random);
+  const Indices indices(random, kLongCapacity);
   const auto outputs = [&](int threads) {
     Calls calls(indices, 1, threads);
     calls.run(update, batch);
