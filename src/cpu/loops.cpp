@@ -5,8 +5,8 @@
 
 #include "core/message.h"
 #include "cpu/lanes.h"
-#include "cpu/quads.h"
 #include "cpu/targets.h"
+#include "cpu/vectors.h"
 #include "rules/order.h"
 #include "rules/result.h"
 
@@ -23,7 +23,7 @@ namespace {
 template <class Value>
 void transpose_places(const Value* values, const int* begins, Value (&places)[4][kLanes]) {
   for (int row = 0; row < kLanes; row += 4) {
-    Quad<Value> square[4];
+    VectorOf<Value, 4> square[4];
     for (int i = 0; i < 4; ++i) std::memcpy(&square[i], values + begins[row + i], sizeof square[i]);
     transpose(square);
     for (int i = 0; i < 4; ++i) std::memcpy(&places[i][row], &square[i], sizeof square[i]);

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "cpu/piece_scanner.h"
+#include "cpu/scan_loops.h"
 #include "cpu/scan_tile.h"
 #include "cpu/softmax_loops.h"
 #include "cpu/thread_pool.h"
@@ -23,25 +23,17 @@ class Scanning {
   using Value = typename Reducer::Value;
   using Slot = typename Reducer::State;
 
-  explicit Scanning(const ScanManner& manner) : pieces_(manner) {}
+  explicit Scanning(const ScanProblem& problem)
+      : loops_(scan_loops(problem.reducer)), manner_(problem.manner) {}
 
   void rows(const Value* in, Value* out, std::span<const Place> places) const {
-    pieces_.rows(in, out, places);
+    loops_.rows(manner_, in, out, places);
   }
 
   /// Only whole chunks are ever added to others.
   [[nodiscard]] Slot measure(const Value* in, int length) const {
-    constexpr int kTogether = 8;  // segments, whose steps need not wait for each other
-    Slot total = pieces_.start();
-    for (int first = 0; length == kChunk && first < kChunk; first += kTogether * kScanGroup) {
-      std::array<Slot, kTogether> segments{};
-      segments.fill(pieces_.start());
-      for (int i = 0; i < kScanGroup; ++i) {
-        for (int n = 0; n < kTogether; ++n)
-          segments[n] = Reducer::step(segments[n], in[first + n * kScanGroup + i], 0);
-      }
-      for (const Slot segment : segments) total = Reducer::combine(total, segment);
-    }
+    Slot total = start_;
+    if (length == kChunk) loops_.measure(manner_, in, &total);
     return total;
   }
 
@@ -49,7 +41,7 @@ class Scanning {
   void join(Slot* slots, Extent row) const {
     for (ChunkLevel level = ChunkLevel::of(row);; level = level.above()) {
       for (int64_t first = 0; first < level.count; first += kScanGroup) {
-        Slot running = pieces_.start();
+        Slot running = start_;
         for (int64_t i = first; i < lesser<int64_t>(first + kScanGroup, level.count); ++i)
           running = Reducer::combine(running, std::exchange(slots[level.first + i], running));
         if (level.is_top()) return;
@@ -59,27 +51,20 @@ class Scanning {
   }
 
   void apply(const Value* in, Value* out, const LongPiece& piece, const Slot* slots) const {
-    const int length = piece.place.length;
     std::array<Slot, kChunkLevels> carries{};
     ChunkLevel level = ChunkLevel::of(piece.extent);
     for (int64_t own = piece.chunk; Slot& carry : carries) {
-      carry = own > 0 ? slots[level.first + own] : pieces_.start();
+      carry = own > 0 ? slots[level.first + own] : start_;
       level = level.above();
       own /= kScanGroup;
     }
-    // The one pass over the output is then in whole vectors.
-    std::array<Value, kChunk + kPieceOverrun> alone;  // NOLINT(*-member-init)
-    pieces_.piece(in, alone.data(), length);
-    for (int i = 0; i < length; ++i) {
-      Slot state = Reducer::step(carries[0], alone[i], 0);
-      for (int above = 1; above < kChunkLevels; ++above)
-        state = Reducer::combine(carries[above], state);
-      out[i] = Reducer::finish(state, 0);
-    }
+    loops_.apply(manner_, in, out, piece.place.length, carries.data());
   }
 
  private:
-  PieceScanner<Reducer> pieces_;
+  ScanLoops loops_;
+  ScanManner manner_;
+  Slot start_ = scan_start<Reducer>(manner_);
 };
 
 template <class Real, bool kLog>
@@ -89,7 +74,7 @@ class Softmaxing {
   using Slot = Mass<Real>;
 
   void rows(const Real* in, Real* out, std::span<const Place> places) const {
-    loops_.rows(in, out, places.data(), static_cast<int>(places.size()));
+    loops_.rows(in, out, places);
   }
 
   [[nodiscard]] Slot measure(const Real* in, int length) const {
@@ -202,7 +187,7 @@ void run_softmax(const ScanProblem& problem, const Context& context) {
 void scan(const ScanProblem& problem, const Context& context) {
   if (problem.kind == ScanProblem::Kind::scan) {
     visit_scan_reducer(problem.reducer, [&]<class Reducer>(Reducer) {
-      run(Scanning<Reducer>(problem.manner), problem, context);
+      run(Scanning<Reducer>(problem), problem, context);
     });
   } else {
     problem.reducer.work == DType::float32 ? run_softmax<float>(problem, context)

@@ -43,24 +43,36 @@ void ScanTile::list_rows() {
   int* numbers = short_row_numbers_.data();
   std::size_t count = 0;
   int covered = 0;
-  const auto add = [&](int i, Place place) {
-    // Bad offsets may go back, and such a row loses what others have.
-    const int begin = greater(place.begin, covered);
-    covered = greater(place.begin + place.length, covered);
+  // Bad offsets may go back, and such a row loses what others have.
+  const auto add_if_short = [&](int i, int begin, int end) {
+    covered = greater(end, covered);
+    if (covered - begin > kChunk) return false;
     places[count] = {begin, covered - begin};
     numbers[count] = i;
     count += covered > begin ? 1 : 0;  // no branch, as empty rows come at random
+    return true;
+  };
+  const auto add_place_if_short = [&](int i, Place place) {
+    return add_if_short(i, greater(place.begin, covered), place.begin + place.length);
   };
   const int inner = rows.reverse ? 0 : greater(tile.rows - 1, 0);
-  InnerRows(rows.rows, tile).visit([&](auto place_of) {
+  const auto add_inner_rows = [&](auto add) {
     for (int i = 0; i < inner; ++i) {
-      const Place place = place_of(i);
-      place.length > kChunk ? add_long_row(tile.first_row + i) : add(i, place);
+      while (i < inner && add(i)) ++i;  // with no call in it, this loop keeps its registers
+      if (i < inner) add_long_row(tile.first_row + i);
     }
+  };
+  InnerRows(rows.rows, tile).visit([&](auto place_of) {
+    if (rows.rows.offsets.data == nullptr)
+      return add_inner_rows([&](int i) { return add_place_if_short(i, place_of(i)); });
+    // A packed row begins where the one before it ends.
+    if (inner > 0) covered = place_of(0).begin;
+    add_inner_rows([&](int i) { return add_if_short(i, covered, place_of(i + 1).begin); });
   });
   for (int i = inner; i < tile.rows; ++i) {
     const Extent extent = rows.extent(tile.first_row + i);
-    extent.length > kChunk ? add_long_row(tile.first_row + i) : add(i, tile.place(extent));
+    if (extent.length > kChunk || !add_place_if_short(i, tile.place(extent)))
+      add_long_row(tile.first_row + i);
   }
   short_rows = {places, count};
 }

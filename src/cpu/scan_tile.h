@@ -12,7 +12,7 @@
 namespace serried::cpu {
 
 /// The loops of scans and softmax may read and write this many elements past the end of a piece.
-constexpr int kPieceOverrun = 16;
+constexpr int kPieceOverrun = kScanGroup;
 
 /// One chunk of a row that has several.
 struct LongPiece {

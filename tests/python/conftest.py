@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+import serried as sr
 from backends import Backend, to_numpy
 
 settings.register_profile(
@@ -24,6 +25,16 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def backend(request):
     return Backend(request.param)
+
+
+@pytest.fixture(params=sr.debug.vector_units())
+def vector_unit(request):
+    """Runs the test on each of the CPU's vector units. The test may set the thread count too."""
+    threads = sr.get_num_threads()
+    sr.debug.use_vector_unit(request.param)
+    yield request.param
+    sr.debug.use_vector_unit("")
+    sr.set_num_threads(threads)
 
 
 @pytest.fixture

@@ -35,16 +35,12 @@ def test_scales(backend, source):
             assert_identical(sr.cast(backend.put(x), target, scale=scale), expected)
 
 
-@pytest.mark.parametrize("unit", sr.debug.vector_units()[1:])
-def test_every_vector_unit(unit):
-    sr.debug.use_vector_unit(unit)
-    try:
-        for source in REALS:
-            x = telling_values(source)
-            for target in REALS:
-                assert_identical(sr.cast(x, target), cast_oracle.cast(x, target))
-    finally:
-        sr.debug.use_vector_unit("")
+@pytest.mark.usefixtures("vector_unit")
+def test_every_vector_unit():
+    for source in REALS:
+        x = telling_values(source)
+        for target in REALS:
+            assert_identical(sr.cast(x, target), cast_oracle.cast(x, target))
 
 
 @pytest.mark.parametrize(

@@ -144,5 +144,5 @@ def test_a_hundred_thousand_calls_leak_nothing(backend, ones):
         run(rounds)
         return bytes_in_use(backend) - before
 
-    # A pool may grow once. A leak goes on.
-    assert any(growth() < 16 * rounds for _ in range(2))  # the least that a leaking call would lose
+    # The GPU's pool of tables may grow once. A leak goes on, by 16 bytes a call or more.
+    assert any(growth() < 16 * rounds for _ in range(2 if backend.is_gpu else 1))

@@ -12,11 +12,8 @@ from samples import GROUP_LENGTHS, THRESHOLD_LENGTHS, offsets_of, random_values,
 
 
 @pytest.fixture
-def _restore_cpu_settings():
-    threads = sr.get_num_threads()
+def _restore_subnormals():
     yield
-    sr.set_num_threads(threads)
-    sr.debug.use_vector_unit("")
     torch.set_flush_denormal(False)
 
 
@@ -53,13 +50,10 @@ def test_alone_in_a_batch_and_shifted(backend, length):
         assert_same_bits(in_a_batch[3:4], expected)
 
 
-@pytest.mark.usefixtures("_restore_cpu_settings")
 @pytest.mark.parametrize("threads", [1, 2, 7])
-@pytest.mark.parametrize("unit", sr.debug.vector_units())
-def test_any_thread_count_and_vector_unit(threads, unit):
+def test_any_thread_count_and_vector_unit(threads, vector_unit):
     sr.set_num_threads(threads)
-    sr.debug.use_vector_unit(unit)
-    assert (sr.get_num_threads(), sr.debug.vector_units()[0]) == (threads, unit)
+    assert (sr.get_num_threads(), sr.debug.vector_units()[0]) == (threads, vector_unit)
     offsets = offsets_of(THRESHOLD_LENGTHS)
     for dtype in FLOATS:
         values = random_values(offsets[-1], dtype)
@@ -70,7 +64,7 @@ def test_any_thread_count_and_vector_unit(threads, unit):
     assert_same_bits(np.array(found), np.array(sr.stats(matrix, ("var", "norm"), 0) * 2))
 
 
-@pytest.mark.usefixtures("_restore_cpu_settings")
+@pytest.mark.usefixtures("_restore_subnormals")
 def test_subnormals_survive_flush_to_zero(backend):
     rows = backend.ragged(np.ones(200_000, np.uint32).view(np.float32), [0, 3, 200_000])
     torch.set_flush_denormal(True)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import serried as sr
-from backends import BFLOAT16, DTYPES, FLOATS, LAYOUTS, to_numpy
+from backends import BFLOAT16, DTYPES, FLOATS, LAYOUTS, Backend, to_numpy
 from expect import assert_identical, outside_of, rows_in
 from reference import assert_same_bits, scanned
 from samples import CHUNK, SCAN_LENGTHS, random_rows, random_values, row_lengths, seeds
@@ -83,6 +83,19 @@ def test_short_rows_among_longer_ones(backend, name, dtype):
     rows = random_rows(lengths, np.dtype(dtype), around_one=True)
     for layout, options in itertools.product(("ragged", "padded"), DIRECTIONS):
         check(backend, name, layout, rows, **options)
+
+
+@pytest.mark.usefixtures("vector_unit")
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "u8"])
+def test_every_vector_unit(dtype):
+    lengths = [*np.random.default_rng(0).integers(0, 17, 100), *range(70), 1024, 1025, 35_000]
+    rows = random_rows(lengths, np.dtype(dtype), around_one=True)
+    if dtype[0] == "f":
+        for row, special in zip(rows[::5], itertools.cycle((np.nan, -0.0, np.inf, 0, -np.inf))):
+            row[len(row) // 2 :: 3] = special
+    for name, exclusive in itertools.product(UFUNCS, (False, True)):
+        with np.errstate(all="ignore"):
+            check(Backend("cpu"), name, "ragged", rows, exclusive=exclusive)
 
 
 def test_rows_of_several_levels(backend):

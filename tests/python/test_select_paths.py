@@ -187,20 +187,14 @@ def test_more_tiles_than_blocks(backend):
     check(backend, rows, None, largest=False)
 
 
-@pytest.mark.parametrize("unit", sr.debug.vector_units())
+@pytest.mark.usefixtures("vector_unit")
 @pytest.mark.parametrize("threads", [1, 5])
-def test_every_vector_unit_and_thread_count(unit, threads):
-    before = sr.get_num_threads()
-    sr.debug.use_vector_unit(unit)
+def test_every_vector_unit_and_thread_count(threads):
     sr.set_num_threads(threads)
-    try:
-        for dtype in ("float16", "float64"):
-            for length, k in ((20, 3), (500, 9), (300_000, 40), (300_000, None)):
-                row = patterned("bits", length, dtype)
-                assert_all_identical(sr.topk(row, k), select_oracle.topk(row, k))
-    finally:
-        sr.debug.use_vector_unit("")
-        sr.set_num_threads(before)
+    for dtype in ("float16", "float64"):
+        for length, k in ((20, 3), (500, 9), (300_000, 40), (300_000, None)):
+            row = patterned("bits", length, dtype)
+            assert_all_identical(sr.topk(row, k), select_oracle.topk(row, k))
 
 
 @pytest.mark.sanitize

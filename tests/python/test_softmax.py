@@ -1,5 +1,7 @@
 """Softmax and its logarithm, against PyTorch in float64."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from hypothesis import given
 import serried as sr
 from backends import FLOATS, LAYOUTS, to_numpy
 from expect import assert_identical, outside_of, rows_in
+from reference import assert_same_bits
 from samples import CHUNK, SCAN_LENGTHS, random_rows, random_values, row_lengths, seeds
 from views import VIEWS, viewed
 
@@ -118,14 +121,32 @@ def test_in_place_leaves_the_rest_alone(backend, layout):
     assert np.isnan(outside_of(x)).all()
 
 
-def test_every_vector_unit_and_thread_count_gives_the_same_bits():
-    x = sr.Ragged.from_list(random_rows(SCAN_LENGTHS, F))
-    wanted, threads = sr.softmax(x).values, sr.get_num_threads()
-    try:
-        for count, unit in enumerate(sr.debug.vector_units(), 1):
-            sr.debug.use_vector_unit(unit)
-            sr.set_num_threads(count)
-            assert_identical(sr.softmax(x).values, wanted)
-    finally:
-        sr.debug.use_vector_unit("")
-        sr.set_num_threads(threads)
+def many_tiny_rows(dtype):
+    """Long runs of rows within one cache line, and some with special values."""
+    lengths = np.random.default_rng(0).integers(0, 64 // np.dtype(dtype).itemsize + 1, 700)
+    rows = [5 * row for row in random_rows(lengths, dtype)]
+    for row, special in zip(rows[::7], itertools.cycle((np.nan, np.inf, -np.inf))):
+        row[len(row) // 2 :] = special
+    return rows
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_tiny_row_has_the_same_bits_among_its_like(backend, name, dtype):
+    rows = many_tiny_rows(dtype)
+    parted = [one for row in rows for one in (row, np.ones(40, dtype))]
+    wanted = np.concatenate(rows_in(getattr(sr, name)(backend.rows("ragged", parted)))[::2])
+    for layout in ("ragged", "padded"):
+        assert_same_bits(np.concatenate(check(backend, name, layout, rows)), wanted)
+
+
+@pytest.mark.usefixtures("vector_unit")
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_every_vector_unit_and_thread_count_gives_the_same_bits(name, dtype):
+    x = sr.Ragged.from_list(many_tiny_rows(dtype) + random_rows(SCAN_LENGTHS, dtype))
+    sr.set_num_threads(3)
+    found = getattr(sr, name)(x).values
+    sr.debug.use_vector_unit("")
+    sr.set_num_threads(1)
+    assert_same_bits(found, getattr(sr, name)(x).values)

@@ -241,16 +241,11 @@ def test_processes_fill_and_mend_one_cache(tmp_path):
     assert run_python(ONE_UPDATE, SERRIED_CACHE_DIR=entry) == "6.0"
 
 
-def test_every_vector_unit_gives_the_same_bits():
+def test_every_vector_unit_gives_the_same_bits(vector_unit):
     x = np.random.default_rng(0).random(1000, F)
-    try:
-        for i, unit in enumerate(sr.debug.vector_units()):
-            sr.debug.use_vector_unit(unit)
-            y = x.copy()
-            sr.Update(f"int own{i}; y = y * y + 0.1 / sqrt(y);", writes=["y"])(y=y)
-            assert y.tobytes() == (x * x + F(0.1) / np.sqrt(x)).tobytes()
-    finally:
-        sr.debug.use_vector_unit("")
+    y = x.copy()
+    sr.Update(f"int for_{vector_unit}; y = y * y + 0.1 / sqrt(y);", writes=["y"])(y=y)
+    assert y.tobytes() == (x * x + F(0.1) / np.sqrt(x)).tobytes()
 
 
 @pytest.mark.gpu
