@@ -26,7 +26,7 @@ constexpr int kLeastPanelFeatures = 16;
 constexpr int kPanelFeatures = 512;
 constexpr int kPanelTileValues = 131072;
 
-constexpr CopyTuning kCopyTuning{524288, 16384, 280000, 512, 64};
+constexpr CopyTuning kCopyTuning{524288, 16384, 280000, 1024, 64};
 /// A copy that writes this much would not stay in the cache, so its longer runs go past it.
 constexpr int64_t kLeastStreamedCopyBytes = 32 << 20;
 constexpr int kLeastStreamedRunBytes = 1024;

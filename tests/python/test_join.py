@@ -95,6 +95,14 @@ def test_mixed_dtypes_convert_as_cast_does(backend, axis):
     assert_all_identical(placed, list(map(cast_oracle.cast, parts, dtypes)))
 
 
+def test_more_narrow_parts_than_a_tile_holds(backend):
+    widths = np.random.default_rng(0).integers(1, 65, 80).tolist()
+    xs = [random_bits((300, width), "float32", i) for i, width in enumerate(widths)]
+    whole = sr.concat([backend.put(x) for x in xs], 1)
+    assert_identical(whole, np.concatenate(xs, 1))
+    assert_all_identical(sr.split(whole, widths, 1), xs)
+
+
 def test_sections_and_skipped_parts(backend):
     x = backend.put(np.arange(6, dtype="f4"))
     assert sr.split(x, 3).tolist() == [[0, 1], [2, 3], [4, 5]]
