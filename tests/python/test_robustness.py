@@ -32,20 +32,32 @@ def abused(indices, rng):
     return spoiled.astype(rng.choice(["i4", "i8"]))
 
 
+def restarted(indices, rng):
+    """As when the offsets of two batches are joined, and the second's are not shifted."""
+    batches = np.split(rng.permutation(indices), [rng.integers(2, indices.size - 1)])
+    for batch in batches:
+        batch.sort()
+        batch[[0, -1]] = indices.min(), indices.max()
+    return np.concatenate(batches)
+
+
 @pytest.mark.sanitize
 @pytest.mark.parametrize("part", range(4))
-@pytest.mark.parametrize("features", [1, 8])
-def test_abused_indices_reach_nothing_else(backend, features, part):
+@pytest.mark.parametrize(
+    ("spoil", "lengths", "features"),
+    [(abused, LENGTHS, 1), (abused, LENGTHS, 8), (restarted, [0, 1, 2, 13] * 12, 1)],
+)
+def test_abused_indices_reach_nothing_else(backend, spoil, lengths, features, part):
     """compute-sanitizer sees the reads. Here, nothing may hang or write outside an output."""
     rng, rooms = np.random.default_rng(part), []
 
     def array(clean, role):
         if role != "output":
-            return backend.put(abused(clean, rng) if role == "indices" else clean)
+            return backend.put(spoil(clean, rng) if role == "indices" else clean)
         rooms.append(backend.put(np.full(clean.size + 2 * GUARD, 77, clean.dtype)))
         return rooms[-1][GUARD:-GUARD].reshape(clean.shape)
 
-    calls = Sample(LENGTHS, features).calls()
+    calls = Sample(lengths, features).calls()
     finished = 0
     for name in [name for name in calls if not name.endswith(("dense", "list"))][part::4]:
         for _ in range(5):
