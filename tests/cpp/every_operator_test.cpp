@@ -185,7 +185,7 @@ struct EveryOperator : testing::Test {
   Batch batch{std::array{view(ones), view(ones)}};
 
   /// With one thread: bad offsets can give a place to two tiles, whose results would race.
-  bool keeps_to_its_buffers(const Indices& indices, int trial) const {
+  [[nodiscard]] bool keeps_to_its_buffers(const Indices& indices, int trial) const {
     Calls calls(indices, trial % 10 == 0 ? 16 : trial % 2 + 1, 1);
     calls.run(update, batch);
     return std::ranges::all_of(calls.outputs, [](const Ints& output) {
