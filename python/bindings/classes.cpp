@@ -14,10 +14,8 @@ const Classes& classes() {
 bool is_listing(nb::handle object, bool takes_iterators) {
   if (is_list_or_tuple(object)) return true;
   if (PyIter_Check(object.ptr()) != 0) return takes_iterators;
-  return nb::hasattr(object, "__iter__") && !nb::hasattr(object, "shape") &&
-         PyDict_Check(object.ptr()) == 0 && PyUnicode_Check(object.ptr()) == 0 &&
-         PyObject_CheckBuffer(object.ptr()) == 0 && PyAnySet_Check(object.ptr()) == 0 &&
-         !is_a(object, classes().ragged) && !is_a(object, classes().padded);
+  // A slot or a per_row() is spared the call.
+  return nb::hasattr(object, "__iter__") && classes().is_listing(object).is(Py_True);
 }
 
 }  // namespace serried::python

@@ -13,6 +13,7 @@ struct Classes {
   nb::handle slot = import_from("serried._update", "Slot");
   nb::handle per_row = import_from("serried._update", "PerRow");
   nb::handle numpy_scalar = import_from("numpy", "generic");
+  nb::handle is_listing = import_from("serried._inputs", "is_listing");
   nb::handle values = intern("_values");
   nb::handle offsets = intern("_offsets");
   nb::handle data = intern("_data");
@@ -31,8 +32,7 @@ inline nb::object described_batch(nb::handle object) {
   return is_a(object, classes().batch) ? nb::object(object.attr(classes().imported)) : nb::none();
 }
 
-/// Whether iterating gives tensors in some order, and not the rows or letters of one thing. An
-/// iterator will not do for an output, which is returned.
+/// By the rule in _inputs.py. An iterator will not do for an output, which is returned.
 bool is_listing(nb::handle object, bool takes_iterators);
 
 }  // namespace serried::python

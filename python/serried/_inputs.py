@@ -1,6 +1,7 @@
 """What operators take as their rows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, ValuesView
+import array
+from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence, Set
 from typing import Any, TypeAlias
 
 from serried._batch import Batch
@@ -10,12 +11,15 @@ from serried._ragged import Ragged
 
 Input: TypeAlias = Array | Ragged | Padded | Batch | Sequence[Array]
 
-_NEVER_LISTINGS = (int, float, str, bytes, type(None), Ragged, Padded, Mapping, Set)
+_NEVER_LISTINGS = (
+    *(int, float, type(None), str, bytes, bytearray, array.array),
+    *(Ragged, Padded, Mapping, Set),
+)
 
 
 def is_listing(x: Any) -> bool:
-    """Whether `x` is a list, a tuple, a Batch or the like, and no array or text."""
-    if isinstance(x, (tuple, list, Iterator, ValuesView)):
+    """Whether `x` gives tensors in some order, and not the rows or letters of one thing."""
+    if isinstance(x, (tuple, list, Iterator, MappingView)):
         return True
     return (
         not isinstance(x, _NEVER_LISTINGS) and not hasattr(x, "shape") and isinstance(x, Iterable)

@@ -2,7 +2,7 @@
 
 import itertools
 import tempfile
-from collections import deque
+from collections import UserDict, deque
 
 import numpy as np
 import pytest
@@ -141,6 +141,15 @@ def test_any_sequence_of_rows_or_rings(collect):
     rings = [np.zeros((2, 1)), np.zeros((2, 1))]
     sr.Update("x = member + 1;", writes="x")(x=sr.slot(collect(rings), np.array(1)))
     assert np.ravel(rings).tolist() == [0, 1, 0, 2]
+
+
+@pytest.mark.parametrize("collect", [set, dict.fromkeys, UserDict.fromkeys])
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_sets_and_mappings_are_no_lists(collect, requires_grad):
+    xs = collect([torch.ones(2, requires_grad=requires_grad)])
+    for call in (sr.sum, sr.concat, sr.cumsum):
+        with pytest.raises(TypeError, match=f"has type .*{type(xs).__name__}"):
+            call(xs)
 
 
 def test_zero_dimensional_arrays(backend):

@@ -140,7 +140,8 @@ def test_errors_name_the_operator_as_without_gradients(rows):
 def test_any_collection_of_parameters():
     model = torch.nn.ParameterList([torch.tensor([3.0]), torch.tensor([0, 4.0])])
     named = dict(model.named_parameters())
-    for tensors in (model, model.parameters(), named.values(), sr.Batch(model)):
+    keyed = dict.fromkeys(model)  # as in an optimizer's state
+    for tensors in (model, model.parameters(), named.values(), keyed.keys(), sr.Batch(model)):
         assert flattened(grad(sr.norm(sr.norm(tensors)), list(model))).tolist() == pytest.approx(
             [0.6, 0, 0.8]
         )
