@@ -99,7 +99,7 @@ class LineSelector {
   /// Gives zeros their signs back and NaNs their bits, in the order that they came in.
   void restore_shared(const Line<Bits>& line, const Key* sorted) const {
     const KeyRule& rule = selection_.rule;
-    if (rule.highest == rule.magnitude) return;  // integers have a key each
+    if (rule.is_one_to_one()) return;
     for (const uint64_t plain : {rule.zero, rule.highest}) {
       const auto shared = static_cast<Key>(plain ^ rule.flip);
       const auto [from, to] = std::equal_range(sorted, sorted + line.k, shared);

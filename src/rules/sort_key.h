@@ -46,6 +46,9 @@ struct KeyRule {
     return lesser(plain, static_cast<Key>(highest)) ^ static_cast<Key>(flip);
   }
 
+  /// As with integers.
+  [[nodiscard]] bool is_one_to_one() const { return highest == magnitude; }
+
   /// Whether several elements may have this key, so that bits() may not give the one it came from.
   template <class Key>
   [[nodiscard]] bool is_shared(Key key) const {
