@@ -9,16 +9,16 @@ namespace {
 
 struct Module {
   std::mutex loading;  // of this module alone, so that others compile at the same time
-  std::vector<CUfunction> kernels;
+  Kernels kernels;
 };
 
 std::atomic<std::int64_t> launches = 0;
 
-std::vector<CUfunction> load_binary(const Binary& binary) {
+Kernels load_binary(const Binary& binary) {
   const RelaxedCapture relaxed;
   CUmodule module = nullptr;
   check(driver().cuModuleLoadData(&module, binary.cubin.data()), "loading a kernel");
-  std::vector<CUfunction> kernels;
+  Kernels kernels;
   for (const std::string& symbol : binary.symbols) {
     check(driver().cuModuleGetFunction(&kernels.emplace_back(), module, symbol.c_str()),
           "loading a kernel");
@@ -40,7 +40,7 @@ bool is_loaded(Module& module) {
 }
 
 template <class MakeBinary>
-const std::vector<CUfunction>& load_once(Module& module, MakeBinary make_binary) {
+const Kernels& load_once(Module& module, MakeBinary make_binary) {
   const std::scoped_lock loading(module.loading);
   if (module.kernels.empty()) module.kernels = load_binary(make_binary());
   return module.kernels;
@@ -48,16 +48,20 @@ const std::vector<CUfunction>& load_once(Module& module, MakeBinary make_binary)
 
 }  // namespace
 
-const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string key,
-                                            const std::function<Program()>& make_program) {
+const Kernels& load_kernels(const Stream& stream, std::string key,
+                            const std::function<Program()>& make_program) {
   return load_once(find_module(stream, std::move(key)),
                    [&] { return compile(make_program(), stream.gpu().architecture); });
 }
 
-void SideBySideLoader::add(std::string key, const std::function<Program()>& make_program) {
-  if (is_loaded(find_module(stream_, key)) || compiling_.contains(key)) return;
-  compiling_[std::move(key)] =
-      std::async(std::launch::async, compile, make_program(), stream_.gpu().architecture);
+const Kernels& SideBySideLoader::add(std::string key,
+                                     const std::function<Program()>& make_program) {
+  Module& module = find_module(stream_, key);
+  if (!is_loaded(module) && !compiling_.contains(key)) {
+    compiling_[std::move(key)] =
+        std::async(std::launch::async, compile, make_program(), stream_.gpu().architecture);
+  }
+  return module.kernels;
 }
 
 void SideBySideLoader::finish() {

@@ -19,17 +19,20 @@ namespace serried::cuda {
 using jit::element_name;
 using jit::type_name;
 
+using Kernels = std::vector<CUfunction>;
+
 /// The kernels of a program, compiled and loaded on first use. `key` stands for the program, and is
 /// cheaper to make.
-const std::vector<CUfunction>& load_kernels(const Stream& stream, std::string key,
-                                            const std::function<Program()>& make_program);
+const Kernels& load_kernels(const Stream& stream, std::string key,
+                            const std::function<Program()>& make_program);
 
-/// Loads several programs ahead of load_kernels(), and compiles each on a thread of its own.
+/// Likewise for several programs, each compiled on a thread of its own.
 class SideBySideLoader {
  public:
   explicit SideBySideLoader(const Stream& stream) : stream_(stream) {}
 
-  void add(std::string key, const std::function<Program()>& make_program);
+  /// The kernels may be used once finish() has returned.
+  const Kernels& add(std::string key, const std::function<Program()>& make_program);
   void finish();
 
  private:

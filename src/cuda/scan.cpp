@@ -1,5 +1,6 @@
 #include "cuda/scan.h"
 
+#include <array>
 #include <bit>
 
 #include "cuda/device_table.h"
@@ -12,6 +13,7 @@ namespace {
 
 /// Each is compiled by itself, so that a call compiles only what it launches.
 enum class Stage : unsigned char { prepare, tiles, long_rows };
+constexpr int kStages = static_cast<int>(Stage::long_rows) + 1;
 
 int panel_width(const ScanProblem& problem) {
   return static_cast<int>(
@@ -84,8 +86,10 @@ std::vector<Program> scan_programs(const ScanProblem& problem) {
 void scan(const ScanProblem& problem, const Context& context) {
   const Stream stream(context);
   SideBySideLoader loader(stream);
+  std::array<const Kernels*, kStages> kernels{};
   for_each_stage(problem, [&](Stage stage) {
-    loader.add(program_key(problem, stage), [&] { return make_program(problem, stage); });
+    kernels[static_cast<int>(stage)] =
+        &loader.add(program_key(problem, stage), [&] { return make_program(problem, stage); });
   });
   loader.finish();
   const DeviceTable in_table(stream, problem.in_table);
@@ -123,10 +127,8 @@ void scan(const ScanProblem& problem, const Context& context) {
   });
 
   const auto run = [&](Stage stage, int64_t blocks, BlockShape shape) {
-    if (!has_stage(problem, stage)) return;
-    const auto& kernels = load_kernels(stream, program_key(problem, stage),
-                                       [&] { return make_program(problem, stage); });
-    launch(stream, kernels[0], blocks, {&arguments}, shape);
+    if (const Kernels* own = kernels[static_cast<int>(stage)])
+      launch(stream, own->front(), blocks, {&arguments}, shape);
   };
   const int64_t threads = std::max((arguments.tiles + 1) * kCutTeam, arguments.word_count / 8);
   run(Stage::prepare, ceil_div(threads, int64_t{kBlockThreads}), {});

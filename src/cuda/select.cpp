@@ -1,6 +1,7 @@
 #include "cuda/select.h"
 
 #include <algorithm>
+#include <array>
 
 #include "cuda/device_table.h"
 #include "cuda/launch.h"
@@ -22,6 +23,7 @@ enum class Stage : unsigned char {
   radix_sort
 };
 
+constexpr int kStages = static_cast<int>(Stage::radix_sort) + 1;
 constexpr int kWarpsPerBlock = kBlockThreads / kWarp;
 
 BlockShape block_shape(const SelectPlan& plan, Stage stage) {
@@ -101,10 +103,9 @@ void for_each_stage(const SelectPlan& plan, Visit visit) {
   if (!sorts) visit(selecting, kLongLines);
 }
 
-void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineClass lines) {
+void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineClass lines,
+               const Kernels& kernels) {
   const SelectArguments& arguments = plan.arguments;
-  const auto& kernels =
-      load_kernels(stream, program_key(plan, stage), [&] { return make_program(plan, stage); });
   const auto blocks_of = [](int64_t work, int64_t per_warp) {
     return ceil_div(work, per_warp * kWarpsPerBlock);
   };
@@ -158,8 +159,10 @@ void select(const SelectProblem& problem, const Context& context) {
 
   SelectPlan plan(selection);
   SideBySideLoader loader(stream);
+  std::array<const Kernels*, kStages> kernels{};
   for_each_stage(plan, [&](Stage stage, LineClass) {
-    loader.add(program_key(plan, stage), [&] { return make_program(plan, stage); });
+    kernels[static_cast<int>(stage)] =
+        &loader.add(program_key(plan, stage), [&] { return make_program(plan, stage); });
   });
   loader.finish();
   const Scratch scratch(stream, [&](Carver& carver) { plan.carve(carver); });
@@ -168,8 +171,9 @@ void select(const SelectProblem& problem, const Context& context) {
                                    kLineClasses * sizeof(uint64_t), stream.handle()),
           "selecting");
   }
-  for_each_stage(plan,
-                 [&](Stage stage, LineClass lines) { run_stage(stream, plan, stage, lines); });
+  for_each_stage(plan, [&](Stage stage, LineClass lines) {
+    run_stage(stream, plan, stage, lines, *kernels[static_cast<int>(stage)]);
+  });
   source_table.keep();
   values_table.keep();
 }

@@ -1,5 +1,6 @@
 #include "cuda/update.h"
 
+#include <array>
 #include <cstring>
 
 #include "cuda/device_table.h"
@@ -30,12 +31,16 @@ std::string stage_key(const update::Bodies& bodies, std::size_t stage) {
 }
 
 /// The folding kernel is loaded even if these sizes do not need it, as others may.
-void load_both(const Stream& stream, const update::Bodies& bodies) {
-  if (bodies.updating.empty() || bodies.folding.empty()) return;
+std::array<const Kernels*, 2> load_stages(const Stream& stream, const update::Bodies& bodies) {
   SideBySideLoader loader(stream);
-  for (const std::size_t stage : {0, 1})
-    loader.add(stage_key(bodies, stage), [&] { return stage_program(bodies, stage); });
+  std::array<const Kernels*, 2> kernels{};
+  for (const std::size_t stage : {0, 1}) {
+    if (bodies.of_stage(stage).empty()) continue;
+    kernels[stage] =
+        &loader.add(stage_key(bodies, stage), [&] { return stage_program(bodies, stage); });
+  }
   loader.finish();
+  return kernels;
 }
 
 }  // namespace
@@ -56,8 +61,7 @@ std::vector<Program> update_programs(const update::Bodies& bodies) {
 
 void run_update(const update::Schedule& schedule, const Table& numbers, const Context& context) {
   const Stream stream(context);
-  const update::Bodies& bodies = schedule.bodies;
-  load_both(stream, bodies);
+  const auto kernels = load_stages(stream, schedule.bodies);
 
   UpdateArguments arguments;  // NOLINT(*-member-init): most of its numbers stay unused
   const bool few = numbers.bytes.size() <= sizeof arguments.small_numbers;
@@ -73,11 +77,9 @@ void run_update(const update::Schedule& schedule, const Table& numbers, const Co
   for (std::size_t stage = 0; stage < schedule.launches.size(); ++stage) {
     arguments.stage = schedule.launches[stage].stage;
     if (arguments.stage.units == 0) continue;
-
-    const auto& kernels = load_kernels(stream, stage_key(bodies, stage),
-                                       [&] { return stage_program(bodies, stage); });
-    launch(stream, kernels[0], ceil_div(arguments.stage.units, int64_t{kUpdateThreads / kWarp}),
-           {&arguments}, {kUpdateThreads});
+    launch(stream, kernels[std::min<std::size_t>(stage, 1)]->front(),
+           ceil_div(arguments.stage.units, int64_t{kUpdateThreads / kWarp}), {&arguments},
+           {kUpdateThreads});
   }
   table.keep();
   uploaded.keep();
