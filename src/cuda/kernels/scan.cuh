@@ -15,7 +15,7 @@ class TileScan {
   TileScan(const ScanArguments& arguments, const PiecePlan& plan, int64_t first_feature)
       : arguments_(arguments),
         plan_(plan),
-        first_feature_(first_feature),
+        long_pieces_{arguments, plan, first_feature},
         start_(scan_start<Reducer>(arguments.manner)) {}
 
   /// Posts the totals of chunks as soon as they are known. Needs a barrier after it.
@@ -46,8 +46,8 @@ class TileScan {
     handed()[thread_index()] = through;
     if (plan_.long_count() > 0) {
       __syncthreads();
-      for_long_pieces([&](const LongPiece& piece, int feature) {
-        board(feature).post(first_slot(piece.row) + piece.chunk, total_of(piece, feature));
+      long_pieces_.each([&](const LongPiece& piece, int feature, const Board<State>& board) {
+        board.post(first_slot(piece.row) + piece.chunk, total_of(piece, feature));
       });
     }
     if (!active) return;
@@ -67,10 +67,10 @@ class TileScan {
 
   /// Needs a barrier after it.
   void join_chunks() const {
-    for_long_pieces([&](const LongPiece& piece, int feature) {
+    long_pieces_.each([&](const LongPiece& piece, int feature, const Board<State>& board) {
       if (piece.chunk == 0) return;
       State carries[kChunkLevels];
-      look_back(board(feature), piece, total_of(piece, feature), carries);
+      look_back(board, piece, total_of(piece, feature), carries);
       Value* values = Room::at(feature, piece.begin + warp_lane());
       const auto add_carries = [&](Value& value) {
         State state = Reducer::step(carries[0], value, 0);
@@ -97,15 +97,6 @@ class TileScan {
   static State* handed() {
     __shared__ State states[kBlockThreads];
     return states;
-  }
-
-  [[nodiscard]] Board<State> board(int feature) const {
-    return {arguments_, first_feature_ + feature};
-  }
-
-  template <class Visit>
-  void for_long_pieces(Visit visit) const {
-    for_own_long_pieces<kWidth>(plan_, arguments_.layout.features - first_feature_, visit);
   }
 
   static State total_of(const LongPiece& piece, int feature) {
@@ -146,7 +137,7 @@ class TileScan {
 
   const ScanArguments& arguments_;
   const PiecePlan& plan_;
-  int64_t first_feature_;
+  OwnLongPieces<State, kWidth> long_pieces_;
   State start_;
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/kernels/queue.cuh"
+#include "cuda/kernels/scan_board.cuh"
 #include "cuda/kernels/scan_tile.cuh"
 
 namespace serried::cuda {
@@ -228,13 +229,25 @@ void with_tile(const ScanArguments& arguments, PiecePlan& plan, Work work) {
   }
 }
 
-/// Calls `visit(piece, feature in the tile)` for a warp's share of the long pieces.
-template <int kWidth, class Visit>
-void for_own_long_pieces(const PiecePlan& plan, int64_t features_left, Visit visit) {
+/// A warp's share of the tile's long pieces.
+template <class State, int kWidth>
+struct OwnLongPieces {
+  const ScanArguments& arguments;
+  const PiecePlan& plan;
+  int64_t first_feature;
+
+  /// Calls `visit(piece, feature in the tile, that feature's board)`.
+  template <class Visit>
+  void each(Visit visit) const {
+    const int64_t features_left = arguments.layout.features - first_feature;
 #pragma unroll 1
-  for (int job = agreed_warp(); job < plan.long_count() * kWidth; job += kBlockThreads / kWarp) {
-    if (job % kWidth < features_left) visit(plan.long_pieces.items[job / kWidth], job % kWidth);
+    for (int job = agreed_warp(); job < plan.long_count() * kWidth; job += kBlockThreads / kWarp) {
+      const int feature = job % kWidth;
+      if (feature < features_left)
+        visit(plan.long_pieces.items[job / kWidth], feature,
+              Board<State>(arguments, first_feature + feature));
+    }
   }
-}
+};
 
 }  // namespace serried::cuda

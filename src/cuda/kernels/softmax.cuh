@@ -20,19 +20,19 @@ Mass<Real> join_masses(const Board<Mass<Real>>& board, int64_t first, int count)
 /// Whether the piece's row has more chunks than one group. No width holds such a row on the chip.
 inline bool has_levels(const LongPiece& piece) { return !ChunkLevel::of(piece.row).is_top(); }
 
+template <bool kWithLevels, class Pieces, class Visit>
+void for_long_pieces(const Pieces& pieces, Visit visit) {
+  pieces.each([&](const LongPiece& piece, int feature, const auto& board) {
+    if (has_levels(piece) == kWithLevels) visit(piece, feature, board);
+  });
+}
+
 /// Posts the masses of their chunks, a warp for each. The last chunk of a group then joins that for
 /// the level above, and the second kernel joins the top one.
 template <class Real, int kWidth>
-void weigh_vast_rows(const ScanArguments& arguments, const PiecePlan& plan, int64_t first_feature) {
+void weigh_vast_rows(const OwnLongPieces<Mass<Real>, kWidth>& pieces) {
   using Room = TileRoom<Real, kWidth>;
-  const auto for_pieces = [&](auto visit) {
-    for_own_long_pieces<kWidth>(
-        plan, arguments.layout.features - first_feature, [&](const LongPiece& piece, int feature) {
-          if (has_levels(piece))
-            visit(piece, feature, Board<Mass<Real>>(arguments, first_feature + feature));
-        });
-  };
-  for_pieces([](const LongPiece& piece, int feature, const Board<Mass<Real>>& board) {
+  for_long_pieces<true>(pieces, [](const LongPiece& piece, int feature, const auto& board) {
     const Real* own = Room::at(feature, piece.begin + warp_lane());
     const int left = piece.length - warp_lane();
     const auto value = [&](int i) {
@@ -48,7 +48,7 @@ void weigh_vast_rows(const ScanArguments& arguments, const PiecePlan& plan, int6
     board.post(first_slot(piece.row) + piece.chunk,
                {peak, join_warp(sum, [](Real a, Real b) { return a + b; })});
   });
-  for_pieces([](const LongPiece& piece, int /*feature*/, const Board<Mass<Real>>& board) {
+  for_long_pieces<true>(pieces, [](const LongPiece& piece, int /*feature*/, const auto& board) {
     uint32_t own = piece.chunk;
 #pragma unroll 1
     for (ChunkLevel level = ChunkLevel::of(piece.row); !level.is_top();
@@ -66,9 +66,8 @@ class TileSoftmax {
  public:
   TileSoftmax(const ScanArguments& arguments, const PiecePlan& plan, const Tile& tile,
               int64_t first_feature)
-      : arguments_(arguments),
-        plan_(plan),
-        first_feature_(first_feature),
+      : plan_(plan),
+        long_pieces_{arguments, plan, first_feature},
         run_(plan),
         active_(run_.number() / kWarp * kChunk < tile.values),
         own_(Room::at(run_.feature(), run_.number() * kScanGroup)),
@@ -85,10 +84,11 @@ class TileSoftmax {
     fold_pieces(
         Mass<Real>::least_peak(), [&](int i) { return values[i]; },
         [](Real a, Real b) { return ::fmax(a, b); });
-    for_long_pieces([&](const LongPiece& piece, int feature) {
-      if (warp_lane() == 0)
-        peaks[&piece - plan_.long_pieces.items][feature] = *Room::at(feature, piece.last());
-    });
+    for_long_pieces<false>(
+        long_pieces_, [&](const LongPiece& piece, int feature, const auto& /*board*/) {
+          if (warp_lane() == 0)
+            peaks[&piece - plan_.long_pieces.items][feature] = *Room::at(feature, piece.last());
+        });
     spread(*next_end_, [&](int i, Real peak) { values[i] = Rule::raise(values[i] - peak); });
 
     fold_pieces(
@@ -98,21 +98,23 @@ class TileSoftmax {
       return Mass<Real>{peaks[&piece - plan_.long_pieces.items][feature],
                         *Room::at(feature, piece.last())};
     };
-    for_long_pieces([&](const LongPiece& piece, int feature) {
-      board(feature).post(first_slot(piece.row) + piece.chunk, mass_of(piece, feature));
-    });
+    for_long_pieces<false>(
+        long_pieces_, [&](const LongPiece& piece, int feature, const auto& board) {
+          board.post(first_slot(piece.row) + piece.chunk, mass_of(piece, feature));
+        });
     for (uint32_t left = run_.ends & ~plan_.long_ends[run_.number()]; left != 0; left &= left - 1) {
       Real& sum = own_[__ffs(static_cast<int>(left)) - 1];
       sum = Rule::scale(sum);
     }
-    for_long_pieces([&](const LongPiece& piece, int feature) {
-      if (piece.row.length > longest_held_row(kWidth)) return;
-      const Mass<Real> row = join_masses(board(feature), first_slot(piece.row),
-                                         static_cast<int>(chunk_count(piece.row.length)));
-      __syncwarp();
-      if (warp_lane() == 0)
-        *Room::at(feature, piece.last()) = Rule::scale(mass_of(piece, feature).peak, row);
-    });
+    for_long_pieces<false>(
+        long_pieces_, [&](const LongPiece& piece, int feature, const auto& board) {
+          if (piece.row.length > longest_held_row(kWidth)) return;
+          const Mass<Real> row = join_masses(board, first_slot(piece.row),
+                                             static_cast<int>(chunk_count(piece.row.length)));
+          __syncwarp();
+          if (warp_lane() == 0)
+            *Room::at(feature, piece.last()) = Rule::scale(mass_of(piece, feature).peak, row);
+        });
     if (!stores) return;
 
     __syncthreads();
@@ -126,18 +128,6 @@ class TileSoftmax {
   using Room = TileRoom<Real, kWidth>;
   using Rule = SoftmaxRule<Real, kLog>;
   static constexpr int kFewSegments = 8;
-
-  [[nodiscard]] Board<Mass<Real>> board(int feature) const {
-    return {arguments_, first_feature_ + feature};
-  }
-
-  template <class Visit>
-  void for_long_pieces(Visit visit) const {
-    for_own_long_pieces<kWidth>(plan_, arguments_.layout.features - first_feature_,
-                                [&](const LongPiece& piece, int feature) {
-                                  if (!has_levels(piece)) visit(piece, feature);
-                                });
-  }
 
   /// Leaves each piece's total at its last place. Ends in a barrier.
   template <class Read, class Combine>
@@ -194,9 +184,8 @@ class TileSoftmax {
     }
   }
 
-  const ScanArguments& arguments_;
   const PiecePlan& plan_;
-  int64_t first_feature_;
+  OwnLongPieces<Mass<Real>, kWidth> long_pieces_;
   Run<kWidth> run_;
   bool active_;
   Real* own_;
@@ -230,7 +219,7 @@ __global__ void __launch_bounds__(kBlockThreads, softmax_blocks(sizeof(Real)))
         }
         const bool vast = deferred && has_levels(piece);
         if (__any_sync(kWholeWarp, vast))
-          weigh_vast_rows<Real, kWidth>(arguments, plan, first_feature);
+          weigh_vast_rows<Real, kWidth>({arguments, plan, first_feature});
         if (begin < end || __any_sync(kWholeWarp, deferred && !vast))
           TileSoftmax<Real, kLog, kWidth>(arguments, plan, tile, first_feature).run(begin < end);
         if (begin >= end) return;
