@@ -76,37 +76,36 @@ __global__ __launch_bounds__(kBlockThreads, kResidentSortThreads / kBlockThreads
   await_previous_kernel();
   const LineList& list = arguments.lists[kLongLines];
   const RadixSpan span(list);
-  for_each_piece(list, span.first, span.end,
-                 [&](int64_t at, Listed entry, uint32_t from, uint32_t to) {
-                   const Pass pass(arguments, entry.line, pass_number);
-                   counts[thread_index()] = 0;
+  uint32_t* span_end = arguments.radix.span_ends + blockIdx.x * kRadixDigits;
+  span_end[thread_index()] = 0;  // unless a line goes on in the next span
+  for_each_piece(
+      list, span.first, span.end, [&](int64_t at, Listed entry, uint32_t from, uint32_t to) {
+        const Pass pass(arguments, entry.line, pass_number);
+        counts[thread_index()] = 0;
 #pragma unroll 1
-                   for (uint32_t tile = from; tile < to; ++tile) {
-                     constexpr int kLoads = Pass::kTile / kBlockThreads;
-                     const uint32_t first = tile * Pass::kTile + thread_index();
-                     Bits loaded[kLoads];
+        for (uint32_t tile = from; tile < to; ++tile) {
+          constexpr int kLoads = Pass::kTile / kBlockThreads;
+          const uint32_t first = tile * Pass::kTile + thread_index();
+          Bits loaded[kLoads];
 #pragma unroll
-                     for (int i = 0; i < kLoads; ++i)
-                       loaded[i] = pass.from.load(first + i * kBlockThreads);
-                     tile_start(arguments.radix, entry, tile) = counts[thread_index()];
-                     __syncthreads();
+          for (int i = 0; i < kLoads; ++i) loaded[i] = pass.from.load(first + i * kBlockThreads);
+          tile_start(arguments.radix, entry, tile) = counts[thread_index()];
+          __syncthreads();
 #pragma unroll
-                     for (int i = 0; i < kLoads; ++i) {
-                       if (first + i * kBlockThreads < pass.line.length)
-                         atomicAdd(&counts[pass.digit(pass.from.rule.key(loaded[i]))], 1U);
-                     }
-                     __syncthreads();
-                   }
-                   uint32_t* kept = to == entry.tickets
-                                        ? arguments.radix.line_ends + at * kRadixDigits
-                                        : arguments.radix.span_ends + blockIdx.x * kRadixDigits;
-                   kept[thread_index()] = counts[thread_index()];
-                 });
+          for (int i = 0; i < kLoads; ++i) {
+            if (first + i * kBlockThreads < pass.line.length)
+              atomicAdd(&counts[pass.digit(pass.from.rule.key(loaded[i]))], 1U);
+          }
+          __syncthreads();
+        }
+        uint32_t* kept =
+            to == entry.tickets ? arguments.radix.line_ends + at * kRadixDigits : span_end;
+        kept[thread_index()] = counts[thread_index()];
+      });
 }
 
-/// Turns `span_ends` into the sums of those before. Only differences within a line are used, so it
-/// does not matter what the other spans hold. A block takes kSummedDigits digits, a thread some
-/// spans.
+/// Turns `span_ends` into the sums of those before. A block takes kSummedDigits digits, a thread
+/// some spans.
 __global__ void sum_span_ends(RadixScratch scratch, int spans) {
   constexpr int kParts = kBlockThreads / kSummedDigits;
   constexpr int kEach = kMostRadixSpans / kParts;
