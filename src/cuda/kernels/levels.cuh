@@ -4,6 +4,7 @@
 #include "cuda/kernels/global.cuh"
 #include "cuda/kernels/merge_sort.cuh"
 #include "cuda/kernels/select_arguments.h"
+#include "cuda/kernels/tally.cuh"
 
 namespace serried::cuda {
 

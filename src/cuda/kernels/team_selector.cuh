@@ -149,9 +149,6 @@ class TeamSelector {
   /// Each listed place counts those that come before it. They are in order, so only within a run of
   /// kTeam does it take more than the keys to settle a tie.
   void rank(int count, TeamRoom<Key>& room) const {
-    struct alignas(kVectorBytes) Run {
-      Key at[kTeam];
-    };
     const Bits* data = as_global(line_.data);
     const int left = count - member_;
     Ranked<Key> own[kEach];
@@ -172,7 +169,7 @@ class TeamSelector {
 #pragma unroll
     for (int run = 0; run < kEach; ++run) {
       if (most <= run * kTeam) break;
-      const Run others = reinterpret_cast<const Run*>(room.keys)[run];
+      const auto others = Rivals<Key, kTeam>::from(room.keys + run * kTeam);
 #pragma unroll
       for (int i = 0; i < kEach; ++i) {
         if (i > run && i + 1 == kEach && most <= i * kTeam) break;  // as it mostly is

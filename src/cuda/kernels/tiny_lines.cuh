@@ -33,9 +33,6 @@ class TinyLines {
 
  private:
   static constexpr int kStep = 8;
-  struct alignas(kVectorBytes) Group {
-    Key at[kStep];
-  };
 
   [[nodiscard]] int list_places(int length) const {
     const int through_own = scan_warp(length);
@@ -79,12 +76,12 @@ class TinyLines {
       const uint32_t place = room_.places[item];
       const uint32_t owner = place / kTinyLine;
       const Ranked<Key> own{place % kTinyLine, room_.keys[place]};
-      const auto* groups = reinterpret_cast<const Group*>(room_.keys + owner * kTinyLine);
+      const Key* keys = room_.keys + owner * kTinyLine;
       Tally before;
 #pragma unroll
       for (int done = 0; done < kTinyLine; done += kStep) {
         if (done > 0 && done >= longest) break;
-        const Group others = groups[done / kStep];
+        const auto others = Rivals<Key, kStep>::from(keys + done);
 #pragma unroll
         for (int i = 0; i < kStep; ++i) {
           if (kByIndex) before.add_if_less({static_cast<Key>(done + i), others.at[i]}, own);
