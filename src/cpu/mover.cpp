@@ -7,6 +7,7 @@
 #include "core/copy_plan.h"
 #include "core/table.h"
 #include "cpu/tuning.h"
+#include "cpu/vectors.h"
 
 namespace serried::cpu {
 namespace {
@@ -18,6 +19,38 @@ void copy_elements(const Matrix& matrix) {
     for (int64_t column = 0; column < matrix.columns; ++column, at = at + matrix.column_step)
       std::memmove(pointer_to(at.to), pointer_to(at.from), kBytes);
   }
+}
+
+/// Where one side is adjacent along the rows and the other along the columns, whole squares are
+/// turned in registers.
+template <class Bits>
+void copy_maybe_turned(const Matrix& matrix) {
+  constexpr int kBytes = sizeof(Bits);
+  constexpr int kSide = 16 / kBytes;
+  const Ends down = matrix.row_step;
+  const Ends along = matrix.column_step;
+  const bool reads_rows = along.from == kBytes && down.to == kBytes;
+  if (!reads_rows && (along.to != kBytes || down.from != kBytes))
+    return copy_elements<kBytes>(matrix);
+  const Ends between = reads_rows ? Ends{down.from, along.to} : Ends{along.from, down.to};
+  const int64_t rows = matrix.rows & -kSide;
+  const int64_t columns = matrix.columns & -kSide;
+  for (int64_t row = 0; row < rows; row += kSide) {
+    Ends at = matrix.start + down * row;
+    for (int64_t column = 0; column < columns; column += kSide, at = at + along * kSide) {
+      VectorOf<Bits, kSide> square[kSide];
+      for (int i = 0; i < kSide; ++i)
+        std::memcpy(&square[i], pointer_to(at.from + i * between.from), sizeof square[i]);
+      transpose(square);
+      for (int i = 0; i < kSide; ++i)
+        std::memcpy(pointer_to(at.to + i * between.to), &square[i], sizeof square[i]);
+    }
+  }
+  if (columns < matrix.columns)
+    copy_elements<kBytes>(
+        {matrix.start + along * columns, rows, down, matrix.columns - columns, along});
+  copy_elements<kBytes>(
+      {matrix.start + down * rows, matrix.rows - rows, down, matrix.columns, along});
 }
 
 void copy_bits(Matrix matrix, int64_t bytes, StreamLoop stream = nullptr) {
@@ -32,11 +65,11 @@ void copy_bits(Matrix matrix, int64_t bytes, StreamLoop stream = nullptr) {
     case 1:
       return copy_elements<1>(matrix);
     case 2:
-      return copy_elements<2>(matrix);
+      return copy_maybe_turned<uint16_t>(matrix);
     case 4:
-      return copy_elements<4>(matrix);
+      return copy_maybe_turned<uint32_t>(matrix);
     case 8:
-      return copy_elements<8>(matrix);
+      return copy_maybe_turned<uint64_t>(matrix);
     case 16:
       return copy_elements<16>(matrix);
     default:

@@ -122,8 +122,10 @@ void for_each_line(const ScanProblem& problem, bool long_only, const Context& co
     thread_local ScanTile tile;
     tile.plan(layout, problem.reducer.work, tiling, job / panels, long_only);
     const int64_t first = job % panels * width;
-    for (int64_t feature = first; feature < lesser(first + width, layout.features); ++feature)
-      task(tile, feature);
+    const int64_t end = lesser(first + width, layout.features);
+    tile.start_features(first, end - first);
+    for (int64_t feature = first; feature < end; ++feature) task(tile, feature);
+    tile.finish_features(first);
   });
 }
 

@@ -13,6 +13,8 @@ void ScanTile::plan(const ScanLayout& layout, DType work, Tiling tiling, int64_t
   layout_ = &layout;
   work_bytes_ = info(work).bytes;
   work_ = work;
+  long_only_ = long_only;
+  in_panel_ = ScanPanel::suits(layout);
   gather_ = gather_loop(layout.in.source.dtype, work);
   cast_ = cast_loop(work, layout.out.source.dtype);
   tile_ = find_tile(rows, tiling, index);
@@ -91,7 +93,7 @@ void ScanTile::list_long_rows() {
 template <class Visit>
 void ScanTile::for_each_run(const RowMemory& memory, int64_t feature, Visit visit) const {
   const DirectedRows& rows = layout_->rows;
-  if (memory.packed)
+  if (memory.packed && !long_only_)
     return visit(memory.from_place(rows, tile_.first_value, feature), tile_.values, 0);
   const auto visit_piece = [&](int64_t row, Extent extent, int64_t first, Place place) {
     for_each_stretch(rows, memory, row, extent, first, place.length, feature,
@@ -114,7 +116,21 @@ void ScanTile::gather(Stretch from, int64_t count, std::byte* to) const {
   gather_(pointer_to<void>(from.address), from.step / layout_->in.bytes, count, to);
 }
 
+void ScanTile::start_features(int64_t first, int64_t width) {
+  if (!in_panel_) return;
+  panel_.start(*layout_, work_, first, width, tile_.values + kPieceOverrun);
+  for_each_run(layout_->in, first,
+               [&](Stretch run, int64_t count, int64_t at) { panel_.load(run, count, at); });
+}
+
+void ScanTile::finish_features(int64_t first) const {
+  if (!in_panel_ || long_only_) return;
+  for_each_run(layout_->out, first,
+               [&](Stretch run, int64_t count, int64_t at) { panel_.store(run, count, at); });
+}
+
 const std::byte* ScanTile::read(int64_t feature) {
+  if (in_panel_) return panel_.values(feature);
   const RowMemory& in = layout_->in;
   const Stretch all = in.from_place(layout_->rows, tile_.first_value, feature);
   if (in.packed && in.source.dtype == work_ && all.step == work_bytes_ &&
@@ -129,6 +145,7 @@ const std::byte* ScanTile::read(int64_t feature) {
 }
 
 const std::byte* ScanTile::read(const LongPiece& piece, int64_t feature) {
+  if (in_panel_) return panel_.values(feature) + piece.place.begin * work_bytes_;
   std::byte* values = room(values_);
   const std::byte* found = values;
   const int64_t first = piece.chunk * kChunk;
@@ -145,6 +162,7 @@ const std::byte* ScanTile::read(const LongPiece& piece, int64_t feature) {
 }
 
 ScanTile::Results ScanTile::results(int64_t feature) {
+  if (in_panel_) return {nullptr, panel_.results(feature), 0};
   const RowMemory& out = layout_->out;
   const Stretch all = out.from_place(layout_->rows, tile_.first_value, feature);
   if (!out.packed || out.source.dtype != work_ || all.step != work_bytes_)
@@ -162,6 +180,7 @@ ScanTile::Results ScanTile::results(int64_t feature) {
 }
 
 void ScanTile::write(const Results& results, int64_t feature) {
+  if (in_panel_) return;
   const RowMemory& out = layout_->out;
   std::byte* converted = room(converted_);
   const std::byte* values = results.buffered;

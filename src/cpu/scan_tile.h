@@ -7,6 +7,7 @@
 
 #include "cpu/buffer.h"
 #include "cpu/convert_loops.h"
+#include "cpu/scan_panel.h"
 #include "rules/scan.h"
 
 namespace serried::cpu {
@@ -31,6 +32,10 @@ class ScanTile {
   /// But for the empty ones. Each lies behind the one before, whatever the offsets hold.
   std::span<const Place> short_rows;
   std::vector<LongPiece> long_pieces;
+
+  /// These go around all reads and writes of the `width` features from `first` on.
+  void start_features(int64_t first, int64_t width);
+  void finish_features(int64_t first) const;
 
   /// All pieces, each at its place.
   const std::byte* read(int64_t feature);
@@ -59,6 +64,9 @@ class ScanTile {
   Tile tile_{{}, {}, {1, 1}};
   int64_t work_bytes_ = 0;
   DType work_{};
+  bool long_only_ = false;
+  bool in_panel_ = false;
+  ScanPanel panel_;
   GatherLoop gather_ = nullptr;
   CastLoop cast_ = nullptr;
   std::vector<Place> places_;

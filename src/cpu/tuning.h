@@ -55,6 +55,8 @@ constexpr int64_t kLeastThreadedUpdateBytes = 262144;
 /// A scan's tile, over all of its features, and the most of those.
 constexpr int64_t kScanTileValues = 65536;
 constexpr int64_t kScanPanelFeatures = 16;
+/// Fewer fill no vector, and are gathered one at a time.
+constexpr int64_t kLeastScanPanelFeatures = 4;
 
 constexpr int64_t kExpandTileBytes = 262144;
 

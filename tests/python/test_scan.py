@@ -113,6 +113,13 @@ def test_dtypes(backend, dtype):
         check(backend, name, "ragged", rows, exclusive=exclusive)
 
 
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_dtypes_with_adjacent_features(dtype):
+    rows = random_rows([0, 1, 43, 4500, 7], dtype, 0, (21,), around_one=True)
+    for layout, options in zip(("ragged", "padded", "ragged", "padded"), DIRECTIONS, strict=True):
+        check(Backend("cpu"), "cummax" if options["reverse"] else "cumsum", layout, rows, **options)
+
+
 def test_nan_and_zeros(backend):
     x = backend.put(F([-0.0, 0.0, -1, np.nan, 5]))
     for name, values in {
@@ -155,8 +162,11 @@ def test_dense_axes_and_views(backend, view):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_in_place_leaves_the_rest_alone(backend, layout):
-    rows = random_rows([3, 0, 40_000, 900], F)
+@pytest.mark.parametrize("features", [(), (5,)], ids=str)
+def test_in_place_leaves_the_rest_alone(backend, layout, features):
+    rows = random_rows(
+        [3, 0, 40_000, 900], F, 0, features if layout in ("ragged", "padded") else ()
+    )
     wanted = np.concatenate([expected("cumsum", row, exclusive=True) for row in rows])
     x = backend.rows(layout, rows)
     assert sr.cumsum(x, exclusive=True, out=x) is x
