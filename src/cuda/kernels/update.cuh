@@ -73,6 +73,7 @@ class UnitRunner {
     }
     const Lines lines{view_, constants_};
     if constexpr (kStaged) {
+      prefetch_untransposed<Body>(task_.transposed, start, steps, reach);
       if (task_.aligning != 0 && exists) reach = align_line<Body>(view_, start);
       const TransposedOperands<Body> transposed{task_.transposed, start, steps, reach};
       Places staged_start = start;

@@ -54,6 +54,20 @@ int align_line(const update::TaskView& view, Tracks<Body::kTracks>& start) {
       greater(lesser(along - back + update::kTileSide, view.task.length) - begin, 0L));
 }
 
+/// Asks for the operands that are read directly, so that they arrive while the others are staged.
+/// Each thread asks for one step of the first thread's line. The whole warp must call.
+template <class Body>
+void prefetch_untransposed(uint64_t transposed, const Tracks<Body::kTracks>& start,
+                           const Tracks<Body::kTracks>& steps, int reach) {
+  Body::each_operand([&]<class Operand>(Operand) {
+    constexpr int kTrack = Operand::kTrack;
+    if (!Operand::kLoaded || (transposed >> kTrack & 1) != 0) return;
+    const int64_t first = __shfl_sync(kWholeWarp, start.at[kTrack], 0);
+    if (warp_lane() < __shfl_sync(kWholeWarp, reach, 0))
+      prefetch(in_global<int>(first + warp_lane() * steps.at[kTrack]));
+  });
+}
+
 template <class Body>
 struct TransposedOperands {
   using Places = Tracks<Body::kTracks>;
