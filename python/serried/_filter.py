@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from serried import _core
+from serried._axis import LAST, checked_axis
 from serried._inputs import Input
 from serried._libraries import Array
 from serried._ragged import Ragged
@@ -18,13 +19,13 @@ _compress = traceable(_core.compress)
 _take_rows = traceable(_core.take_rows)
 
 
-def expand(per_row: Array, like: Input, axis: int | None = -1, *, out: Input = None) -> Any:
+def expand(per_row: Array, like: Input, axis: int | None = LAST, *, out: Input = None) -> Any:
     """The rows of `like`, each filled with its entry of `per_row`.
 
     `per_row` is shaped as a reduction of `like` is, and gives the result its dtype and features.
     `axis` is the one that the rows of a dense `like` run along; None makes it one row.
     """
-    return _expand(per_row, like, axis, out)
+    return _expand(per_row, like, checked_axis(axis, like, "expand"), out)
 
 
 def compress(x: Input, mask: Input, *, out: Ragged | None = None) -> Ragged:

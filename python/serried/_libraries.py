@@ -79,6 +79,8 @@ class PyTorch(Library):
     def why_unreadable(self, array: Array) -> str | None:
         if array.is_nested:
             return "is a nested tensor; pass Ragged.from_nested of it"
+        if array.layout != self.module.strided:
+            return f"is a {array.layout} tensor; pass to_dense() of it"
         if self.module.func.debug_unwrap(array) is not array:
             return "is inside a torch.func transform, which serried does not support"
         return None
@@ -162,15 +164,25 @@ _ARRAY_TYPES: tuple[tuple[str, str, type[Library]], ...] = (
 )
 
 
+def _is_a(array_type: type, module_name: str, type_name: str) -> bool:
+    module = sys.modules.get(module_name)
+    return module is not None and issubclass(array_type, getattr(module, type_name))
+
+
+def is_masked(array_type: type) -> bool:
+    return _is_a(array_type, "numpy.ma", "MaskedArray") or _is_a(
+        array_type, "torch.masked", "MaskedTensor"
+    )
+
+
 @functools.cache
 def library_of_type(array_type: type) -> Library | None:
     """None if this is no array type. A masked array is none either: its mask would be ignored."""
-    if "numpy.ma" in sys.modules and issubclass(array_type, np.ma.MaskedArray):
+    if is_masked(array_type):
         return None
     for module_name, type_name, library in _ARRAY_TYPES:
-        module = sys.modules.get(module_name)
-        if module is not None and issubclass(array_type, getattr(module, type_name)):
-            return library(module)
+        if _is_a(array_type, module_name, type_name):
+            return library(sys.modules[module_name])
     return None
 
 
@@ -191,4 +203,6 @@ def _numpy_name(dtype: DTypeLike) -> str:
 
 def index_array(indices: Iterable[int]) -> Array:
     """Python integers as an int64 array. Floats are refused, not rounded."""
+    if is_masked(type(indices)):
+        raise TypeError("it is a masked array")
     return np.fromiter(map(operator.index, indices), np.int64)

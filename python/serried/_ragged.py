@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from serried import _core
-from serried._libraries import Array, DTypeLike, dtype_name, numpy_dtype
+from serried._libraries import Array, DTypeLike, dtype_name, is_masked, numpy_dtype
 from serried._rows import Rows, as_operator, check_same_rows, describe, unit_step
 from serried._tracing import is_compiling, traceable
 
@@ -21,6 +21,12 @@ _offsets_from_row_ids = traceable(_core.offsets_from_row_ids)
 _to_padded = traceable(_core.to_padded)
 _row_lengths = traceable(_core.row_lengths)
 _row_ids = traceable(_core.row_ids)
+
+
+def _refuse_masks(parts: list[Any]) -> None:
+    """NumPy would drop them."""
+    if any(map(is_masked, set(map(type, parts)))):
+        raise TypeError("nested holds a masked array; pass its filled() or compressed()")
 
 
 class Ragged(Rows):
@@ -79,19 +85,26 @@ class Ragged(Rows):
 
     @classmethod
     def from_list(cls, nested: Iterable[Iterable[Any]], dtype: DTypeLike = None) -> Self:
-        """A copy of nested Python lists, on NumPy. Lists inside a row are its features."""
+        """A copy of nested Python lists, on NumPy. Lists inside a row are its features.
+
+        `dtype` converts as `numpy.array` does, not as `cast`.
+        """
         with as_operator("Ragged.from_list"):
             rows: list[Any] = list(nested)
+            _refuse_masks(rows)
             for position, row in enumerate(rows):
                 if not isinstance(row, Iterable) or isinstance(row, str | bytes):
                     raise TypeError(f"nested[{position}] is {row!r}, but must be a list")
             element = None if dtype is None else numpy_dtype(dtype_name(dtype))
-            if rows and all(type(row) is np.ndarray for row in rows):
-                # Even an empty array has a dtype and features.
-                values = np.asarray(np.concatenate(rows), element)
+            rows = [np.asarray(row) if isinstance(row, np.ndarray) else list(row) for row in rows]
+            # An empty array's dtype and features count only if there are no others.
+            filled = [row for row in rows if len(row)] or rows
+            if filled and all(isinstance(row, np.ndarray) for row in filled):
+                values = np.asarray(np.concatenate(filled), element)
             else:
-                rows = [list(row) for row in rows]
-                values = np.array([value for row in rows for value in row], element)
+                entries = [entry for row in filled for entry in row]
+                _refuse_masks(entries)
+                values = np.array(entries, element)
         return cls.from_lengths(values, map(len, rows), check=False)
 
     @classmethod

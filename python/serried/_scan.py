@@ -3,6 +3,7 @@
 from typing import Any, Protocol
 
 from serried import _core
+from serried._axis import LAST, checked_axis
 from serried._inputs import Input
 from serried._libraries import DTypeLike
 from serried._tracing import traceable
@@ -14,7 +15,7 @@ class Scan(Protocol):
     def __call__(
         self,
         x: Input,
-        axis: int | None = -1,
+        axis: int | None = LAST,
         *,
         exclusive: bool = False,
         reverse: bool = False,
@@ -26,14 +27,14 @@ class Scan(Protocol):
 def _running(name: str, summary: str) -> Scan:
     def scan(
         x: Input,
-        axis: int | None = -1,
+        axis: int | None = LAST,
         *,
         exclusive: bool = False,
         reverse: bool = False,
         dtype: DTypeLike = None,
         out: Input = None,
     ) -> Any:
-        return _scan(name, x, axis, exclusive, reverse, dtype, out)
+        return _scan(name, x, checked_axis(axis, x, name), exclusive, reverse, dtype, out)
 
     scan.__name__ = scan.__qualname__ = name
     scan.__doc__ = f"""{summary}
@@ -54,14 +55,14 @@ cummin = _running("cummin", "Each row's running minimum. From a NaN on, it is Na
 cummax = _running("cummax", "Each row's running maximum. From a NaN on, it is NaN.")
 
 
-def softmax(x: Input, axis: int | None = -1, *, out: Input = None) -> Any:
+def softmax(x: Input, axis: int | None = LAST, *, out: Input = None) -> Any:
     """`exp(x)` over its sum in each row, without overflow. `out` may be `x`.
 
     A row with a NaN or +inf, or with nothing but -inf, is all NaN.
     """
-    return _scan("softmax", x, axis, False, False, None, out)
+    return _scan("softmax", x, checked_axis(axis, x, "softmax"), False, False, None, out)
 
 
-def log_softmax(x: Input, axis: int | None = -1, *, out: Input = None) -> Any:
+def log_softmax(x: Input, axis: int | None = LAST, *, out: Input = None) -> Any:
     """The logarithm of `softmax`, which stays exact where that would underflow."""
-    return _scan("log_softmax", x, axis, False, False, None, out)
+    return _scan("log_softmax", x, checked_axis(axis, x, "log_softmax"), False, False, None, out)

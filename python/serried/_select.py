@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from serried import _core
+from serried._axis import LAST, checked_axis
 from serried._inputs import Input
 from serried._libraries import Array, DTypeLike
 from serried._tracing import traceable
@@ -27,7 +28,7 @@ class TopK(NamedTuple):
 def topk(
     x: Input,
     k: Count,
-    axis: int | None = -1,
+    axis: int | None = LAST,
     *,
     largest: bool = True,
     sorted: bool = True,
@@ -48,13 +49,14 @@ def topk(
     index_dtype: int32 or int64, for indices that are allocated.
     out: (values, indices) to write to. None allocates that one.
     """
+    axis = checked_axis(axis, x, "topk")
     return TopK(*_topk(x, k, axis, largest, sorted, max_k, index_dtype, out))
 
 
 def topk_mask(
     x: Input,
     k: Count,
-    axis: int | None = -1,
+    axis: int | None = LAST,
     *,
     largest: bool = True,
     max_k: int | None = None,
@@ -62,40 +64,40 @@ def topk_mask(
     out: Input = None,
 ) -> Any:
     """The layout and shapes of `x`, with 1 where `topk` chooses an element and 0 elsewhere."""
-    return _topk_mask(x, k, axis, largest, max_k, dtype, out)
+    return _topk_mask(x, k, checked_axis(axis, x, "topk_mask"), largest, max_k, dtype, out)
 
 
-def sort(x: Input, axis: int | None = -1, *, descending: bool = False, out: Input = None) -> Any:
+def sort(x: Input, axis: int | None = LAST, *, descending: bool = False, out: Input = None) -> Any:
     """Each row in order. It is stable in both directions, and ranks values as `topk` does."""
-    return _sort(x, axis, descending, out)
+    return _sort(x, checked_axis(axis, x, "sort"), descending, out)
 
 
 def argsort(
     x: Input,
-    axis: int | None = -1,
+    axis: int | None = LAST,
     *,
     descending: bool = False,
     index_dtype: DTypeLike = "int64",
     out: Input = None,
 ) -> Any:
     """The places in each row that `sort` takes its values from."""
-    return _argsort(x, axis, descending, index_dtype, out)
+    return _argsort(x, checked_axis(axis, x, "argsort"), descending, index_dtype, out)
 
 
-def take(x: Input, indices: Input, axis: int | None = -1, *, out: Input = None) -> Any:
+def take(x: Input, indices: Input, axis: int | None = LAST, *, out: Input = None) -> Any:
     """The elements at those places of each row, in the layout of `indices`. -1 gives 0.
 
     `indices` has one for each row, as from `argmax`, or rows of its own. Without features it takes
     whole feature vectors. An index outside its row is refused on the CPU, and acts as -1 on a GPU.
     """
-    return _take(x, indices, axis, out)
+    return _take(x, indices, checked_axis(axis, x, "take"), out)
 
 
 def put(
     values: Input,
     indices: Input,
     like: Input,
-    axis: int | None = -1,
+    axis: int | None = LAST,
     *,
     fill: float = 0,
     out: Input = None,
@@ -104,7 +106,7 @@ def put(
 
     The indices of a row must differ. -1 is skipped.
     """
-    return _put(values, indices, like, axis, fill, out)
+    return _put(values, indices, like, checked_axis(axis, like, "put"), fill, out)
 
 
 def flat_indices(indices: Input, like: Input, *, out: Input = None) -> Any:

@@ -61,7 +61,7 @@ def test_read_only_and_memory_mapped_values(tmp_path):
         (lambda: np.ones((4,) + (1,) * 16), ValueError, "17 axes, but the limit is 16"),
         (lambda: [1.0, 2.0, 3.0, 4.0], TypeError, "has type list"),
         (lambda: torch.ones(4, dtype=torch.complex64).conj().imag, ValueError, "negated"),
-        (lambda: torch.ones(4).to_sparse(), TypeError, "plain strided array"),
+        (lambda: torch.ones(4).to_sparse(), TypeError, "sparse_coo tensor; pass to_dense"),
         (lambda: torch.ones(4, device="meta"), (TypeError, ValueError), "meta"),
     ],
 )

@@ -141,6 +141,33 @@ def test_only_dense_inputs_take_an_axis(x):
         sr.sum(x, -1)
 
 
+@pytest.mark.parametrize("last", [-1, np.int64(-1)])
+@pytest.mark.parametrize(
+    "x",
+    [[np.ones((2, 2))], sr.Ragged(np.ones((2, 2)), [0, 2]), sr.Padded(np.ones((1, 2, 2)), [2])],
+)
+def test_the_last_axis_is_not_taken_for_the_rows(x, last):
+    first = sr.argmax(x)
+    calls = dict.fromkeys(("cumsum", "softmax", "log_softmax", "sort", "argsort"), (x,))
+    calls |= {"topk": (x, 1), "topk_mask": (x, 1), "take": (x, first), "expand": (first, x)}
+    for name, arguments in (calls | {"put": (first, first, x)}).items():
+        getattr(sr, name)(*arguments)
+        with raises(ValueError, f"{name}: axis is -1, but only a dense tensor has axes"):
+            getattr(sr, name)(*arguments, axis=last)
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of MaskedTensors")
+def test_no_mask_is_dropped():
+    masked = np.ma.masked_equal([[0, 2], [9, 2]], 9)
+    for nested in (masked, [masked], [masked[1]], [[masked[1]]], [list(masked[1])]):
+        with raises(TypeError, "Ragged.from_list: nested holds a masked array"):
+            sr.Ragged.from_list(nested)
+    with raises(TypeError, "offsets must be an array or a list of integers: it is a masked array"):
+        sr.Ragged(np.ones(2), masked[:, 0])
+    with raises(TypeError, "MaskedTensor"):
+        sr.sum(torch.masked.masked_tensor(torch.ones(2), torch.tensor([True, False])))
+
+
 @pytest.mark.parametrize(
     ("build", "indices", "text"),
     [

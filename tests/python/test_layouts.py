@@ -94,6 +94,8 @@ def test_from_list():
     assert len(sr.Ragged.from_list([])) == 0
     arrays = sr.Ragged.from_list([np.zeros((0, 3), "f4")]).values
     assert (arrays.shape, arrays.dtype) == ((0, 3), np.float32)
+    assert sr.Ragged.from_list([np.array([2**53 + 1]), np.array([])]).tolist() == [[2**53 + 1], []]
+    assert sr.Ragged.from_list([np.ones((1, 2)).view(np.matrix), []]).tolist() == [[[1, 1]], []]
 
 
 def test_with_values_shares_the_rows(backend):

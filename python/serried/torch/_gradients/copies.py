@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 import serried as sr
+from serried._axis import public_axis
 from serried.torch._gradients.attach import attach, can_have_gradient, first_requiring_grad
 from serried.torch._gradients.formulas import elementwise, in_summable_parts
 from serried.torch._layouts import elements_of, feature_count, outline, with_elements
@@ -114,5 +115,5 @@ def expand(result: Any, per_row: torch.Tensor, like: Any, axis: int | None) -> N
         per_row,
         in_summable_parts(lambda g, rows: sr.sum(g, summed)),
         (outline(like),),
-        linear=lambda v, rows: sr.expand(v, rows, axis),
+        linear=lambda v, rows: sr.expand(v, rows, public_axis(axis)),
     )

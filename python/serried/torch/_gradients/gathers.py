@@ -7,6 +7,7 @@ import torch
 
 import serried as sr
 from serried import _core
+from serried._axis import public_axis
 from serried._inputs import is_listing
 from serried.torch._gradients.attach import attach
 from serried.torch._gradients.formulas import elementwise, in_summable_parts
@@ -20,6 +21,7 @@ from serried.torch._layouts import (
 
 def _attach_distinct(result: Any, x: Any, indices: Any, axis: int | None) -> None:
     """For a result that is `take(x, indices, axis)`, with no index twice in a row."""
+    axis = public_axis(axis)
     attach(
         result,
         x,
@@ -38,6 +40,7 @@ def sort(result: Any, x: Any, axis: int | None, descending: bool) -> None:
 
 
 def put(result: Any, values: Any, indices: Any, like: Any, axis: int | None, fill: Any) -> None:
+    axis = public_axis(axis)
     if isinstance(values, sr.Ragged):
         # The rows of `values` count, and the two buffers may differ past them.
         size = values.buffer.shape[0]
@@ -89,6 +92,7 @@ def _sum_by_number(g: Any, numbers: Any, rows: Any, count: Any) -> Any:
 
 
 def take(result: Any, x: Any, indices: Any, axis: int | None) -> None:
+    axis = public_axis(axis)
     features = elements_of(result)[0].ndim - elements_of(indices)[0].ndim
     if isinstance(result, torch.Tensor) and result.ndim < _axes_of_rows(x, axis):
         _attach_distinct(result, x, indices, axis)  # one for each row

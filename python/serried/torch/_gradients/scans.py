@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 import serried as sr
+from serried._axis import public_axis
 from serried.torch._gradients.attach import attach, can_have_gradient, first_requiring_grad
 from serried.torch._gradients.formulas import elementwise, precision, row_sums
 from serried.torch._layouts import elements_of
@@ -18,6 +19,7 @@ def scan(
     result: Any, name: str, x: Any, axis: int | None, exclusive: bool, reverse: bool, dtype: Any
 ) -> None:
     if name == "cumsum":
+        axis = public_axis(axis)
         attach(
             result,
             x,
