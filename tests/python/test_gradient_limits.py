@@ -10,6 +10,7 @@ from torch.autograd import forward_ad, grad
 from torch.utils.checkpoint import checkpoint
 
 import serried as sr
+from backends import BFLOAT16
 from expect import raises
 from torch_cases import LAYOUTS, WITHOUT_GRADIENT, each_layout, flattened, random_values
 
@@ -39,6 +40,21 @@ def test_a_scan_without_a_gradient_says_so(rows, name):
 def test_a_scale_has_no_gradient(rows):
     with raises(RuntimeError, "cast: scale requires grad, but has no gradient"):
         sr.cast(rows.values.detach(), "float64", scale=rows.values[0])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, BFLOAT16])
+def test_a_numpy_out_loses_no_gradient(dtype):
+    x = torch.ones(2, requires_grad=True)
+    with raises(RuntimeError, "cast: x requires grad, but a call with out= records no"):
+        sr.cast(x, out=np.zeros(2, dtype))
+    assert sr.cast(x, out=np.zeros(2, np.int8)).tolist() == [1, 1]
+
+
+def test_a_gradient_passes_beside_numpy_bfloat16():
+    x = torch.ones(2, requires_grad=True)
+    joined = sr.concat([x, np.array([3], BFLOAT16)], dtype="float32")
+    assert joined.tolist() == [1, 1, 3]
+    assert grad(joined @ torch.arange(3.0), x)[0].tolist() == [0, 1]
 
 
 def test_out_takes_only_what_has_no_gradient(rows):

@@ -17,7 +17,12 @@ for _name, _allocate in (_shapes.OF_OPERATORS | _shapes.OF_INDICES).items():
 
 
 def _as_tensor(leaf: Any) -> Any:
-    return torch.from_numpy(leaf.copy()) if isinstance(leaf, np.ndarray) else leaf
+    if not isinstance(leaf, np.ndarray):
+        return leaf
+    if leaf.dtype.name in ("bfloat16", "float8_e4m3fn", "float8_e5m2"):  # from_numpy refuses them
+        bits = torch.from_numpy(leaf.copy().view(f"i{leaf.itemsize}"))
+        return bits.view(getattr(torch, leaf.dtype.name))
+    return torch.from_numpy(leaf.copy())
 
 
 def route(name: str, *arguments: Any) -> Any:
