@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from serried import _core
+from serried._libraries import dtype_name
 from serried.torch import _gradients, _shapes
 from serried.torch._layouts import from_plain, leaves_of, map_leaves, to_plain
 from serried.torch._opaque import add_opaque_call, is_traced, register
@@ -19,9 +20,10 @@ for _name, _allocate in (_shapes.OF_OPERATORS | _shapes.OF_INDICES).items():
 def _as_tensor(leaf: Any) -> Any:
     if not isinstance(leaf, np.ndarray):
         return leaf
-    if leaf.dtype.name in ("bfloat16", "float8_e4m3fn", "float8_e5m2"):  # from_numpy refuses them
+    name = dtype_name(leaf.dtype)
+    if name in ("bfloat16", "float8_e4m3fn", "float8_e5m2"):  # from_numpy refuses them
         bits = torch.from_numpy(leaf.copy().view(f"i{leaf.itemsize}"))
-        return bits.view(getattr(torch, leaf.dtype.name))
+        return bits.view(getattr(torch, name))
     return torch.from_numpy(leaf.copy())
 
 

@@ -7,7 +7,6 @@ binding, all but `out`, and attaches a backward pass that is made of serried's o
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 
 from serried import _core
@@ -53,18 +52,11 @@ def operator_name(name: str, arguments: tuple[Any, ...]) -> str:
     return "concat" if name == "concat_ragged" else name
 
 
-def _takes_floats(out: Any) -> bool:
-    """None stands for a new result. NumPy counts ml_dtypes' floats as no kind of number."""
-    if isinstance(out, np.ndarray):
-        return out.dtype.kind not in "biu"
-    return out is None or can_have_gradient(out)
-
-
 def _check_out(name: str, arguments: tuple[Any, ...]) -> None:
     """`out` may take only what has no gradient anyway."""
     called, out = operator_name(name, arguments), arguments[-1]
     suspects = {"out": out}
-    takes_values = any(map(_takes_floats, elements_of(out)))
+    takes_values = any(array is None or can_have_gradient(array) for array in elements_of(out))
     if takes_values and (name in _RULES or name == "sort"):
         suspects[_SOURCE_NAMES.get(called, "x")] = arguments[name in ("reduce", "stats", "scan")]
         suspects["scale"] = arguments[3] if name == "cast" else None
@@ -102,7 +94,7 @@ def record(name: str, arguments: tuple[Any, ...], in_torch: tuple[Any, ...]) -> 
     """
     has_out = arguments[-1] is not None
     if has_out:
-        _check_out(name, arguments)
+        _check_out(name, in_torch)
     elif name == "sort":
         return record("sort_with_indices", arguments, in_torch)[0]
     with torch.no_grad():
