@@ -15,15 +15,13 @@ endif()
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 
-# The files that NVRTC compiles at run time travel inside the library.
-file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  include/serried/dtype.h src/rules/*.h src/cuda/tuning.h src/cuda/kernels/*)
-list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
+# The files that are compiled at run time travel inside the library.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/*.h src/*.h src/*.cuh)
 add_custom_command(
   OUTPUT embedded_sources.cpp
-  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${embedded}"
-          -DOUTPUT=embedded_sources.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS ${embedded_paths} cmake/embed.cmake
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded_sources.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${headers} cmake/embed.cmake
   VERBATIM)
 
 # What code inside the project needs, beyond the public headers.

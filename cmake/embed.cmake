@@ -1,12 +1,28 @@
-# Writes the files listed in FILES, relative to ROOT, into the C++ source OUTPUT.
+# Writes into the C++ source OUTPUT the kernels under ROOT, the CPU's loop around an update's code,
+# and all that those include.
+cmake_minimum_required(VERSION 3.24)
+file(GLOB_RECURSE waiting RELATIVE ${ROOT}/src ${ROOT}/src/*.cuh)
+list(APPEND waiting ops/update/cpu/strip_loop.h)
+set(written "")
 set(entries "")
-foreach(file IN LISTS FILES)
-  file(READ "${ROOT}/${file}" text)
-  string(REGEX REPLACE "^(src|include)/" "" name "${file}")
+while(waiting)
+  list(POP_FRONT waiting name)
+  if(name IN_LIST written)
+    continue()
+  endif()
+  list(APPEND written ${name})
+  if(name MATCHES "^serried/")
+    file(READ ${ROOT}/include/${name} text)
+  else()
+    file(READ ${ROOT}/src/${name} text)
+  endif()
   string(APPEND entries "{\"${name}\", R\"embedded(${text})embedded\"},\n")
-endforeach()
+  string(REGEX MATCHALL "#include \"[^\"]+" included "${text}")
+  list(TRANSFORM included REPLACE "#include \"" "")
+  list(APPEND waiting ${included})
+endwhile()
 string(SHA256 digest "${entries}")
-file(WRITE "${OUTPUT}" "#include \"jit/sources.h\"
+file(WRITE "${OUTPUT}" "#include \"runtime/sources.h\"
 namespace serried::jit {
 static const SourceFile kFiles[] = {\n${entries}};
 std::span<const SourceFile> embedded_sources() { return kFiles; }

@@ -10,8 +10,8 @@
 #include <memory>
 #include <tuple>
 
+#include "base/dims.h"
 #include "bindings/array.h"
-#include "core/dims.h"
 
 namespace serried::python {
 namespace {

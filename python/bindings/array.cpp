@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/checks.h"
+#include "base/checks.h"
 
 namespace serried::python {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bindings/holding.h"
-#include "core/packed_layout.h"
+#include "rows/packed_layout.h"
 
 namespace serried::python {
 

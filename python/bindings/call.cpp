@@ -1,13 +1,13 @@
 #include "bindings/call.h"
 
+#include "base/checks.h"
+#include "base/narrowed.h"
 #include "bindings/exit.h"
-#include "core/checks.h"
-#include "core/layouts.h"
-#include "core/narrowed.h"
-#include "cpu/spans.h"
-#include "cuda/transfer.h"
-#include "ops/cast.h"
-#include "ops/rows.h"
+#include "ops/copy/cast.h"
+#include "ops/offsets/offsets.h"
+#include "rows/cpu/spans.h"
+#include "rows/layouts.h"
+#include "runtime/cuda/transfer.h"
 
 namespace serried::python {
 namespace {

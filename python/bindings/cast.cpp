@@ -1,10 +1,10 @@
-#include "ops/cast.h"
+#include "ops/copy/cast.h"
 
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
 #include "bindings/routing.h"
-#include "core/operand_checks.h"
+#include "rows/operand_checks.h"
 
 namespace serried::python {
 namespace {

@@ -1,13 +1,13 @@
 // Compress and take_rows return their result's two arrays, or None if they wrote to `out`.
-#include "ops/filter.h"
+#include "ops/copy/filter.h"
 
+#include "base/checks.h"
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
 #include "bindings/routing.h"
-#include "core/checks.h"
-#include "core/operand_checks.h"
-#include "cuda/transfer.h"
+#include "rows/operand_checks.h"
+#include "runtime/cuda/transfer.h"
 
 namespace serried::python {
 namespace {

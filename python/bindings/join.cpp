@@ -1,10 +1,10 @@
-#include "ops/join.h"
+#include "ops/copy/join.h"
 
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
 #include "bindings/routing.h"
-#include "ops/split.h"
+#include "ops/copy/split.h"
 
 namespace serried::python {
 namespace {

@@ -4,7 +4,7 @@
 #include <dlpack/dlpack.h>
 #include <nanobind/nanobind.h>
 
-#include "core/message.h"
+#include "base/message.h"
 
 namespace serried::python {
 

@@ -3,7 +3,7 @@
 #include "bindings/bindings.h"
 #include "bindings/exit.h"
 #include "bindings/library.h"
-#include "cuda/compiler.h"
+#include "runtime/cuda/compiler.h"
 #include "serried/context.h"
 
 namespace serried::python {

@@ -1,10 +1,10 @@
 #include "bindings/operands.h"
 
+#include "base/checks.h"
 #include "bindings/classes.h"
-#include "core/checks.h"
-#include "core/operand_checks.h"
-#include "core/row_set.h"
-#include "ops/cast.h"
+#include "ops/copy/cast.h"
+#include "rows/operand_checks.h"
+#include "rows/row_set.h"
 
 namespace serried::python {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "bindings/batch.h"
 #include "bindings/call.h"
-#include "ops/repack.h"
+#include "ops/copy/repack.h"
 
 namespace serried::python {
 

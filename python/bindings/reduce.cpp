@@ -1,4 +1,4 @@
-#include "ops/reduce.h"
+#include "ops/reduce/reduce.h"
 
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>

@@ -1,14 +1,14 @@
 // The operators that give a Ragged or a Padded new rows. Each returns the result's two arrays, or
 // None if it wrote to `out`.
-#include "ops/repack.h"
+#include "ops/copy/repack.h"
 
+#include "base/checks.h"
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
 #include "bindings/routing.h"
-#include "core/checks.h"
-#include "ops/join.h"
-#include "ops/rows.h"
+#include "ops/copy/join.h"
+#include "ops/offsets/offsets.h"
 #include "serried/reduce.h"
 
 namespace serried::python {

@@ -1,13 +1,13 @@
 // What Ragged and Padded need: checking, placing and converting their indices.
-#include "ops/rows.h"
+#include "ops/offsets/offsets.h"
 
+#include "base/checks.h"
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
 #include "bindings/routing.h"
-#include "core/checks.h"
-#include "core/layouts.h"
-#include "cuda/transfer.h"
+#include "rows/layouts.h"
+#include "runtime/cuda/transfer.h"
 
 namespace serried::python {
 namespace {

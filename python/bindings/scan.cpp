@@ -1,4 +1,4 @@
-#include "ops/scan.h"
+#include "ops/scan/scan.h"
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -7,7 +7,7 @@
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
 #include "bindings/routing.h"
-#include "core/operand_checks.h"
+#include "rows/operand_checks.h"
 
 namespace serried::python {
 namespace {

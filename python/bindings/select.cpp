@@ -1,4 +1,4 @@
-#include "ops/select.h"
+#include "ops/select/select.h"
 
 #include <nanobind/stl/vector.h>
 
@@ -9,7 +9,7 @@
 #include "bindings/classes.h"
 #include "bindings/operands.h"
 #include "bindings/routing.h"
-#include "core/operand_checks.h"
+#include "rows/operand_checks.h"
 
 namespace serried::python {
 namespace {

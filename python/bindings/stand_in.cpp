@@ -1,11 +1,11 @@
 #include "bindings/stand_in.h"
 
+#include "base/checks.h"
+#include "base/dims.h"
+#include "base/overlap_sweep.h"
 #include "bindings/allocation.h"
 #include "bindings/array.h"
-#include "core/checks.h"
-#include "core/dims.h"
-#include "core/overlap_sweep.h"
-#include "ops/cast.h"
+#include "ops/copy/cast.h"
 
 namespace serried::python {
 namespace {

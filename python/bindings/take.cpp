@@ -1,11 +1,11 @@
-#include "ops/take.h"
+#include "ops/take/take.h"
 
 #include "bindings/arguments.h"
 #include "bindings/bindings.h"
 #include "bindings/operands.h"
 #include "bindings/routing.h"
-#include "core/operand_checks.h"
-#include "core/row_set.h"
+#include "rows/operand_checks.h"
+#include "rows/row_set.h"
 
 namespace serried::python {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/update.h"
+#include "ops/update/update.h"
 
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "bindings/holding.h"
-#include "update/definition.h"
+#include "ops/update/definition.h"
 
 namespace serried::python {
 

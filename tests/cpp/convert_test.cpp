@@ -1,5 +1,5 @@
 // The conversion rules, against the formats' definitions worked out in long double.
-#include "rules/convert.h"
+#include "scalar/convert.h"
 
 #include <gtest/gtest.h>
 

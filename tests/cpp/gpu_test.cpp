@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "cuda/lifetime.h"
-#include "cuda/transfer.h"
+#include "runtime/cuda/lifetime.h"
+#include "runtime/cuda/transfer.h"
 #include "serried/serried.h"
 
 namespace serried {

@@ -1,11 +1,11 @@
 // Which jobs move wide elements. The Python tests check what they move.
-#include "ops/places.h"
+#include "ops/take/places.h"
 
 #include <gtest/gtest.h>
 
 #include <array>
 
-#include "core/wide_elements.h"
+#include "ops/take/wide_elements.h"
 
 namespace serried {
 namespace {

@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "cpu/allowed_threads.h"
+#include "runtime/cpu/allowed_threads.h"
 
 namespace serried::cpu {
 namespace {

@@ -1,5 +1,5 @@
 // The scheduler, on every short list of awkward lengths.
-#include "rules/tiles.h"
+#include "rows/tiles.h"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "core/merge_axes.h"
+#include "base/merge_axes.h"
+#include "rows/tuning.h"
 
 namespace serried {
 namespace {

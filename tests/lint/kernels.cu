@@ -90,24 +90,24 @@ MATHS(fmax);
 MATHS(cospi);
 
 #define __shared__  // this file has the dynamic kind, which is extern
-#include "cuda/kernels/warp.cuh"
+#include "runtime/cuda/warp.cuh"
 #undef __shared__
 #define __shared__ static
 // NOLINTEND
 
-#include "cuda/kernels/compress.cuh"
-#include "cuda/kernels/copy.cuh"
-#include "cuda/kernels/expand.cuh"
-#include "cuda/kernels/find_cuts.cuh"
-#include "cuda/kernels/find_levels.cuh"
-#include "cuda/kernels/indices.cuh"
-#include "cuda/kernels/join_offsets.cuh"
-#include "cuda/kernels/places.cuh"
-#include "cuda/kernels/prepare_scan.cuh"
-#include "cuda/kernels/radix_sort.cuh"
-#include "cuda/kernels/reduce.cuh"
-#include "cuda/kernels/scan.cuh"
-#include "cuda/kernels/select_by_blocks.cuh"
-#include "cuda/kernels/select_by_warps.cuh"
-#include "cuda/kernels/softmax.cuh"
-#include "cuda/kernels/update.cuh"
+#include "ops/compress/cuda/compress.cuh"
+#include "ops/copy/cuda/copy.cuh"
+#include "ops/copy/cuda/join_offsets.cuh"
+#include "ops/expand/cuda/expand.cuh"
+#include "ops/offsets/cuda/offsets.cuh"
+#include "ops/reduce/cuda/reduce.cuh"
+#include "ops/scan/cuda/prepare.cuh"
+#include "ops/scan/cuda/scan.cuh"
+#include "ops/scan/cuda/softmax.cuh"
+#include "ops/select/cuda/by_blocks.cuh"
+#include "ops/select/cuda/by_warps.cuh"
+#include "ops/select/cuda/find_levels.cuh"
+#include "ops/select/cuda/radix_sort.cuh"
+#include "ops/take/cuda/places.cuh"
+#include "ops/update/cuda/update.cuh"
+#include "rows/cuda/find_cuts.cuh"

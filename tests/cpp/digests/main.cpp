@@ -6,9 +6,10 @@
 #include <random>
 
 #include "../views.h"
-#include "core/message.h"
-#include "cpu/loops.h"
-#include "cpu/tuning.h"
+#include "base/message.h"
+#include "ops/copy/tuning.h"
+#include "ops/reduce/tuning.h"
+#include "runtime/cpu/vector_units.h"
 #include "serried/serried.h"
 
 namespace serried {

@@ -1,0 +1,178 @@
+// The three ways in which a copy knows its rows. In each, `locate` finds the row at a position of
+// the path, and `row` describes the i-th row between two that were located.
+#pragma once
+
+#include "ops/copy/rules.h"
+
+namespace serried {
+
+/// One or more rows of the same length, from one tensor to another.
+struct Piece {
+  int64_t position;
+  int64_t first_row;
+  Ends start;
+  int64_t length;
+  Route route;  ///< To each element of the one row if `walked`, else to each row.
+  int member;
+  bool walked;
+};
+
+/// Rows that the host knows.
+struct PieceList {
+  TableArray<Piece> pieces;
+  int64_t count;
+
+  template <class Probe>
+  [[nodiscard]] RowCursor locate(const CopyView& view, int64_t position, Probe probe) const {
+    const Piece* all = pieces.in(view.table);
+    const int64_t at =
+        last_started(count, position, probe, [&](int64_t i) { return all[i].position; });
+    const Piece& piece = all[at];
+    if (piece.walked || piece.route.count == 0) return {piece.first_row, at};
+    const int64_t span = piece.length + view.tiling.row_weight;
+    return {piece.first_row + (position - piece.position) / span, at};
+  }
+
+  [[nodiscard]] CopyRow row(const CopyView& view, RowCursor first, RowCursor last, int i) const {
+    // Each piece has a row at least, so there is nothing to search where each has just one.
+    const int64_t row = first.row + i;
+    const int64_t low = greater(first.piece, last.piece - (last.row - row));
+    const int64_t high = lesser(last.piece, first.piece + i);
+    const Piece* candidates = pieces.in(view.table) + low;
+    const Piece piece = candidates[last_started(
+        high - low + 1, row, SerialProbe{}, [&](int64_t j) { return candidates[j].first_row; })];
+
+    const int64_t index = row - piece.first_row;
+    const Route to_row = piece.walked ? Route{} : piece.route;
+    return {piece.position + index * (piece.length + view.tiling.row_weight),
+            view.origin + piece.start + to_row.offset(view.table, index),
+            piece.length,
+            piece.length,
+            piece.walked ? piece.route : Route{},
+            piece.member};
+  }
+};
+
+/// A Ragged or a Padded.
+struct RowStorage {
+  Rows rows;
+  int64_t address;
+  int64_t row_step;    ///< 0 for a Ragged.
+  int64_t start_step;  ///< For each place before a row's start; 0 for a Padded.
+
+  [[nodiscard]] int64_t row_address(int64_t row, int64_t start) const {
+    return address + row * row_step + start * start_step;
+  }
+};
+
+/// Row i of one Ragged or Padded goes to row i of another. The path follows the destination, and
+/// starts with one more row for what lies before its first.
+struct Repacking {
+  RowStorage from;
+  RowStorage to;
+  int64_t features;
+  Route route;
+  bool fills;        ///< The places outside the rows are filled too.
+  IndexArray picks;  ///< If it has data, row i comes from row picks[i].
+
+  [[nodiscard]] int64_t path_length(Tiling tiling) const {
+    return tiling.position(to.rows.count + 1, to.rows.values * features);
+  }
+
+  template <class Probe>
+  [[nodiscard]] RowCursor locate(const CopyView& view, int64_t position, Probe probe) const {
+    const auto start = [&](int64_t row) {
+      return view.tiling.position(row, to.rows.start(row - 1) * features);
+    };
+    return {last_started(to.rows.count + 1, position, probe, start), 0};
+  }
+
+  [[nodiscard]] CopyRow row(const CopyView& view, RowCursor first, RowCursor /*last*/,
+                            int i) const {
+    const int64_t row = first.row + i - 1;
+    const int64_t picked = row >= 0 && picks.data != nullptr ? picks[row] : row;
+    const Extent source = from.rows.picked(picked);
+    const Extent target = row < 0 ? Extent{} : to.rows.extent(row);
+    const int64_t end = row + 1 < to.rows.count ? to.rows.start(row + 1) : to.rows.values;
+    const int64_t length = lesser(source.length, target.length);
+    const int64_t room = fills ? greater(end - target.start, length) : length;
+    const int64_t member = greater(row, 0L);
+    return {view.tiling.position(row + 1, target.start * features),
+            {from.row_address(source.length > 0 ? picked : 0, source.start),
+             to.row_address(member, target.start)},
+            length * features,
+            room * features,
+            route,
+            member};
+  }
+};
+
+struct JoinInput {
+  RowStorage storage;
+  int64_t first_row;  ///< In the result, where rows are appended.
+  Route route;
+  DType dtype;
+};
+
+/// Several Ragged inputs take turns: segment s is row s / count of input s % count. Where rows are
+/// appended, all that an input holds is one segment.
+struct RowJoin {
+  TableArray<JoinInput> inputs;
+  int64_t count;
+  bool appends;
+  DType dtype;  ///< Inputs of another dtype are left to another step.
+  int64_t features;
+  RowStorage to;
+  Rows segments;  ///< Where each goes.
+
+  /// The back end lends memory for `segments.count + 1` numbers. It writes each segment's length
+  /// to segment_lengths(), and then their running sum to `segments.offsets`.
+  void keep_starts_in(int64_t* memory) { segments.offsets = IndexArray::of(memory); }
+  [[nodiscard]] IndexArray segment_lengths() const {
+    return {segments.offsets.address(1), sizeof(int64_t), true};
+  }
+
+  [[nodiscard]] int64_t path_length(Tiling tiling) const {
+    return tiling.position(segments.count, segments.values * features);
+  }
+
+  [[nodiscard]] Extent source(const void* table, int64_t segment) const {
+    const Rows& rows = inputs.in(table)[segment % count].storage.rows;
+    return (appends ? as_one_row(rows) : rows).extent(segment / count);
+  }
+
+  /// Entry `row` of the result's offsets.
+  [[nodiscard]] int64_t result_offset(const void* table, int64_t row) const {
+    if (!appends) return segments.start(row * count);
+    const JoinInput* all = inputs.in(table);
+    const int64_t at =
+        last_started(count, row, SerialProbe{}, [&](int64_t i) { return all[i].first_row; });
+    const Rows& rows = all[at].storage.rows;
+    return segments.start(at) + rows.start(row - all[at].first_row) - rows.start(0);
+  }
+
+  template <class Probe>
+  [[nodiscard]] RowCursor locate(const CopyView& view, int64_t position, Probe probe) const {
+    const auto start = [&](int64_t segment) {
+      return view.tiling.position(segment, segments.start(segment) * features);
+    };
+    return {last_started(segments.count, position, probe, start), 0};
+  }
+
+  [[nodiscard]] CopyRow row(const CopyView& view, RowCursor first, RowCursor /*last*/,
+                            int i) const {
+    const int64_t segment = first.row + i;
+    const JoinInput& input = inputs.in(view.table)[segment % count];
+    const Extent from = source(view.table, segment);
+    const Extent target = segments.extent(segment);
+    const int64_t length = input.dtype == dtype ? lesser(from.length, target.length) * features : 0;
+    return {view.tiling.position(segment, target.start * features),
+            {input.storage.row_address(0, from.start), to.row_address(0, target.start)},
+            length,
+            length,
+            input.route,
+            0};
+  }
+};
+
+}  // namespace serried

@@ -1,0 +1,170 @@
+#include "ops/copy/planner.h"
+
+#include <cstdlib>
+
+#include "base/dims.h"
+#include "base/merge_axes.h"
+
+namespace serried {
+namespace {
+
+Panel new_panel(bool joins, int64_t rows, Ends row_step, int member) {
+  Panel panel{};
+  panel.rows = rows;
+  panel.row_step = joins ? row_step.to : row_step.from;
+  panel.member = member;
+  panel.joins = joins;
+  return panel;
+}
+
+}  // namespace
+
+int CopyPlanner::Draft::whole_bytes(bool joins) const {
+  return info(joins ? step.to : step.from).bytes;
+}
+
+void CopyPlanner::Draft::add_piece(Piece piece, int64_t row_count) {
+  piece.position = step.path_length;
+  piece.first_row = rows;
+  pieces.push_back(piece);
+  rows += row_count;
+  step.path_length += step.tiling.position(row_count, row_count * piece.length);
+}
+
+/// To the last panel: beside its last strip's columns if it lies there, else in a new strip.
+void CopyPlanner::Draft::add_part(Ends start, int width, int most_columns) {
+  Panel& panel = panels.back();
+  const int64_t whole = panel.joins ? start.to : start.from;
+  const auto continues = [&](const Strip& strip) {
+    return strip.columns + width <= most_columns &&
+           whole == strip.address + strip.columns * whole_bytes(panel.joins);
+  };
+  if (panel.strips.value == 0) panel.first_strip = static_cast<int>(strips.size());
+  if (panel.strips.value == 0 || !continues(strips.back())) {
+    strips.push_back({whole, static_cast<int>(columns.size()), 0});
+    ++panel.strips.value;
+  }
+  Strip& strip = strips.back();
+  columns.insert(columns.end(), width,
+                 {panel.joins ? start.from : start.to, SmallDivisor::of(width),
+                  static_cast<uint16_t>(width), static_cast<uint16_t>(strip.columns)});
+  strip.columns += width;
+}
+
+/// Gives each panel the highest bands that its widest strip has room for.
+void CopyPlanner::Draft::cut_into_bands(const CopyTuning& tuning) {
+  for (std::size_t i = 0; i < panels.size(); ++i) {
+    Panel& panel = panels[i];
+    const auto own = std::span(strips).subspan(panel.first_strip, panel.strips.value);
+    const int widest = std::ranges::max(own, {}, &Strip::columns).columns;
+    const PanelStaging staging(widest * whole_bytes(panel.joins), panel.row_step,
+                               part_bytes(panel.joins));
+    while ((int64_t{1} << panel.band_shift) < panel.rows &&
+           staging.bytes(2 << panel.band_shift) <= tuning.panel_bytes) {
+      ++panel.band_shift;
+    }
+    panel.bands = make_divisor(ceil_div(panel.rows, int64_t{1} << panel.band_shift));
+    panel.strips = make_divisor(panel.strips.value);
+    panel.first_tile = step.panels.tiles;
+    step.panels.tiles += matrices[i] * panel.bands.value * panel.strips.value;
+    (panel.joins ? step.has_joins : step.has_splits) = true;
+  }
+}
+
+CopyPlanner::Draft& CopyPlanner::draft_for(DType from, DType to) {
+  for (Draft& draft : drafts_) {
+    if (draft.step.from == from && draft.step.to == to) return draft;
+  }
+  drafts_.push_back({{from, to, PieceList{}, copy_tiling(tuning_, from, to)}});
+  if (drafts_.size() == 1) drafts_[0].pieces.reserve(expected_pairs_);
+  return drafts_.back();
+}
+
+/// A few columns, contiguous on one side and amid other columns on the other.
+bool CopyPlanner::add_as_part(Draft& draft, const CopyAxes& axes, Ends start, int member) const {
+  const int row_axis = axes.count() - 1;
+  if (row_axis > 1 || (row_axis == 1 && !axes.runs_adjacent())) return false;
+  const int64_t width = row_axis == 1 ? axes.size(0) : 1;
+  const Ends step = axes.step(row_axis);
+  const bool joins = step.from == width * draft.part_bytes(true);
+  if (!joins && step.to != width * draft.part_bytes(false)) return false;
+  if (width > kWidestPart || axes.size(row_axis) < kLeastPanelRows) return false;
+
+  const Panel panel = new_panel(joins, axes.size(row_axis), step, member);
+  const auto key = [](const Panel& of) {
+    return std::tuple(of.joins, of.rows, of.row_step, of.member, of.route.count);
+  };
+  if (draft.panels.empty() || key(draft.panels.back()) != key(panel)) {
+    draft.panels.push_back(panel);
+    draft.matrices.push_back(1);
+  }
+  draft.add_part(start, static_cast<int>(width), tuning_.strip_columns);
+  return true;
+}
+
+/// The source is contiguous along one axis and the destination along another. The shorter of the
+/// two gives the columns.
+bool CopyPlanner::add_as_transpose(Draft& draft, CopyAxes axes, Ends start, int member) {
+  int source_axis = 1;
+  while (source_axis < axes.count() && axes.step(source_axis).from != info(draft.step.from).bytes)
+    ++source_axis;
+  if (source_axis == axes.count() || axes.step(0).to != info(draft.step.to).bytes) return false;
+  const bool joins = axes.size(0) <= axes.size(source_axis);
+  const int row_axis = joins ? source_axis : 0;
+  const int64_t columns = axes.size(source_axis - row_axis);
+  const Ends column_step = axes.step(source_axis - row_axis);
+  if (columns * axes.size(row_axis) < kLeastTransposed) return false;
+
+  Panel panel = new_panel(joins, axes.size(row_axis), axes.step(row_axis), member);
+  axes.remove(source_axis);
+  axes.remove(0);
+  panel.route = axes.append_to(axes_);
+  draft.panels.push_back(panel);
+  int64_t& matrices = draft.matrices.emplace_back(1);
+  for (int axis = 0; axis < axes.count(); ++axis) matrices *= axes.size(axis);
+  for (int64_t column = 0; column < columns; ++column)
+    draft.add_part(start + column_step * column, 1, tuning_.transposed_columns);
+  return true;
+}
+
+void CopyPlanner::add(const Tensor& from, const Tensor& to, int64_t member) {
+  Piece piece{};
+  piece.length = to.size();
+  if (piece.length == 0) return;
+  piece.start = {address_of(from.data) - origin_.from, address_of(to.data) - origin_.to};
+  piece.member = static_cast<int>(member);
+  Draft& draft = draft_for(from.dtype, to.dtype);
+  if (from.is_contiguous() && to.is_contiguous()) return draft.add_piece(piece, 1);
+
+  CopyAxes axes(from, to, by_falling_stride(to.strides));
+  if (axes.count() == 1 && axes.runs_adjacent()) return draft.add_piece(piece, 1);
+  if (add_as_part(draft, axes, piece.start, piece.member)) return;
+  if (axes.runs_adjacent() && axes.size(0) >= kLeastRowLength) {
+    const int64_t rows = piece.length / axes.size(0);
+    piece.length = axes.size(0);
+    axes.remove(0);
+    piece.route = axes.append_to(axes_);
+    return draft.add_piece(piece, rows);
+  }
+  if (add_as_transpose(draft, axes, piece.start, piece.member)) return;
+  piece.walked = true;
+  piece.route = axes.append_to(axes_);
+  draft.add_piece(piece, 1);
+}
+
+std::shared_ptr<const CopyPlan> CopyPlanner::finish() {
+  auto plan = std::make_shared<CopyPlan>();
+  plan->table.append(axes_);
+  for (Draft& draft : drafts_) {
+    draft.cut_into_bands(tuning_);
+    CopyStep& step = plan->steps.emplace_back(draft.step);
+    step.layout = PieceList{plan->table.append(draft.pieces), std::ssize(draft.pieces)};
+    step.panels.panels = plan->table.append(draft.panels);
+    step.panels.strips = plan->table.append(draft.strips);
+    step.panels.columns = plan->table.append(draft.columns);
+    step.panels.count = std::ssize(draft.panels);
+  }
+  return plan;
+}
+
+}  // namespace serried

@@ -1,0 +1,240 @@
+#include "ops/reduce/cpu/reduce.h"
+
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+#include "ops/reduce/cpu/reader.h"
+#include "ops/reduce/cpu/reducer.h"
+#include "ops/reduce/tuning.h"
+#include "rows/cpu/spans.h"
+#include "rows/cpu/zeroed.h"
+#include "runtime/cpu/buffer.h"
+
+namespace serried::cpu {
+namespace {
+
+thread_local Buffer value_buffer;
+thread_local Buffer state_buffer;
+
+/// One reducer's share of a call.
+struct Pass {
+  ErasedReducer reducer;
+  Reader reader;
+  Zeroed<std::byte> chunk_states;  ///< [slot][feature]
+};
+
+/// Neighbouring features that one task takes.
+struct Panel {
+  int64_t first;
+  int width;
+};
+
+/// Fills in rows `first` on of the tile, and says whether some may have several chunks.
+bool place_rows(const Rows& rows, const Tile& tile, int first, RowBatch& batch) {
+  const int count = lesser(tile.rows - first, kRowsPerBatch);
+  const int inner = lesser(count, tile.rows - first - 1);
+  batch.first_row = tile.first_row + first;
+  batch.count = count;
+  int longest = 0;
+  const auto add = [&](int i, Place place) {
+    batch.begins[i] = place.begin;
+    batch.lengths[i] = place.length > kChunk ? 0 : place.length;
+    longest = greater(longest, place.length);
+  };
+  InnerRows(rows, tile).visit([&](auto place_of) {
+    for (int i = 0; i < inner; ++i) add(i, place_of(first + i));
+  });
+  if (inner < count) {
+    const Extent last = rows.extent(batch.first_row + inner);
+    add(inner, last.length > kChunk ? Place{0, kChunk + 1} : tile.place(last));
+  }
+  for (int i = count; i % kLanes != 0; ++i) add(i, {0, 0});
+  return longest > kChunk;
+}
+
+bool streams(const ReduceProblem& problem) {
+  const Source& source = problem.source;
+  return problem.packed && source.features == 1 && source.walk.strides.along[0] == 1 &&
+         problem.reducers.size() == 1 && problem.reducers[0].work == source.dtype &&
+         occupied_tiles(source.rows, kStreamingTiling).length >= kLeastStreamingTiles;
+}
+
+class Reduction {
+ public:
+  explicit Reduction(const ReduceProblem& problem)
+      : source_(problem.source), packed_(problem.packed), tiling_(kTiling) {
+    if (across()) {
+      tiling_ = {
+          kPanelTileValues / static_cast<int>(lesser<int64_t>(source_.features, kPanelFeatures)),
+          1};
+    } else if (streams(problem)) {
+      tiling_ = kStreamingTiling;
+    }
+    const int64_t states =
+        source_.longest > kChunk ? slot_count(source_.rows) * source_.features : 0;
+    passes_.reserve(problem.reducers.size());
+    for (std::size_t i = 0; i < problem.reducers.size(); ++i) {
+      const ErasedReducer reducer(problem, i);
+      passes_.push_back({reducer, Reader(source_, reducer.work()),
+                         zeroed<std::byte>(states * reducer.state_bytes(), source_.rows)});
+    }
+  }
+
+  void run(int threads) {
+    const Extent tiles = occupied_tiles(source_.rows, tiling_);
+    for_each_panel(tiles.length, threads, [&](int64_t index, Panel panel) {
+      const Tile tile = find_tile(source_.rows, tiling_, tiles.start + index);
+      // Reducers take turns while the tile is in cache.
+      for (Pass& pass : passes_) {
+        if (across()) {
+          reduce_across(pass, tile, panel);
+        } else {
+          for (int feature = 0; feature < panel.width; ++feature) reduce_along(pass, tile, feature);
+        }
+      }
+    });
+    // Waking threads for a few states would cost more than it saves.
+    const bool few = occupied(source_.rows).length * source_.features / kChunk < kTiling.size;
+    for_each_panel(ceil_div(std::ssize(long_rows_), kLongRowsPerTask), few ? 1 : threads,
+                   [&](int64_t index, Panel panel) {
+                     const int64_t end =
+                         lesser((index + 1) * kLongRowsPerTask, std::ssize(long_rows_));
+                     for (int64_t i = index * kLongRowsPerTask; i < end; ++i) {
+                       for (Pass& pass : passes_)
+                         finish_long_row(pass, long_rows_[i].first, long_rows_[i].second, panel);
+                     }
+                   });
+  }
+
+ private:
+  [[nodiscard]] bool across() const { return source_.features >= kLeastPanelFeatures; }
+
+  template <class Task>
+  void for_each_panel(int64_t count, int threads, Task task) const {
+    const int64_t panels = ceil_div(source_.features, int64_t{kPanelFeatures});
+    parallel_for(count * panels, threads, [&](int64_t job) {
+      const int64_t first = job % panels * kPanelFeatures;
+      task(job / panels, Panel{first, static_cast<int>(lesser<int64_t>(source_.features - first,
+                                                                       kPanelFeatures))});
+    });
+  }
+
+  /// Calls `on_rows(batch)` for the tile's rows, and `on_chunk(row, extent, index, length)` for its
+  /// chunks of rows that have several. In a batch such a row is empty: finishing overwrites it.
+  template <class OnRows, class OnChunk>
+  void for_each_piece(const Tile& tile, OnRows on_rows, OnChunk on_chunk) const {
+    const auto visit_chunks = [&](int64_t row) {
+      const Extent extent = source_.rows.extent(row);
+      if (extent.length <= kChunk) return;
+      tile.for_each_chunk(extent,
+                          [&](int64_t index, int length) { on_chunk(row, extent, index, length); });
+    };
+    if (tile.first_row > 0) visit_chunks(tile.first_row - 1);
+    RowBatch batch;  // NOLINT(*-member-init)
+    for (int done = 0; done < tile.rows; done += kRowsPerBatch) {
+      const bool any_long = place_rows(source_.rows, tile, done, batch);
+      on_rows(batch);
+      for (int i = 0; any_long && i < batch.count; ++i) {
+        if (batch.lengths[i] == 0) visit_chunks(batch.first_row + i);
+      }
+    }
+  }
+
+  std::byte* slot(Pass& pass, Extent row, int64_t chunk, int64_t feature) const {
+    const int64_t state = (first_slot(row) + chunk) * source_.features + feature;
+    return pass.chunk_states.get() + state * pass.reducer.state_bytes();
+  }
+
+  /// The slot for a chunk's result. Each long row is noted once, for finishing.
+  std::byte* claim_slot(Pass& pass, int64_t row, Extent extent, int64_t index, int64_t feature) {
+    if (index == 0 && feature == 0 && &pass == passes_.data()) {
+      const std::scoped_lock lock(long_rows_mutex_);
+      long_rows_.emplace_back(row, extent);
+    }
+    return slot(pass, extent, index / kChunk, feature);
+  }
+
+  /// One feature, with the loops running along rows.
+  void reduce_along(Pass& pass, const Tile& tile, int64_t feature) {
+    const Reader& reader = pass.reader;
+    std::byte* buffer = value_buffer.reserve((tile.values + kLanes) * reader.work_bytes());
+    std::byte* states = state_buffer.reserve(kRowsPerBatch * pass.reducer.state_bytes());
+    // Packed rows are read in one go, and others are laid out in the buffer as if they were packed.
+    const std::byte* values =
+        packed_ ? reader.packed(tile.first_value, tile.values, feature, buffer) : buffer;
+    for_each_piece(
+        tile,
+        [&](const RowBatch& rows) {
+          for (int i = 0; !packed_ && i < rows.count; ++i) {
+            reader.gather(rows.first_row + i, rows.lengths[i], feature,
+                          buffer + rows.begins[i] * reader.work_bytes());
+          }
+          pass.reducer.fold_rows(values, rows, states);
+          pass.reducer.store_rows(rows, feature, states);
+        },
+        [&](int64_t row, Extent extent, int64_t index, int length) {
+          const int64_t at = (extent.start + index - tile.first_value) * reader.work_bytes();
+          const std::byte* chunk =
+              packed_ ? values + at : reader.chunk(row, index, length, feature, buffer);
+          pass.reducer.fold_chunk(chunk, length, index,
+                                  claim_slot(pass, row, extent, index, feature));
+        });
+  }
+
+  /// A panel, with the loops running across its features.
+  void reduce_across(Pass& pass, const Tile& tile, Panel panel) {
+    const std::size_t bytes = panel.width * pass.reducer.state_bytes();
+    std::byte* buffer = value_buffer.reserve(panel.width * pass.reader.work_bytes());
+    std::byte* lanes = state_buffer.reserve(kLanes * bytes);
+    const auto fold = [&](int64_t row, int64_t start, int64_t index, int length) {
+      pass.reducer.fold_vectors(length, index, panel.width, lanes, [&](int i) {
+        return pass.reader.across(row, start, index + i, panel.width, panel.first, buffer);
+      });
+    };
+    for_each_piece(
+        tile,
+        [&](const RowBatch& rows) {
+          for (int i = 0; i < rows.count; ++i) {
+            fold(rows.first_row + i, tile.first_value + rows.begins[i], 0, rows.lengths[i]);
+            pass.reducer.store_features(rows.first_row + i, rows.lengths[i], panel.first,
+                                        panel.width, lanes);
+          }
+        },
+        [&](int64_t row, Extent extent, int64_t index, int length) {
+          fold(row, extent.start, index, length);
+          std::memcpy(claim_slot(pass, row, extent, index, panel.first), lanes, bytes);
+        });
+  }
+
+  /// Reduces a row's chunk results in rounds. Each round overwrites the front of the one before.
+  void finish_long_row(Pass& pass, int64_t row, Extent extent, Panel panel) const {
+    const std::size_t bytes = panel.width * pass.reducer.state_bytes();
+    const std::size_t pitch = source_.features * pass.reducer.state_bytes();
+    std::byte* lanes = state_buffer.reserve(kLanes * bytes);
+    for (int64_t count = chunk_count(extent.length); count > 1; count = chunk_count(count)) {
+      for (int64_t first = 0; first < count; first += kChunk) {
+        const auto length = static_cast<int>(lesser<int64_t>(count - first, kChunk));
+        pass.reducer.fold_states(slot(pass, extent, first, panel.first), pitch, length, panel.width,
+                                 lanes);
+        std::memcpy(slot(pass, extent, first / kChunk, panel.first), lanes, bytes);
+      }
+    }
+    pass.reducer.store_features(row, extent.length, panel.first, panel.width, lanes);
+  }
+
+  const Source& source_;
+  bool packed_;
+  Tiling tiling_;
+  std::vector<Pass> passes_;
+  std::mutex long_rows_mutex_;
+  std::vector<std::pair<int64_t, Extent>> long_rows_;
+};
+
+}  // namespace
+
+void reduce(const ReduceProblem& problem, const Context& context) {
+  Reduction(problem).run(context.threads);
+}
+
+}  // namespace serried::cpu

@@ -1,0 +1,94 @@
+// The order of a reduction (scalar/order.h), spread over threads. `fold` has an identity, a step
+// and a combine; `read(i)` gives item i, which is number `first_index + i` of its row.
+#pragma once
+
+#include "runtime/cuda/warp.cuh"
+#include "scalar/order.h"
+
+namespace serried::cuda {
+
+/// Loads those of items `from`, `from + kStride`, ... for whose number `exists` holds, all at once.
+/// Then hands them to `use(number, item, i)`.
+template <int kLoads, int kStride, class Read, class Exists, class Use>
+void load_then_use(Read read, int from, Exists exists, Use use) {
+  decltype(read(0)) items[kLoads];
+#pragma unroll
+  for (int n = 0; n < kLoads; ++n) {
+    if (exists(n)) items[n] = read(from + n * kStride);
+  }
+#pragma unroll
+  for (int n = 0; n < kLoads; ++n) {
+    if (exists(n)) use(n, items[n], from + n * kStride);
+  }
+}
+
+/// Left to right, by one thread. A delayed thread first idles for `delay` places.
+template <int kLoads, bool kDelayed = false, class Fold, class Read>
+typename Fold::State fold_serial(const Fold& fold, Read read, int length, int64_t first_index,
+                                 int delay = 0) {
+  typename Fold::State state = fold.identity();
+#pragma unroll 1
+  for (int from = -delay; from < length; from += kLoads) {
+    const auto exists = [from, left = length - from](int n) {
+      return (n == 0 || n < left) && (!kDelayed || from >= -n);
+    };
+    load_then_use<kLoads, 1>(read, from, exists, [&](int, const auto& item, int i) {
+      state = fold.step(state, item, first_index + i);
+    });
+  }
+  return state;
+}
+
+template <int kCount, class Fold>
+typename Fold::State halve_own(const Fold& fold, typename Fold::State* lanes) {
+  if constexpr (kCount == 1) {
+    return lanes[0];
+  } else {
+#pragma unroll
+    for (int n = 0; n < kCount / 2; ++n) lanes[n] = fold.combine(lanes[n], lanes[n + kCount / 2]);
+    return halve_own<kCount / 2>(fold, lanes);
+  }
+}
+
+/// Thread `member` of `kTeam` runs the lanes `member`, `member + kTeam`, ..., and the levels of the
+/// tree that join them. halve() does the other levels.
+template <int kTeam, int kLeastLoads, class Fold, class Read>
+typename Fold::State fold_lanes(const Fold& fold, Read read, int length, int64_t first_index,
+                                int member) {
+  constexpr int kOwn = kLanes / kTeam;
+  constexpr int kLoads = greater(kLeastLoads, kOwn);
+  typename Fold::State lanes[kOwn];
+#pragma unroll
+  for (auto& lane : lanes) lane = fold.identity();
+
+  const auto step = [&](int n, const auto& item, int i) {
+    lanes[n % kOwn] = fold.step(lanes[n % kOwn], item, first_index + i);
+  };
+  int from = member;
+  if constexpr (sizeof(decltype(read(0))) <= 8) {  // larger items leave time for the checks
+#pragma unroll 1
+    for (; from - member + kLoads * kTeam <= length; from += kLoads * kTeam) {
+      load_then_use<kLoads, kTeam>(read, from, [](int) { return true; }, step);
+    }
+  }
+#pragma unroll 1
+  for (; from < length; from += kLoads * kTeam) {
+    load_then_use<kLoads, kTeam>(
+        read, from, [left = length - from](int n) { return n == 0 || n * kTeam < left; }, step);
+  }
+
+  return halve_own<kOwn>(fold, lanes);
+}
+
+/// The halving tree over `kTeam` threads that sit `kSpacing` apart. The first gets the result. The
+/// whole warp must call.
+template <int kTeam, int kSpacing = 1, class Fold>
+typename Fold::State halve(const Fold& fold, typename Fold::State state) {
+#pragma unroll
+  for (int half = kTeam / 2; half > 0; half /= 2) {
+    state = fold.combine(state, shuffle_down(state, half * kSpacing));
+  }
+  return state;
+}
+
+}  // namespace serried::cuda

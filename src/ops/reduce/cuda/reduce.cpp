@@ -1,0 +1,192 @@
+#include "ops/reduce/cuda/reduce.h"
+
+#include <bit>
+
+#include "base/merge_axes.h"
+#include "ops/reduce/cuda/arguments.h"
+#include "ops/reduce/tuning.h"
+#include "rows/cuda/cuts.h"
+#include "rows/cuda/device_table.h"
+#include "runtime/cuda/launch.h"
+#include "runtime/cuda/scratch.h"
+
+namespace serried::cuda {
+namespace {
+
+/// Which loader reads a tile.
+struct TileShape {
+  bool staged;
+  Access access;
+  uint8_t across;  ///< Threads side by side.
+  uint8_t each;    ///< Features for each thread.
+
+  [[nodiscard]] int panel_width() const { return across * each; }
+};
+
+/// At least the size of the pass's state, however its parts are padded.
+std::size_t state_bytes(std::span<const ReducerChoice> reducers) {
+  std::size_t bytes = 0;
+  for (const ReducerChoice choice : reducers) {
+    visit_reducer(choice, [&](auto reducer) {
+      const std::size_t own = sizeof reducer.identity();
+      bytes += reducers.size() == 1 ? own : ceil_div(own, sizeof(int64_t)) * sizeof(int64_t);
+    });
+  }
+  return bytes;
+}
+
+/// Whether every run of `each` features is one aligned vector.
+bool loads_as_vectors(const Source& source, int each) {
+  const auto aligned = [&](int64_t stride) { return stride % each == 0; };
+  return source.feature_axes.count == 1 && source.feature_strides.along[0] == 1 &&
+         aligned(source.features) && aligned(source.walk.strides.along[0]) &&
+         (source.rows.count == 1 ||
+          std::ranges::all_of(std::span(source.row_strides.along, source.row_axes.count),
+                              aligned)) &&
+         address(source.data) % (int64_t{each} * info(source.dtype).bytes) == 0;
+}
+
+TileShape choose_shape(const ReduceProblem& problem) {
+  const Source& source = problem.source;
+  const bool walked = source.walk.axes.count > 1 || source.row_walks != nullptr;
+  if (source.features == 1) {
+    const bool adjacent = !walked && source.walk.strides.along[0] == 1;
+    return {adjacent && problem.packed,
+            adjacent ? Access::adjacent
+            : walked ? Access::walked
+                     : Access::strided,
+            1, 1};
+  }
+  const auto features = static_cast<std::size_t>(source.features);
+  const std::size_t fitting = std::min<std::size_t>(
+      kVectorBytes / info(source.dtype).bytes, kPanelStateBytes / state_bytes(problem.reducers));
+  const std::size_t each = std::bit_floor(std::clamp<std::size_t>(fitting, 1, features));
+  const std::size_t across =
+      std::min<std::size_t>(std::bit_ceil(ceil_div(features, each)), kMaxPanelThreads);
+  const bool vectors = loads_as_vectors(source, static_cast<int>(each));
+  return {false,
+          walked    ? Access::walked
+          : vectors ? Access::vectors
+                    : Access::strided,
+          static_cast<uint8_t>(across), static_cast<uint8_t>(each)};
+}
+
+/// Sets the tiling, and how many panels a block takes.
+void divide_work(ReduceArguments& arguments, TileShape shape) {
+  const Source& source = arguments.source;
+  const int element_bytes = info(source.dtype).bytes;
+  arguments.blocks_per_tile = 1;
+  if (shape.staged) {
+    arguments.tiling = staged_tiling(element_bytes);
+    return;
+  }
+  const int panel_bytes = shape.panel_width() * element_bytes;
+  const int size = std::min(kDirectTileBytes / panel_bytes, kMaxTileSize);
+  arguments.tiling = {size, std::max(size / kDirectTileRows, 1)};
+
+  // A path shorter than a tile leaves room for more panels. Where a warp takes a row, each gets
+  // one.
+  const int64_t panels = ceil_div(source.features, int64_t{shape.panel_width()});
+  const int64_t path = arguments.tiling.path_length(source.rows);
+  const int64_t room = std::max<int64_t>(
+      size / path, source.longest <= kMediumRow && path <= size ? kBlockThreads / kWarp : 1);
+  arguments.panel_shift = static_cast<int>(std::bit_width(
+                              static_cast<uint64_t>(std::clamp<int64_t>(room, 1, panels)))) -
+                          1;
+  arguments.blocks_per_tile =
+      static_cast<uint32_t>(ceil_div(panels, int64_t{1} << arguments.panel_shift));
+}
+
+bool all_plain(const ReduceProblem& problem) {
+  for (std::size_t i = 0; i < problem.targets.size(); ++i) {
+    if (!problem.is_plain(i)) return false;
+  }
+  return true;
+}
+
+bool has_short_indices(const Source& source) { return source.longest <= kHighest<int32_t>; }
+
+template <class Reducer>
+Reducer with_short_indices(Reducer);
+template <class T>
+ArgExtreme<T, false, int32_t> with_short_indices(ArgMin<T>);
+template <class T>
+ArgExtreme<T, true, int32_t> with_short_indices(ArgMax<T>);
+
+Program make_program(const ReduceProblem& problem, TileShape shape) {
+  const std::string element = element_name(problem.source.dtype);
+  const std::string loader =
+      shape.staged
+          ? message("serried::cuda::StagedLoader<", element, ">")
+          : message("serried::cuda::DirectLoader<", element, ", serried::cuda::Access{",
+                    static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ">");
+  std::string pass = "serried::cuda::Pass<";
+  for (const ReducerChoice choice : problem.reducers) {
+    visit_reducer(choice, [&](auto reducer) {
+      pass += has_short_indices(problem.source) ? type_name<decltype(with_short_indices(reducer))>()
+                                                : type_name<decltype(reducer)>();
+      pass += ',';
+    });
+  }
+  pass.back() = '>';
+  pass += all_plain(problem) ? ", true" : ", false";
+  return {"ops/reduce/cuda/reduce.cuh",
+          {message("serried::cuda::reduce_tiles<", loader, ", ", pass, ">"),
+           message("serried::cuda::reduce_finish<", element, ", ", pass, ">")}};
+}
+
+std::string program_key(const ReduceProblem& problem, TileShape shape) {
+  std::string key{'r', static_cast<char>(problem.source.dtype),
+                  static_cast<char>(all_plain(problem)),
+                  static_cast<char>(has_short_indices(problem.source))};
+  key.append(reinterpret_cast<const char*>(&shape), sizeof shape);
+  return key.append(reinterpret_cast<const char*>(problem.reducers.data()),
+                    problem.reducers.size_bytes());
+}
+
+}  // namespace
+
+Program reduce_program(const ReduceProblem& problem) {
+  return make_program(problem, choose_shape(problem));
+}
+
+void reduce(const ReduceProblem& problem, const Context& context) {
+  const Source& source = problem.source;
+  const Stream stream(context);
+  const TileShape shape = choose_shape(problem);
+  const auto& kernels = load_kernels(stream, program_key(problem, shape),
+                                     [&] { return make_program(problem, shape); });
+
+  ReduceArguments arguments{};
+  const DeviceTable table(stream, problem.table);
+  arguments.source = table.relocate(source);
+  divide_work(arguments, shape);
+  const int64_t tiles = arguments.tiling.tile_count(source.rows);
+  const int64_t blocks = tiles * arguments.blocks_per_tile;
+
+  Handover& handover = arguments.handover;
+  const Scratch scratch(stream, [&](Carver& carver) {
+    arguments.cuts = carve_cuts(carver, stream, source.rows, arguments.tiling, blocks);
+    if (source.longest <= kChunk) return;
+    const std::size_t each_state = state_bytes(problem.reducers);
+    if (tiles == 1 && source.features == 1 && each_state <= kSingleTileStateBytes) return;
+    handover.slots = slot_count(source.rows);
+    handover.window_size = std::min(arguments.tiling.size, kChunk);
+    handover.windows_per_tile = arguments.tiling.size / handover.window_size;
+    handover.windows = tiles * handover.windows_per_tile;
+    handover.by_windows = make_divisor(handover.windows);
+    const int64_t states = handover.slots * source.features;
+    handover.states = carver.take<std::byte>(states * each_state);
+    handover.announced_rows = carver.take<int64_t>(handover.windows);
+    handover.groups_done = carver.take<uint32_t>(chunk_count(states));
+  });
+
+  const std::initializer_list<const void*> pointers{&arguments, problem.targets.data()};
+  find_cuts(stream, arguments.source.rows, arguments.tiling, arguments.cuts);
+  launch(stream, kernels[0], blocks, pointers);
+  launch(stream, kernels[1], ceil_div(handover.windows * source.features, int64_t{kBlockThreads}),
+         pointers);
+  table.keep();
+}
+
+}  // namespace serried::cuda

@@ -1,0 +1,38 @@
+// A checked reduction, as both back ends take it.
+#pragma once
+
+#include <span>
+
+#include "base/table.h"
+#include "ops/reduce/reducer_choice.h"
+#include "rows/result.h"
+
+namespace serried {
+
+struct ReduceProblem {
+  Source source;
+  /// Rows follow each other in memory with one stride, so that a tile is one run of values.
+  bool packed;
+  const Table* table;  ///< Holds the source's offsets and tables, if they are serried's own.
+  std::span<const ReducerChoice> reducers;
+  std::span<const Target> targets;  ///< One for each reducer.
+
+  /// Whether target `i` is plain, as store_result() defines it.
+  [[nodiscard]] bool is_plain(std::size_t i) const {
+    const Target& target = targets[i];
+    if (target.replaces_empty || source.result_rows != nullptr || source.row_axes.count > 1 ||
+        source.feature_axes.count > 1)
+      return false;
+    bool usual = false;
+    visit_reducer(reducers[i], [&]<class Reducer>(Reducer) {
+      usual = target.dtype == kDTypeOf<ResultOf<Reducer>> ||
+              (target.dtype == source.dtype &&
+               visit_arithmetic(source.dtype, []<class Element>(Element) {
+                 return kMayNarrowTo<Element, Reducer>;
+               }));
+    });
+    return usual;
+  }
+};
+
+}  // namespace serried

@@ -1,0 +1,48 @@
+// A reduction in two steps, so that the caller can allocate its results in between.
+#pragma once
+
+#include "ops/reduce/problem.h"
+#include "rows/describe.h"
+#include "runtime/cuda/compiler.h"
+#include "serried/reduce.h"
+
+namespace serried::ops {
+
+/// Refers to its arguments. Errors from here do not name the operator yet.
+class Reduction {
+ public:
+  /// With `narrow_results`, results that would have 64 bits have 32.
+  Reduction(std::span<const std::string_view> reducers, const Input& x,
+            const ReduceOptions& options, bool narrow_results = false);
+
+  [[nodiscard]] TensorSpec result(std::size_t i) const {
+    return {statistics_[i].dtype, result_shape_};
+  }
+
+  void run(std::span<const Tensor> out, const Context& context) const;
+
+  /// The kernels that run() would need on a GPU for contiguous outputs.
+  [[nodiscard]] std::vector<cuda::Program> gpu_programs() const;
+
+ private:
+  struct Statistic {
+    std::string_view reducer;
+    double parameter;
+    DType dtype;
+    std::optional<uint64_t> empty_bits;
+  };
+
+  [[nodiscard]] ReducerChoice choose(std::string_view reducer, DType input) const;
+  [[nodiscard]] DType result_dtype(std::string_view reducer) const;
+  [[nodiscard]] Dims kept_strides(const Tensor& out) const;
+  template <class Use>
+  void for_each_problem(std::span<const Tensor> out, Use use) const;
+
+  const Input& x_;
+  const ReduceOptions& options_;
+  Description rows_;
+  Dims result_shape_;
+  std::vector<Statistic> statistics_;
+};
+
+}  // namespace serried::ops

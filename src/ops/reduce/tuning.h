@@ -1,0 +1,43 @@
+// The constants that set a reduction's speed. None of them changes a result.
+#pragma once
+
+#include "rows/tuning.h"
+#include "runtime/tuning.h"
+
+namespace serried::cpu {
+
+/// Each tile starts with a search and a cold stream. A large call that reads its values once, and
+/// in place, needs no cache, so it takes fewer and longer tiles.
+constexpr Tiling kStreamingTiling{262144, 2};
+constexpr int64_t kLeastStreamingTiles = 64;
+
+/// Rows that go through a reducer's loop in one call.
+constexpr int kRowsPerBatch = 256;
+
+/// Rows of several chunks that one task finishes.
+constexpr int64_t kLongRowsPerTask = 16;
+
+/// From this many features on, loops run across features instead of along rows.
+constexpr int kLeastPanelFeatures = 16;
+constexpr int kPanelFeatures = 512;
+constexpr int kPanelTileValues = 131072;
+
+}  // namespace serried::cpu
+
+namespace serried::cuda {
+
+/// How many bytes of a reducer's state a thread may hold per lane.
+constexpr int kPanelStateBytes = 32;
+constexpr int kMaxPanelThreads = 8;
+
+/// As rows/tuning.h has them for the loaders. Large states get more registers.
+constexpr int kFinishBlocks = 4;
+constexpr int least_blocks(int usual, int state_bytes) { return state_bytes > 16 ? 2 : usual; }
+
+/// A call of one tile finishes its long rows in shared memory, if its states are no larger than
+/// this.
+constexpr int kSingleTileStateBytes = 128;
+
+constexpr int kFinishLoadedBytes = 128;
+
+}  // namespace serried::cuda

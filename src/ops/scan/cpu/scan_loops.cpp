@@ -1,0 +1,189 @@
+#include "ops/scan/cpu/scan_loops.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "ops/scan/cpu/tile.h"
+#include "runtime/cpu/targets.h"
+#include "runtime/cpu/vectors.h"
+#include "runtime/tuning.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/scan/cpu/scan_loops.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace serried::cpu::HWY_NAMESPACE {
+namespace {
+
+// Rows are cut into segments of kScanGroup values. Those go side by side in the lanes of a vector,
+// whatever row they are of, which keeps the order within each. A segment is a Place whose length is
+// all that is left of its row. It goes on past the row's end, where the next will write: that costs
+// less than a wrong guess.
+template <class Reducer>
+struct Loops {
+  using Value = typename Reducer::Value;
+  using State = typename Reducer::State;
+  static constexpr int kWidth = SERRIED_VECTOR_BYTES / sizeof(Value);
+  static constexpr int kLine = kLineBytes / sizeof(Value);
+  static constexpr int kAhead = 2 * kPrefetchBytes / sizeof(Value);
+  static_assert(kScanGroup <= kPieceOverrun && sizeof(State) == sizeof(Value));
+  using Values = VectorOf<Value, kWidth>;
+  using States = VectorOf<State, kWidth>;
+  using Counts = decltype(States{} < States{});
+
+  /// The vector of `of_lane(lane)`.
+  template <class Vector>
+  static Vector by_lane(auto of_lane) {
+    std::array<decltype(of_lane(0)), kWidth> lanes;  // NOLINT(*-member-init)
+#pragma GCC unroll 1  // else it is taken apart before the vectoriser sees it
+    for (int lane = 0; lane < kWidth; ++lane) lanes[lane] = of_lane(lane);
+    return __builtin_bit_cast(Vector, lanes);
+  }
+
+  static States splat(State state) {
+    return by_lane<States>([&](int) { return state; });
+  }
+
+  /// Takes kWidth more places of each segment. Leaves the running states after each in `steps`.
+  static void advance(auto first_of, States& running, States (&steps)[kWidth]) {
+    Values square[kWidth];
+#pragma GCC unroll 16
+    for (int lane = 0; lane < kWidth; ++lane) {
+      std::memcpy(&square[lane], first_of(lane), sizeof(Values));
+    }
+    transpose(square);
+#pragma GCC unroll 16
+    for (int i = 0; i < kWidth; ++i) {
+      steps[i] = running = by_lane<States>(
+          [&](int lane) { return Reducer::step(running[lane], square[i][lane], 0); });
+    }
+  }
+
+  /// The first `kPlaces` of kWidth segments, of which `count` are written.
+  template <int kPlaces>
+  static void scan_segments(const Value* in, Value* out, const Place* segments, int count,
+                            bool exclusive, States start, States& carry) {
+    States parts[kPlaces / kWidth][kWidth];
+    States running = start;
+    for (int place = 0; auto& part : parts) {
+      States steps[kWidth];
+      advance([&](int lane) { return in + segments[lane].begin + place; }, running, steps);
+      transpose(steps);
+      std::memcpy(part, steps, sizeof steps);
+      place += kWidth;
+    }
+    for (int i = 0; i < count; ++i) {
+      const auto [begin, length] = segments[i];
+      for (int place = 0; place < kPlaces; place += kLine) {
+        __builtin_prefetch(in + begin + place + kAhead);
+        __builtin_prefetch(out + begin + place + kAhead, 1);
+      }
+      // An exclusive scan is an inclusive one, a place later.
+      out[begin] = Reducer::finish(carry[0], 0);
+      Value* to = out + begin + (exclusive ? 1 : 0);
+      for (const auto& part : parts) {
+        const auto results = by_lane<Values>([&](int lane) {
+          return Reducer::finish(Reducer::combine(carry[lane], part[i][lane]), 0);
+        });
+        std::memcpy(to, &results, sizeof results);
+        to += kWidth;
+      }
+      if constexpr (kPlaces == kScanGroup) {
+        const auto through =
+            by_lane<States>([&](int lane) { return Reducer::combine(carry[lane], running[i]); });
+        carry = Counts{} + length > kScanGroup ? through : start;
+      } else {
+        carry = start;
+      }
+    }
+  }
+
+  [[gnu::flatten, gnu::noinline]] static void rows(const ScanManner& manner, const void* in,
+                                                   void* out, std::span<const Place> rows) {
+    constexpr int kBatch = 4 * kScanGroup;
+    constexpr int kHalf = kScanGroup / 2;
+    const States start = splat(scan_start<Reducer>(manner));
+    const bool exclusive = manner.exclusive;
+    States carry = start;
+    Place segments[kBatch + kScanGroup + kWidth];
+    for (auto row = rows.begin(); row != rows.end();) {
+      int count = 0;
+      for (; row != rows.end() && count < kBatch; ++row) {
+        Place rest = segments[count++] = *row;
+        while (rest.length > kScanGroup)
+          rest = segments[count++] = {rest.begin + kScanGroup, rest.length - kScanGroup};
+      }
+      std::fill_n(segments + count, kWidth, segments[count - 1]);
+      for (int first = 0; first < count; first += kWidth) {
+        int reach = 0;
+        for (int lane = 0; lane < kWidth; ++lane) reach |= segments[first + lane].length - 1;
+        const auto scan = [&]<int kPlaces> {
+          scan_segments<kPlaces>(static_cast<const Value*>(in), static_cast<Value*>(out),
+                                 segments + first, lesser(count - first, kWidth), exclusive, start,
+                                 carry);
+        };
+        reach < kHalf ? scan.template operator()<kHalf>() : scan.template operator()<kScanGroup>();
+      }
+    }
+  }
+
+  [[gnu::flatten]] static void measure(const ScanManner& manner, const void* in, void* total) {
+    const State start = scan_start<Reducer>(manner);
+    State through = start;
+    for (int first = 0; first < kChunk; first += kWidth * kScanGroup) {
+      const Value* values = static_cast<const Value*>(in) + first;
+      States running = splat(start);
+      for (int place = 0; place < kScanGroup; place += kWidth) {
+        for (int at = 0; at < kWidth * kWidth; at += kLine)
+          __builtin_prefetch(values + place * kWidth + at + kAhead);
+        States steps[kWidth];
+        advance([&](int lane) { return values + lane * kScanGroup + place; }, running, steps);
+      }
+      for (int lane = 0; lane < kWidth; ++lane) through = Reducer::combine(through, running[lane]);
+    }
+    *static_cast<State*>(total) = through;
+  }
+
+  [[gnu::flatten]] static void apply(const ScanManner& manner, const void* in, void* out,
+                                     int length, const void* carries) {
+    Value alone[kChunk + kPieceOverrun];
+    const Place whole{0, length};
+    rows(manner, in, alone, {&whole, 1});
+    State above[kChunkLevels];
+    std::memcpy(above, carries, sizeof above);
+    auto* results = static_cast<Value*>(out);
+    for (int at = 0; at < length; at += kLine) __builtin_prefetch(results + at + kAhead, 1);
+    for (int i = 0; i < length; ++i) {
+      State state = Reducer::step(above[0], alone[i], 0);
+      for (int level = 1; level < kChunkLevels; ++level)
+        state = Reducer::combine(above[level], state);
+      results[i] = Reducer::finish(state, 0);
+    }
+  }
+};
+
+ScanLoops find_scan_loops(ReducerChoice choice) {
+  ScanLoops found{};
+  visit_scan_reducer(choice, [&](auto reducer) {
+    using Own = Loops<decltype(reducer)>;
+    found = {Own::rows, Own::measure, Own::apply};
+  });
+  return found;
+}
+
+}  // namespace
+}  // namespace serried::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace serried::cpu {
+
+HWY_EXPORT(find_scan_loops);
+
+ScanLoops scan_loops(ReducerChoice choice) { return HWY_DYNAMIC_DISPATCH(find_scan_loops)(choice); }
+
+}  // namespace serried::cpu
+#endif

@@ -1,0 +1,79 @@
+// A tile of a scan or a softmax: its pieces, and their way to and from a buffer.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "ops/scan/cpu/panel.h"
+#include "ops/scan/rules.h"
+#include "rows/cpu/convert_loops.h"
+#include "runtime/cpu/buffer.h"
+
+namespace serried::cpu {
+
+/// The loops of scans and softmax may read and write this many elements past the end of a piece.
+constexpr int kPieceOverrun = kScanGroup;
+
+/// One chunk of a row that has several.
+struct LongPiece {
+  int64_t row;
+  Extent extent;
+  int64_t chunk;
+  Place place;
+};
+
+/// Each thread has one. Its buffers are in the working type, with room to spare at their ends.
+class ScanTile {
+ public:
+  /// With `long_only`, `short_rows` stays empty.
+  void plan(const ScanLayout& layout, DType work, Tiling tiling, int64_t index, bool long_only);
+
+  /// But for the empty ones. Each lies behind the one before, whatever the offsets hold.
+  std::span<const Place> short_rows;
+  std::vector<LongPiece> long_pieces;
+
+  /// These go around all reads and writes of the `width` features from `first` on.
+  void start_features(int64_t first, int64_t width);
+  void finish_features(int64_t first) const;
+
+  /// All pieces, each at its place.
+  const std::byte* read(int64_t feature);
+  /// One piece, from the start of the result.
+  const std::byte* read(const LongPiece& piece, int64_t feature);
+
+  /// Pieces that begin before `split` go straight to `direct`, and the others to `buffered`.
+  struct Results {
+    std::byte* direct;
+    std::byte* buffered;
+    int split;
+  };
+  Results results(int64_t feature);
+  void write(const Results& results, int64_t feature);
+
+ private:
+  void add_long_row(int64_t row);
+  void list_rows();
+  void list_long_rows();
+  template <class Visit>
+  void for_each_run(const RowMemory& memory, int64_t feature, Visit visit) const;
+  std::byte* room(Buffer& buffer) const;
+  void gather(Stretch from, int64_t count, std::byte* to) const;
+
+  const ScanLayout* layout_ = nullptr;
+  Tile tile_{{}, {}, {1, 1}};
+  int64_t work_bytes_ = 0;
+  DType work_{};
+  bool long_only_ = false;
+  bool in_panel_ = false;
+  ScanPanel panel_;
+  GatherLoop gather_ = nullptr;
+  CastLoop cast_ = nullptr;
+  std::vector<Place> places_;
+  std::vector<int> short_row_numbers_;  ///< In the tile.
+  Buffer values_;
+  Buffer results_;
+  Buffer converted_;
+};
+
+}  // namespace serried::cpu

@@ -1,0 +1,60 @@
+// What the host hands to the kernels of scans and softmax.
+#pragma once
+
+#include "ops/scan/rules.h"
+#include "ops/scan/tuning.h"
+
+namespace serried::cuda {
+
+/// Cleared before each call.
+struct ScanCounters {
+  uint32_t tickets;
+  uint32_t deferred;
+  uint32_t broken;  ///< Set once offsets prove bad. What a block waits for may then never come.
+};
+
+/// A tile's part of a row that softmax has to read again.
+struct Deferred {
+  int64_t row;
+  int64_t first_value;
+  int values;
+  uint32_t panel;
+};
+
+struct ScanArguments {
+  ScanLayout layout;
+  ScanManner manner;
+  Tiling tiling;
+  int64_t tiles;
+  uint32_t panels;      ///< Blocks for each tile.
+  int places_per_line;  ///< Of the cache; 0 if the input is not worth prefetching.
+  Cut* cuts;            ///< Null if there is one tile.
+
+  // Null if no row can have several chunks.
+  ScanCounters* counters;
+  uint64_t* words;  ///< Each holds half a word of a total, and a mark once it does.
+  int64_t word_count;
+  int64_t slots;  ///< For each feature.
+  Deferred* deferred;
+  int64_t most_deferred;
+  bool waits_ahead;  ///< Whether softmax may wait for later tiles that have started.
+};
+
+/// A block holds this many elements: for each of `width` features, a run of kScanGroup for a
+/// thread.
+constexpr int kScanTileElements = kBlockThreads * kScanGroup;
+constexpr int kScanRoomElements = kBlockThreads * (kScanGroup + 1) + kWarp;
+
+/// A tile's last chunk may reach past its end. At the greatest width there is no room for that, and
+/// it gets a round of its own.
+constexpr Tiling scan_tiling(int width) {
+  return {width == kScanMostWidth ? kScanWideTile : kScanTileElements / width - kChunk, 1};
+}
+
+/// Softmax tries to hold rows of up to this many values on the chip, in blocks that wait for each
+/// other.
+constexpr int64_t longest_held_row(int width) {
+  return width == kScanMostWidth ? kChunk : kChunk * kScanGroup;
+}
+
+}  // namespace serried::cuda

@@ -1,0 +1,165 @@
+// A scan in one pass: each piece by itself, and then what earlier chunks add to those of long rows.
+#pragma once
+
+#include "ops/scan/cuda/board.cuh"
+#include "ops/scan/cuda/pieces.cuh"
+#include "ops/scan/tuning.h"
+
+namespace serried::cuda {
+
+template <class Reducer, int kWidth>
+class TileScan {
+ public:
+  using Value = typename Reducer::Value;
+  using State = typename Reducer::State;
+
+  TileScan(const ScanArguments& arguments, const PiecePlan& plan, int64_t first_feature)
+      : arguments_(arguments),
+        plan_(plan),
+        long_pieces_{arguments, plan, first_feature},
+        start_(scan_start<Reducer>(arguments.manner)) {}
+
+  /// Posts the totals of chunks as soon as they are known. Needs a barrier after it.
+  void scan_pieces(const Tile& tile) const {
+    __shared__ State totals[kBlockThreads];
+    const Run<kWidth> run(plan_);
+    const bool active = run.number() / kWarp * kChunk < tile.values;
+    Value* values = Room::at(run.feature(), run.number() * kScanGroup);
+    const auto step = [&](State state, int i) { return Reducer::step(state, values[i], 0); };
+
+    State running = run.hand_over(start_, active, handed(), step);
+    State first_segment = running;
+    const int first_break = run.first_break();
+    if (active && run.is_aligned()) {
+#pragma unroll
+      for (int i = 0; i < kScanGroup; ++i) first_segment = step(first_segment, i);
+    } else if (active) {
+#pragma unroll
+      for (int i = 0; i < kScanGroup; ++i) {
+        const State stepped = step(first_segment, i);
+        if (i <= first_break) first_segment = stepped;
+      }
+    }
+    totals[thread_index()] = first_segment;
+    __syncthreads();
+    State carry = run.join_earlier(start_, totals, run.earlier_segments, Reducer::combine);
+    const State through = Reducer::combine(carry, first_segment);
+    handed()[thread_index()] = through;
+    if (plan_.long_count() > 0) {
+      __syncthreads();
+      long_pieces_.each([&](const LongPiece& piece, int feature, const Board<State>& board) {
+        board.post(first_slot(piece.row) + piece.chunk, total_of(piece, feature));
+      });
+    }
+    if (!active) return;
+
+    const bool exclusive = arguments_.manner.exclusive;
+    const auto scan_run = [&](uint32_t breaks) {
+#pragma unroll
+      for (int i = 0; i < kScanGroup; ++i) {
+        const State stepped = step(running, i);
+        values[i] = Reducer::finish(Reducer::combine(carry, exclusive ? running : stepped), 0);
+        running = run.has(breaks, i) ? start_ : stepped;
+        if (run.has(breaks, i)) carry = run.has(run.ends, i) ? start_ : through;
+      }
+    };
+    run.is_aligned() ? scan_run(0) : scan_run(run.breaks);
+  }
+
+  /// Needs a barrier after it.
+  void join_chunks() const {
+    long_pieces_.each([&](const LongPiece& piece, int feature, const Board<State>& board) {
+      if (piece.chunk == 0) return;
+      State carries[kChunkLevels];
+      look_back(board, piece, total_of(piece, feature), carries);
+      Value* values = Room::at(feature, piece.begin + warp_lane());
+      const auto add_carries = [&](Value& value) {
+        State state = Reducer::step(carries[0], value, 0);
+#pragma unroll
+        for (int level = 1; level < kChunkLevels; ++level)
+          state = Reducer::combine(carries[level], state);
+        value = Reducer::finish(state, 0);
+      };
+      if (piece.length == kChunk) {
+#pragma unroll 16
+        for (int i = 0; i < kScanGroup; ++i) add_carries(values[i * Room::kPitch]);
+      } else {
+#pragma unroll 4
+        for (int i = warp_lane(); i < piece.length; i += kScanGroup, values += Room::kPitch)
+          add_carries(*values);
+      }
+    });
+  }
+
+ private:
+  using Room = TileRoom<Value, kWidth>;
+
+  /// First each run's tail, and then its piece's total up to its first break.
+  static State* handed() {
+    __shared__ State states[kBlockThreads];
+    return states;
+  }
+
+  static State total_of(const LongPiece& piece, int feature) {
+    return handed()[feature * Room::kRuns + piece.last() / kScanGroup];
+  }
+
+  /// On each level, joins what comes before the chunk in its group. A chunk that completes a group
+  /// posts that group's total before it waits for the next level, so no wait builds on another.
+  void look_back(const Board<State>& board, const LongPiece& piece, State total,
+                 State* carries) const {
+    const auto each_level = [&](auto visit) {
+      ChunkLevel level = ChunkLevel::of(piece.row);
+      uint32_t own = piece.chunk;
+#pragma unroll
+      for (int i = 0; i < kChunkLevels; ++i, level = level.above(), own /= kScanGroup) {
+        const auto earlier = static_cast<int>(own % kScanGroup);
+        carries[i] = start_;
+        if (earlier > 0)
+          visit(i, level.first + (own - earlier + warp_lane()), earlier,
+                level.above().first + own / kScanGroup);
+      }
+    };
+    typename Board<State>::Seen seen[kChunkLevels] = {};
+    each_level([&](int i, int64_t slot, int earlier, int64_t /*above*/) {
+      seen[i] = board.look(slot, warp_lane() < earlier, start_);
+    });
+    // As many groups end with this chunk as the next one's number has zeros at its end.
+    const uint32_t next = piece.chunk + 1;
+    const int completed = next < ChunkLevel::of(piece.row).count
+                              ? (__ffs(static_cast<int>(next)) - 1) / kScanGroupBits
+                              : 0;
+    each_level([&](int i, int64_t slot, int earlier, int64_t above) {
+      carries[i] = join_lanes(start_, board.await(slot, seen[i]), earlier, Reducer::combine);
+      total = Reducer::combine(carries[i], total);
+      if (i < completed) board.post(above, total);
+    });
+  }
+
+  const ScanArguments& arguments_;
+  const PiecePlan& plan_;
+  OwnLongPieces<State, kWidth> long_pieces_;
+  State start_;
+};
+
+template <class In, class Reducer, class Out, int kWidth, bool kPacked>
+__global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(typename Reducer::Value)))
+    scan_tiles(const __grid_constant__ ScanArguments arguments) {
+  using Value = typename Reducer::Value;
+  __shared__ PiecePlan plan;
+  with_tile<In, Value, kWidth, kPacked>(
+      arguments, plan, [&](const Tile& tile, int64_t first_feature) {
+        const TileScan<Reducer, kWidth> scan(arguments, plan, first_feature);
+        scan.scan_pieces(tile);
+        __syncthreads();
+        if (plan.long_count() > 0) {
+          scan.join_chunks();
+          __syncthreads();
+        }
+        TileMover<Value, kWidth, kPacked>(arguments.layout, arguments.layout.out, tile,
+                                          first_feature, 0, tile.values)
+            .template store<Out>([](Value value) { return value; });
+      });
+}
+
+}  // namespace serried::cuda

@@ -1,0 +1,329 @@
+// Softmax. The first kernel finishes every row that the chip can hold, and posts the masses of the
+// others: those that are too long, and those whose last tile has not started. The second reads
+// those again.
+#pragma once
+
+#include "ops/scan/cuda/board.cuh"
+#include "ops/scan/cuda/pieces.cuh"
+#include "ops/scan/tuning.h"
+
+namespace serried::cuda {
+
+template <class Real>
+auto look_at_masses(const Board<Mass<Real>>& board, int64_t first, int count) {
+  return board.look(first + warp_lane(), warp_lane() < count, {Mass<Real>::least_peak(), 0});
+}
+
+/// Joins the posted masses from `first` on that were looked at. The whole warp must call.
+template <class Real>
+Mass<Real> join_seen_masses(const Board<Mass<Real>>& board, int64_t first,
+                            typename Board<Mass<Real>>::Seen seen) {
+  const Mass<Real> own = board.await(first + warp_lane(), seen);
+  const Real peak = join_warp(own.peak, greater<Real>);
+  return {peak, join_warp(own.sum_under(peak), [](Real a, Real b) { return a + b; })};
+}
+
+template <class Real>
+Mass<Real> join_masses(const Board<Mass<Real>>& board, int64_t first, int count) {
+  return join_seen_masses(board, first, look_at_masses(board, first, count));
+}
+
+inline void defer(const ScanArguments& arguments, const Deferred& part) {
+  const uint32_t at = atomicAdd(&arguments.counters->deferred, 1);
+  if (at < arguments.most_deferred) arguments.deferred[at] = part;
+}
+
+/// Whether the piece's row has more chunks than one group. No width holds such a row on the chip.
+inline bool has_levels(const LongPiece& piece) { return !ChunkLevel::of(piece.row).is_top(); }
+
+template <bool kWithLevels, class Pieces, class Visit>
+void for_long_pieces(const Pieces& pieces, Visit visit) {
+  pieces.each([&](const LongPiece& piece, int feature, const auto& board) {
+    if (has_levels(piece) == kWithLevels) visit(piece, feature, board);
+  });
+}
+
+/// Posts the masses of their chunks, a warp for each. The last chunk of a group then joins that for
+/// the level above, and the second kernel joins the top one.
+template <class Real, int kWidth>
+void weigh_vast_rows(const OwnLongPieces<Mass<Real>, kWidth>& pieces) {
+  using Room = TileRoom<Real, kWidth>;
+  for_long_pieces<true>(pieces, [](const LongPiece& piece, int feature, const auto& board) {
+    const Real* own = Room::at(feature, piece.begin + warp_lane());
+    const int left = piece.length - warp_lane();
+    const auto value = [&](int i) {
+      return i * kWarp < left ? own[i * Room::kPitch] : -infinity<Real>();
+    };
+    Real peak = Mass<Real>::least_peak();
+#pragma unroll
+    for (int i = 0; i < kScanGroup; ++i) peak = ::fmax(peak, value(i));
+    peak = join_warp(peak, greater<Real>);
+    Real sum = 0;
+#pragma unroll 8
+    for (int i = 0; i < kScanGroup; ++i) sum += exponential(value(i) - peak);
+    board.post(first_slot(piece.row) + piece.chunk,
+               {peak, join_warp(sum, [](Real a, Real b) { return a + b; })});
+  });
+  for_long_pieces<true>(pieces, [](const LongPiece& piece, int /*feature*/, const auto& board) {
+    uint32_t own = piece.chunk;
+#pragma unroll 1
+    for (ChunkLevel level = ChunkLevel::of(piece.row); !level.is_top();
+         level = level.above(), own /= kScanGroup) {
+      const auto earlier = static_cast<int>(own % kScanGroup);
+      if (earlier + 1 < kScanGroup && own + 1 < level.count) return;
+      board.post(level.above().first + own / kScanGroup,
+                 join_masses(board, level.first + own - earlier, earlier + 1));
+    }
+  });
+}
+
+template <class Real, bool kLog, int kWidth>
+class TileSoftmax {
+ public:
+  TileSoftmax(const ScanArguments& arguments, const PiecePlan& plan, const Tile& tile,
+              int64_t first_feature)
+      : plan_(plan),
+        tile_(tile),
+        long_pieces_{arguments, plan, first_feature},
+        run_(plan),
+        active_(run_.number() / kWarp * kChunk < tile.values),
+        own_(Room::at(run_.feature(), run_.number() * kScanGroup)),
+        next_end_(Room::at(run_.feature(), run_.next_end(plan))) {}
+
+  /// Leaves the results in the room, unless `stores` is false, and gives the place from which on it
+  /// has deferred them. The values stay in registers meanwhile, and the room holds a number for
+  /// each piece, at its last place.
+  [[nodiscard]] int run(bool stores) const {
+    __shared__ Real peaks[PiecePlan::kMostLong][kWidth];
+    __shared__ int given_up;  // a piece of the tile's last row
+    if (thread_index() == 0) given_up = PiecePlan::kMostLong;
+    Real values[kScanGroup];
+#pragma unroll
+    for (int i = 0; i < kScanGroup; ++i) values[i] = own_[i];
+
+    fold_pieces(
+        Mass<Real>::least_peak(), [&](int i) { return values[i]; },
+        [](Real a, Real b) { return ::fmax(a, b); });
+    for_long_pieces<false>(
+        long_pieces_, [&](const LongPiece& piece, int feature, const auto& /*board*/) {
+          if (warp_lane() == 0)
+            peaks[&piece - plan_.long_pieces.items][feature] = *Room::at(feature, piece.last());
+        });
+    spread(*next_end_, [&](int i, Real peak) { values[i] = Rule::raise(values[i] - peak); });
+
+    fold_pieces(
+        0, [&](int i) { return kLog ? exponential(values[i]) : values[i]; },
+        [](Real a, Real b) { return a + b; });
+    const auto mass_of = [&](const LongPiece& piece, int feature) {
+      return Mass<Real>{peaks[&piece - plan_.long_pieces.items][feature],
+                        *Room::at(feature, piece.last())};
+    };
+    for_long_pieces<false>(
+        long_pieces_, [&](const LongPiece& piece, int feature, const auto& board) {
+          board.post(first_slot(piece.row) + piece.chunk, mass_of(piece, feature));
+        });
+    for (uint32_t left = run_.ends & ~plan_.long_ends[run_.number()]; left != 0; left &= left - 1) {
+      Real& sum = own_[__ffs(static_cast<int>(left)) - 1];
+      sum = Rule::scale(sum);
+    }
+    for_long_pieces<false>(
+        long_pieces_, [&](const LongPiece& piece, int feature, const auto& board) {
+          if (piece.row.length > longest_held_row(kWidth)) return;
+          const auto seen = look_at_masses(board, first_slot(piece.row),
+                                           static_cast<int>(chunk_count(piece.row.length)));
+          if (!may_wait_for_row(piece)) {
+            if (warp_lane() == 0)
+              atomicMin(&given_up, static_cast<int>(&piece - plan_.long_pieces.items));
+            return;
+          }
+          const Mass<Real> row = join_seen_masses(board, first_slot(piece.row), seen);
+          __syncwarp();
+          if (warp_lane() == 0)
+            *Room::at(feature, piece.last()) = Rule::scale(mass_of(piece, feature).peak, row);
+        });
+    if (!stores) return tile_.values;
+
+    __syncthreads();
+    const Real open_scale = *next_end_;
+    __syncthreads();
+    spread(open_scale, [&](int i, Real scale) { own_[i] = Rule::finish(values[i], scale); });
+    const int left_piece = given_up;
+    __syncthreads();
+    return left_piece < PiecePlan::kMostLong ? defer_row(plan_.long_pieces.items[left_piece])
+                                             : tile_.values;
+  }
+
+ private:
+  using Room = TileRoom<Real, kWidth>;
+  using Rule = SoftmaxRule<Real, kLog>;
+  static constexpr int kFewSegments = 8;
+
+  /// Whether every tile of the piece's row has started. One that has not might need this block's
+  /// place on the chip. The whole warp must call.
+  [[nodiscard]] bool may_wait_for_row(const LongPiece& piece) const {
+    if (piece.row.start + piece.row.length <= tile_.first_value + tile_.values) return true;
+    const ScanArguments& arguments = long_pieces_.arguments;
+    const int64_t started = *static_cast<volatile uint32_t*>(&arguments.counters->tickets);
+    const int64_t last_chunk = piece.row.start + (piece.row.length - 1) / kChunk * kChunk;
+    return __all_sync(kWholeWarp,
+                      arguments.waits_ahead && arguments.tiling.position(piece.number, last_chunk) <
+                                                   started * arguments.tiling.size);
+  }
+
+  /// The piece's row runs to the tile's end. Gives the place where it begins.
+  [[nodiscard]] int defer_row(const LongPiece& piece) const {
+    const int begin = tile_.place(piece.row).begin;
+    if (thread_index() == 0) {
+      defer(long_pieces_.arguments,
+            {piece.number, tile_.first_value + begin, tile_.values - begin, 0});
+    }
+    return begin;
+  }
+
+  /// Leaves each piece's total at its last place. Ends in a barrier.
+  template <class Read, class Combine>
+  void fold_pieces(Real start, Read read, Combine combine) const {
+    __shared__ Real tails[kBlockThreads];
+    __shared__ Real totals[kBlockThreads];
+    Real running = run_.hand_over(start, active_, tails,
+                                  [&](Real state, int i) { return combine(state, read(i)); });
+    if (active_ && run_.is_aligned()) {
+#pragma unroll
+      for (int i = 0; i < kScanGroup; ++i) running = combine(running, read(i));
+      own_[kScanGroup - 1] = running;
+    } else if (active_) {
+#pragma unroll
+      for (int i = 0; i < kScanGroup; ++i) {
+        running = combine(running, read(i));
+        own_[i] = running;
+        if (run_.has(run_.breaks, i)) running = start;
+      }
+    }
+    totals[thread_index()] = own_[run_.first_break()];
+    __syncthreads();
+
+    // Where a piece ends, its last segment is joined to all before it, of which this run's first
+    // may be one. For many of those, the warp works together.
+    const int end = __ffs(static_cast<int>(run_.ends)) - 1;
+    const int own_too = end > run_.first_break() ? 1 : 0;
+    const int earlier = end >= 0 ? run_.earlier_segments + own_too : 0;
+    Real before =
+        run_.join_earlier(start, totals + own_too, earlier <= kFewSegments ? earlier : 0, combine);
+    for (unsigned left = __ballot_sync(kWholeWarp, earlier > kFewSegments); left != 0;
+         left &= left - 1) {
+      const int lane = __ffs(static_cast<int>(left)) - 1;
+      const int count = __shfl_sync(kWholeWarp, earlier, lane);
+      const int first = __shfl_sync(kWholeWarp, thread_index() + own_too - earlier, lane);
+      const Real joined =
+          join_warp(warp_lane() < count ? totals[first + warp_lane()] : start, combine);
+      if (lane == warp_lane()) before = joined;
+    }
+    if (end >= 0) own_[end] = combine(before, own_[end]);
+    __syncthreads();
+  }
+
+  /// Calls `use(i, number)` with the number that the piece of each place has in the room. `open` is
+  /// that of the piece which ends in a later run.
+  template <class Use>
+  void spread(Real open, Use use) const {
+    if (!active_) return;
+#pragma unroll
+    for (int i = kScanGroup - 1; i >= 0; --i) {
+      const Real here = own_[i];
+      if (run_.has(run_.ends, i)) open = here;
+      use(i, open);
+    }
+  }
+
+  const PiecePlan& plan_;
+  const Tile& tile_;
+  OwnLongPieces<Mass<Real>, kWidth> long_pieces_;
+  Run<kWidth> run_;
+  bool active_;
+  Real* own_;
+  const Real* next_end_;
+};
+
+template <class Element, class Real, bool kLog, int kWidth, bool kPacked>
+__global__ void __launch_bounds__(kBlockThreads, softmax_blocks(sizeof(Real)))
+    softmax_tiles(const __grid_constant__ ScanArguments arguments) {
+  __shared__ PiecePlan plan;
+  with_tile<Element, Real, kWidth, kPacked>(
+      arguments, plan, [&](const Tile& tile, int64_t first_feature) {
+        // Rows that the chip cannot hold are longer than a tile, and so lie at its ends.
+        const LongPiece& piece =
+            plan.long_pieces.items[lesser(warp_lane(), PiecePlan::kMostLong - 1)];
+        const bool deferred =
+            warp_lane() < plan.long_count() && piece.row.length > longest_held_row(kWidth);
+        const bool leads = deferred && piece.row.start <= tile.first_value;
+        const int begin = __reduce_max_sync(kWholeWarp, leads ? piece.begin + piece.length : 0);
+        int end = __reduce_min_sync(kWholeWarp, deferred && !leads ? piece.begin : tile.values);
+
+        if (block_warp() == kBlockThreads / kWarp - 1 && deferred &&
+            (piece.begin == 0 || piece.chunk == 0)) {
+          defer(arguments, {piece.number, tile.first_value + piece.begin,
+                            leads ? begin : tile.values - piece.begin,
+                            static_cast<uint32_t>(first_feature / kWidth)});
+        }
+        const bool vast = deferred && has_levels(piece);
+        if (__any_sync(kWholeWarp, vast))
+          weigh_vast_rows<Real, kWidth>({arguments, plan, first_feature});
+        if (begin < end || __any_sync(kWholeWarp, deferred && !vast)) {
+          const TileSoftmax<Real, kLog, kWidth> softmax(arguments, plan, tile, first_feature);
+          end = lesser(end, softmax.run(begin < end));
+        }
+        if (begin >= end) return;
+        TileMover<Real, kWidth, kPacked>(arguments.layout, arguments.layout.out, tile,
+                                         first_feature, begin, end)
+            .template store<Element>([](Real value) { return value; });
+      });
+}
+
+/// Blocks go through what was deferred from the last to the first, as the last is still in the
+/// cache.
+template <class Element, class Real, bool kLog, int kWidth, bool kPacked>
+__global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
+    softmax_long_rows(const __grid_constant__ ScanArguments arguments) {
+  using Mover = TileMover<Real, kWidth, kPacked>;
+  using Rule = SoftmaxRule<Real, kLog>;
+  __shared__ Real peaks[kBlockThreads / kWarp];
+  __shared__ Real scales[kBlockThreads / kWarp];
+  const ScanLayout& layout = arguments.layout;
+  await_previous_kernel();
+  const auto count = lesser<int64_t>(arguments.counters->deferred, arguments.most_deferred);
+
+#pragma unroll 1
+  for (int64_t i = count - 1 - blockIdx.x; i >= 0; i -= gridDim.x) {
+    const Deferred part = arguments.deferred[i];
+    const Extent row = layout.rows.extent(part.row);
+    const int64_t first_feature = int64_t{part.panel} * kWidth;
+    const Tile tile({part.row + 1, part.first_value},
+                    {part.row + 1, part.first_value + part.values}, arguments.tiling);
+    Mover(layout, layout.in, tile, first_feature, 0, tile.values).template load<Element>();
+
+    const int64_t feature = first_feature + block_warp() % kWidth;
+    const int64_t chunk = (tile.first_value - row.start) / kChunk + Mover::own_span();
+    ChunkLevel level = ChunkLevel::of(row);
+    if (Mover::own_span() * kChunk < tile.values && chunk < level.count &&
+        feature < layout.features) {
+      const Board<Mass<Real>> board(arguments, feature);
+      const auto seen = board.look(level.first + chunk, true, {});
+      while (!level.is_top()) level = level.above();
+      const Mass<Real> mass = join_masses(board, level.first, static_cast<int>(level.count));
+      const Real peak = board.await(first_slot(row) + chunk, seen).peak;
+      if (warp_lane() == 0) {
+        peaks[block_warp()] = peak;
+        scales[block_warp()] = Rule::scale(peak, mass);
+      }
+    }
+    __syncthreads();
+    const Real peak = peaks[Mover::own_span() * kWidth + Mover::own_feature()];
+    const Real scale = scales[Mover::own_span() * kWidth + Mover::own_feature()];
+    __syncthreads();
+    Mover(layout, layout.out, tile, first_feature, 0, tile.values)
+        .template store<Element>(
+            [&](Real value) { return Rule::finish(Rule::raise(value - peak), scale); });
+  }
+}
+
+}  // namespace serried::cuda

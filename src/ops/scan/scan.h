@@ -1,0 +1,36 @@
+// A scan or a softmax in two steps, so that the caller can allocate its result in between.
+#pragma once
+
+#include "ops/scan/problem.h"
+#include "runtime/cuda/compiler.h"
+#include "serried/scan.h"
+
+namespace serried::ops {
+
+/// Refers to its input. Errors from here do not name the operator yet.
+class Scan {
+ public:
+  /// `name` is a reducer's, or softmax or log_softmax.
+  Scan(std::string_view name, const Input& x, const ScanOptions& options);
+
+  [[nodiscard]] const TensorSpec& result() const { return result_; }
+
+  void fill_outside(bool fills) { options_.fill_outside = fills; }
+  void run(const Input& out, const Context& context) const;
+
+  /// The kernels that run() would need on a GPU.
+  [[nodiscard]] std::vector<cuda::Program> gpu_programs() const;
+
+ private:
+  [[nodiscard]] RowSet lines_of(const Input& operand, const char* name) const;
+  [[nodiscard]] ScanProblem problem(const RowSet& out) const;
+
+  const Input& x_;
+  ScanOptions options_;
+  ScanProblem::Kind kind_;
+  RowSet rows_;
+  ReducerChoice reducer_{};
+  TensorSpec result_;
+};
+
+}  // namespace serried::ops

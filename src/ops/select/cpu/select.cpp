@@ -1,0 +1,157 @@
+#include "ops/select/cpu/select.h"
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "ops/select/cpu/line_selector.h"
+#include "ops/select/cpu/parallel_sort.h"
+#include "ops/select/tuning.h"
+#include "rows/cpu/spans.h"
+
+namespace serried::cpu {
+namespace {
+
+/// All threads take segments of the line, and then sort what those leave.
+template <class Bits>
+void select_together(const Selection& selection, const KeyLoops<Bits>& loops,
+                     const Line<Bits>& line, int64_t segment, const Context& context) {
+  using Entry = Ranked<KeyOf<Bits>>;
+  const auto segments = ceil_div<int64_t>(line.length, segment);
+  std::atomic<int64_t> next = 0;
+  std::mutex mutex;
+  std::vector<Entry> kept;
+  parallel_for(std::min<int64_t>(segments, context.threads), context.threads, [&](int64_t) {
+    LineSelector<Bits> selector(selection, loops);
+    std::vector<Entry> own;
+    Entry bound = Entry::end();
+    for (int64_t first = next++ * segment; first < line.length; first = next++ * segment) {
+      std::ranges::copy_if(
+          selector.segment_candidates(line, first, std::min<int64_t>(segment, line.length - first)),
+          std::back_inserter(own), [&](const Entry& entry) { return entry < bound; });
+      if (own.size() < 2 * std::size_t{line.k}) continue;
+      std::ranges::nth_element(own, own.begin() + line.k - 1, std::less{});
+      own.resize(line.k);
+      bound = own.back();
+    }
+    const std::scoped_lock lock(mutex);
+    kept.insert(kept.end(), own.begin(), own.end());
+  });
+  sort_keys(kept.data(), std::ssize(kept));
+  LineSelector<Bits>(selection, loops).emit(line, kept.data(), 0, line.k);
+}
+
+/// Touching small pages for the first time would take a fifth of a long sort.
+template <class Item>
+std::unique_ptr<Item[]> on_huge_pages(std::size_t count) {
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  auto items = std::make_unique_for_overwrite<Item[]>(count);
+  void* first = items.get();
+  std::size_t bytes = count * sizeof(Item);
+  if (std::align(kHugePage, kHugePage, first, bytes) != nullptr)
+    madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return items;
+}
+
+template <class Bits>
+void sort_together(const Selection& selection, const KeyLoops<Bits>& loops, const Line<Bits>& line,
+                   const Context& context) {
+  using Key = KeyOf<Bits>;
+  const LineSelector<Bits> selector(selection, loops);
+  if (selector.needs_no_indices()) {
+    const auto keys = on_huge_pages<Key>(line.length);
+    for_each_span(line.length, context, [&](int64_t first, int64_t end) {
+      selector.encode(line, first, end - first, &keys[first]);
+    });
+    parallel_sort(std::span(keys.get(), line.length), context.threads);
+    std::atomic<bool> shared = false;
+    for_each_span(line.k, context, [&](int64_t first, int64_t end) {
+      if (selector.decode(line, keys.get(), first, end)) shared = true;
+    });
+    if (shared) selector.restore_shared(line, keys.get());
+    return;
+  }
+  const auto entries = on_huge_pages<Ranked<Key>>(line.length);
+  for_each_span(line.length, context, [&](int64_t first, int64_t end) {
+    KeyBuffer<Key> buffer;
+    Key* keys = buffer.reserve(end - first);
+    selector.encode(line, first, end - first, keys);
+    for (int64_t i = first; i < end; ++i) entries[i] = {static_cast<Key>(i), keys[i - first]};
+  });
+  parallel_sort(std::span(entries.get(), line.length), context.threads);
+  for_each_span(line.k, context, [&](int64_t first, int64_t end) {
+    selector.emit(line, entries.get(), first, end);
+  });
+}
+
+template <class Bits>
+void select_lines(const Selection& selection, const Context& context) {
+  const KeyLoops<Bits> loops = key_loops<Bits>();
+  const int64_t lines = selection.line_count();
+  const Extent places = occupied(selection.source.rows);
+  const int64_t before = places.start * selection.features.value;
+  const int64_t values = places.length * selection.features.value;
+  const int64_t path = values + lines * kSelectedLineWeight;
+  const auto first_line = [&](int64_t position) {
+    return partition_point(lines, SerialProbe{}, [&](int64_t i) {
+      return selection.line_start(i, kSelectedLineWeight) < before + position;
+    });
+  };
+  // A line is shared if it would not stay in the cache, or would keep the other threads waiting.
+  const auto segment_of = [](const Line<Bits>& line) {
+    return std::max<int64_t>(kSelectedSegment, 16 * int64_t{line.k});
+  };
+  const auto is_shared = [&](const Line<Bits>& line) {
+    return line.length > 2 * segment_of(line) ||
+           line.length > std::max(2 * kSelectedSegment, path / context.threads / 4);
+  };
+
+  const int64_t tiles = ceil_div(path, kSelectedSegment);
+  std::atomic<int64_t> next = 0;
+  std::mutex mutex;
+  std::vector<Line<Bits>> shared;
+  // With bad offsets every line may be long. No more is done than good ones could ask for.
+  std::atomic<int64_t> in_long_lines = 0;
+  parallel_for(std::min<int64_t>(tiles, context.threads), context.threads, [&](int64_t) {
+    LineSelector<Bits> selector(selection, loops);
+    for (int64_t tile = next++; tile < tiles; tile = next++) {
+      const int64_t end = first_line((tile + 1) * kSelectedSegment);
+      int64_t done = 0;
+      for (int64_t i = first_line(tile * kSelectedSegment); i < end && done < kSelectedSegment;
+           ++i) {
+        const Line<Bits> line = selection.line<Bits>(i);
+        done += line.length + kSelectedLineWeight;
+        if (line.k == 0) continue;
+        if (line.length > kSelectedSegment &&
+            in_long_lines.fetch_add(line.length) + line.length > values)
+          continue;
+        if (is_shared(line)) {
+          const std::scoped_lock lock(mutex);
+          shared.push_back(line);
+        } else {
+          selector.solve(line);
+        }
+      }
+    }
+  });
+
+  for (const Line<Bits>& line : shared) {
+    if (line.length >= segment_of(line)) {
+      select_together(selection, loops, line, segment_of(line), context);
+    } else {
+      sort_together(selection, loops, line, context);
+    }
+  }
+}
+
+}  // namespace
+
+void select(const Selection& selection, const Context& context) {
+  Context with_threads = context;
+  if (context.threads <= 0) with_threads.threads = get_num_threads();
+  visit_width(info(selection.source.dtype).bytes,
+              [&]<class Bits>(Bits) { select_lines<Bits>(selection, with_threads); });
+}
+
+}  // namespace serried::cpu

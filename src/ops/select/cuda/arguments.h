@@ -1,0 +1,152 @@
+// What the host hands to the select and sort kernels, and the shared memory that it reserves.
+#pragma once
+
+#include "ops/select/selection.h"
+#include "ops/select/tuning.h"
+
+namespace serried::cuda {
+
+/// A line that waits for a later kernel. A long one has a ticket for each piece of its work.
+struct Listed {
+  int64_t line;
+  uint32_t first_ticket;
+  uint32_t tickets;  ///< 0 if bad offsets left no room for them.
+};
+
+/// Lines in any order, with their tickets numbered in that order. Without `entries`, it holds all
+/// lines of the call, each with `tickets_each`.
+struct LineList {
+  Listed* entries;
+  unsigned long long* totals;  ///< Tickets in the high half, and entries in the low one.
+  int64_t capacity;
+  int64_t most_tickets;
+  uint32_t tickets_each;
+  uint32_t ticket_length;
+
+  [[nodiscard]] int64_t count() const {
+    return entries == nullptr ? capacity
+                              : lesser(int64_t{static_cast<uint32_t>(*totals)}, capacity);
+  }
+  [[nodiscard]] int64_t tickets() const {
+    return entries == nullptr ? most_tickets
+                              : lesser(static_cast<int64_t>(*totals >> 32), most_tickets);
+  }
+  Listed operator[](int64_t i) const {
+    return entries == nullptr ? Listed{i, static_cast<uint32_t>(i * tickets_each), tickets_each}
+                              : entries[i];
+  }
+};
+
+/// Who takes a line, by its length. After a kernel with teams, warps stand in for small blocks.
+enum LineClass : unsigned char { kSmallBlockLines, kLargeBlockLines, kLongLines, kLineClasses };
+
+/// Level 0 is a line, and each level above has the least key of every kWarp of the one below. The
+/// k smallest keys of a level lie under the k smallest of the next.
+constexpr int kLevels = 5;
+
+/// Ping-pong buffers and digit counts.
+struct RadixScratch {
+  void* keys[2];  ///< Where the second is null, the values' output stands in.
+  uint32_t* indices[2];
+  uint32_t* next_ticket;
+  uint32_t* tile_starts;  ///< Where each digit of each tile goes.
+  uint32_t* line_ends;    ///< The counts of each line's last piece.
+  /// Those of each block's last piece, if its line goes on; then the sums of those before.
+  uint32_t* span_ends;
+};
+
+struct SelectArguments {
+  Selection selection;
+  uint32_t
+      class_starts[kLineClasses];  ///< Longer lines than this belong to that class, or a later one.
+  uint32_t longest_level;
+  int lines_per_warp;
+  int64_t line_count;
+  LineList lists[kLineClasses];
+  void* levels[kLevels];  ///< By ticket: kWarp keys for level 1, and one for each above it.
+  RadixScratch radix;
+};
+
+/// A merge sort ends each run with a sentinel, and may read a thread's worth past the last.
+constexpr int sort_room(int threads, int items) { return threads * (items + 1) + items + 1; }
+
+/// What is left of a team's line, in its order, and then sorted.
+template <class Key>
+struct TeamRoom {
+  alignas(kVectorBytes) Key keys[kWarp];
+  Ranked<Key> sorted[kWarp];
+  uint8_t indices[kWarp];
+};
+
+/// kTinyLine keys for each lane's line, and then a spare one for each lane.
+template <class Key>
+struct TinyRoom {
+  alignas(kVectorBytes) Key keys[kWarp * kTinyLine + kWarp];
+  uint16_t places[kWarp * kTinyLine];  ///< In `keys`, of each tiny line's each value.
+};
+
+template <class Key>
+struct SelectorRoom {
+  Ranked<Key> entries[sort_room(kWarp, kWarpSortItems)];
+  uint32_t parents[kWarpMostK];
+};
+
+template <class Key>
+struct TeamsRoom {
+  TeamRoom<Key> teams[kSelectTeams];
+  uint8_t order[kWarp + kSelectTeams - 1];  ///< Of the lines that they take.
+};
+
+/// What a warp remembers from one group of lines to the next. Teams leave no registers for it.
+struct WarpNotes {
+  int waiting;  ///< Lines for the teams.
+  bool saw_ties;
+};
+
+template <class Bits, bool kTeams = false>
+struct WarpRoom {
+  WarpNotes notes;
+  union {
+    int64_t gathered_lines[kWarp];
+    TinyRoom<KeyOf<Bits>> tiny;
+    Either<kTeams, TeamsRoom<KeyOf<Bits>>, SelectorRoom<KeyOf<Bits>>> longer;
+  };
+  /// Each lane's line, and then those that wait for more, so that every team has one.
+  Line<Bits> lines[kTeams ? kWarp + kSelectTeams - 1 : kWarp];
+};
+
+template <class Key, int kThreads>
+struct SortRoom {
+  static constexpr int kItems = block_sort_items(sizeof(Key));
+  Ranked<Key> entries[sort_room(kThreads, kItems)];
+};
+
+template <class Key, int kThreads>
+struct SelectRoom {
+  static constexpr int kItems = SortRoom<Key, kThreads>::kItems;
+  static constexpr int kMostK =
+      kThreads == kSmallBlockThreads ? kSmallMostK : large_most_k(sizeof(Key));
+  static constexpr uint32_t kMostParents = kMostK + kMostK / 4;
+  static_assert(kMostParents >= kMostK + kMostK / 8 + kWarp);
+
+  // Digits are counted before entries are collected, and both would not fit into 99 kB.
+  union {
+    uint32_t histogram[1 << kSelectDigitBits];
+    SortRoom<Key, kThreads> sorted;
+  };
+  uint32_t parents[kMostParents];
+};
+
+constexpr int kRadixDigits = 256;
+static_assert(kRadixDigits == kBlockThreads, "a thread keeps each digit's counts");
+constexpr int kSummedDigits = 8;  // whose counts fill a sector
+
+template <class Bits>
+struct RadixRoom {
+  Bits keys[radix_tile(sizeof(Bits))];
+  uint32_t indices[radix_tile(sizeof(Bits))];
+  uint16_t counts[kLargeBlockThreads / kWarp][kRadixDigits];
+  uint32_t shifts[kRadixDigits];  ///< From a place in the tile to one in the line.
+};
+
+}  // namespace serried::cuda

@@ -1,0 +1,232 @@
+// A block's way to the k smallest of some candidates: it narrows a bound by counting digits until
+// few enough pass, and sorts those.
+#pragma once
+
+#include "ops/select/cuda/levels.cuh"
+#include "ops/select/tuning.h"
+#include "runtime/cuda/block_scan.cuh"
+
+namespace serried::cuda {
+
+template <class Key, int kThreads>
+struct BlockSelector {
+  using Entry = Ranked<Key>;
+  using Room = SelectRoom<Key, kThreads>;
+  static constexpr uint32_t kCapacity = kThreads * Room::kItems;
+  static constexpr int kDigits = 1 << kSelectDigitBits;
+  static constexpr int kLoads = kBlockSelectLoads;
+
+  Entry* entries;
+  uint32_t* parents;
+  uint32_t* histogram;
+
+  template <class Candidates>
+  uint32_t select(const Candidates& candidates, uint32_t k, Entry& bound, bool last) const {
+    // Keeping many more than k would cost more than another look at them.
+    const uint32_t enough = lesser(2 * k + kBlockThreads, last ? kCapacity : Room::kMostParents);
+    // A parent's bound mostly does, unless the values are sorted or tied.
+    bool narrows = candidates.count > enough && candidates.parents == nullptr;
+    Candidates looked_at = candidates;
+    uint32_t wanted = k;
+    if (narrows && candidates.count > 4 * kSampledKeys) {
+      // A guess, four standard deviations on the safe side, mostly saves a pass over all of them.
+      looked_at.count = kSampledKeys;
+      looked_at.spacing = candidates.count / kSampledKeys;
+      const float share =
+          static_cast<float>(k) * kSampledKeys / static_cast<float>(candidates.count);
+      wanted =
+          lesser<uint32_t>(static_cast<uint32_t>(share + 4 * square_root(share)) + 8, kSampledKeys);
+    }
+    uint32_t held = 0;
+#pragma unroll 1
+    for (;; narrows = true, looked_at = candidates, wanted = k) {
+      const bool guesses = looked_at.spacing != 1;
+      const uint32_t most = last && !guesses ? enough : wanted + wanted / 8 + kWarp;
+      const Entry trial = narrows ? narrow(looked_at, wanted, most, bound) : bound;
+      held = collect(candidates, trial);
+      if (guesses && held < k) continue;
+      bound = trial;
+      if (held <= enough) break;
+    }
+    if (last) merge_sort<kThreads, Room::kItems>(entries, static_cast<int>(held));
+    return held;
+  }
+
+ private:
+  /// Calls `visit` with each batch of a thread's candidates. Whole warps call it together.
+  template <class Candidates, class Visit>
+  static void for_each_batch(const Candidates& candidates, Visit visit) {
+#pragma unroll 1
+    for (uint32_t done = 0; done < candidates.count; done += kLoads * kThreads) {
+      Entry batch[kLoads];
+      candidates.template read<kThreads>(done, batch);
+      visit(batch);
+    }
+  }
+
+  /// Counts the candidates up to `bound`, and keeps them if they fit.
+  template <class Candidates>
+  [[nodiscard]] uint32_t collect(const Candidates& candidates, Entry bound) const {
+    __shared__ uint32_t held;
+    __syncthreads();
+    if (thread_index() == 0) held = 0;
+    __syncthreads();
+    for_each_batch(candidates, [&](const Entry(&batch)[kLoads]) {
+      const uint32_t own = passing(batch, bound);
+      const uint32_t through_own = scan_warp(own);
+      uint32_t first = 0;
+      if (warp_lane() == kWarp - 1) first = atomicAdd(&held, through_own);
+      first = __shfl_sync(kWholeWarp, first, kWarp - 1) + through_own - own;
+      if (own == 0 || first + own > kCapacity) return;
+      Entry* next = entries + first;
+#pragma unroll
+      for (const Entry& entry : batch) {
+        if (!(bound < entry)) *next++ = entry;
+      }
+    });
+    __syncthreads();
+    return held;
+  }
+
+  /// The numbers among which the k-th candidate's lies: keys or, once it is known, indices.
+  struct Range {
+    Key low;
+    Key high;
+    uint32_t before;   ///< Candidates below it.
+    uint32_t through;  ///< Those and the ones in it.
+  };
+
+  /// A bound that from k to `enough` candidates pass.
+  template <class Candidates>
+  [[nodiscard]] Entry narrow(const Candidates& candidates, uint32_t k, uint32_t enough,
+                             Entry bound) const {
+    Range range{0, bound.key, 0, ~0U};
+    bool tied = false;
+#pragma unroll 1
+    while (range.through > enough) {
+      if (!tied && range.low == range.high) {
+        tied = true;
+        bound.key = range.low;
+        range.low = 0;
+        range.high = candidates.keys.line.length - 1;
+      }
+      range = split(candidates, k, range, tied, bound.key);
+    }
+    return tied ? Entry{range.high, bound.key} : Entry::last_of(range.high);
+  }
+
+  /// Divides a range into kDigits parts, and gives the one that holds the k-th candidate. That is
+  /// cut to the numbers that were seen, so close values cost one more pass and not one for each
+  /// digit.
+  template <class Candidates>
+  [[nodiscard]] Range split(const Candidates& candidates, uint32_t k, Range range, bool tied,
+                            Key tied_key) const {
+    constexpr int kEach = kDigits / kThreads;
+    __shared__ Key seen[2][kThreads / kWarp];
+    __shared__ Range found;
+    const Key span = range.high - range.low;
+    const int shift = greater(64 - __clzll(span) - kSelectDigitBits, 0);
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) histogram[i * kThreads + thread_index()] = 0;
+    __syncthreads();
+
+    Key least = span;
+    Key most = 0;
+    for_each_batch(candidates, [&](const Entry(&batch)[kLoads]) {
+#pragma unroll
+      for (const Entry& entry : batch) {
+        const Key offset = (tied ? entry.index : entry.key) - range.low;
+        if (offset > span || entry.index == Entry::end().index || (tied && entry.key != tied_key))
+          continue;
+        atomicAdd(&histogram[offset >> shift], 1U);
+        least = lesser(least, offset);
+        most = greater(most, offset);
+      }
+    });
+    least = warp_least(least);
+    most = ~warp_least(static_cast<Key>(~most));
+    if (warp_lane() == 0) {
+      seen[0][block_warp()] = least;
+      seen[1][block_warp()] = most;
+    }
+    __syncthreads();
+
+    const uint32_t* counts = histogram + thread_index() * kEach;
+    uint32_t own = 0;
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) own += counts[i];
+    uint32_t before =
+        range.before + static_cast<uint32_t>(scan_block<kThreads>(own).through_own) - own;
+    if (before < k && k <= before + own) {
+      int digit = 0;
+      while (before + counts[digit] < k) before += counts[digit++];
+#pragma unroll 1
+      for (int warp = 0; warp < kThreads / kWarp; ++warp) {
+        least = lesser(least, seen[0][warp]);
+        most = greater(most, seen[1][warp]);
+      }
+      const Key first = static_cast<Key>(thread_index() * kEach + digit) << shift;
+      const Key last = first + ((Key{1} << shift) - 1);
+      found = {range.low + greater(first, least), range.low + lesser(last, most), before,
+               before + counts[digit]};
+    }
+    __syncthreads();
+    return found;
+  }
+};
+
+/// Calls `visit(line, first ticket)` for this block's lines of a list.
+template <class Bits, class Visit>
+void for_each_own_line(const SelectArguments& arguments, LineClass lines, Visit visit) {
+  await_previous_kernel();
+  const LineList& list = arguments.lists[lines];
+  const int64_t count = list.count();
+#pragma unroll 1
+  for (int64_t at = blockIdx.x; at < count; at += gridDim.x) {
+    // One thread describes it, which keeps the description out of everyone's registers.
+    __shared__ Line<Bits> line;
+    const Listed entry = list[at];
+    __syncthreads();
+    if (thread_index() == 0) line = arguments.selection.line<Bits>(entry.line);
+    __syncthreads();
+    if (entry.tickets > 0 && line.k > 0) visit(line, entry.first_ticket);
+  }
+}
+
+/// A block looks at all of a line, or at what lies under its levels if it is long.
+template <class Bits, bool kWalked, int kThreads>
+__global__ __launch_bounds__(kThreads, kResidentSortThreads / kThreads) void select_by_blocks(
+    const __grid_constant__ SelectArguments arguments, LineClass lines) {
+  auto& room = dynamic_room<SelectRoom<KeyOf<Bits>, kThreads>>();
+  const BlockSelector<KeyOf<Bits>, kThreads> selector{room.sorted.entries, room.parents,
+                                                      room.histogram};
+  for_each_own_line<Bits>(arguments, lines, [&](const Line<Bits>& line, uint32_t first_ticket) {
+    const Levels<Bits, kWalked> levels{arguments, line, first_ticket};
+    select_line<kThreads>(selector, levels, lines == kLongLines ? levels.top() : 0);
+  });
+}
+
+/// A block sorts the whole of a line that it has room for.
+template <class Bits, bool kWalked, int kThreads>
+__global__ __launch_bounds__(kThreads, kResidentSortThreads / kThreads) void sort_by_blocks(
+    const __grid_constant__ SelectArguments arguments, LineClass lines) {
+  using Room = SortRoom<KeyOf<Bits>, kThreads>;
+  auto* entries = dynamic_room<Room>().entries;
+  for_each_own_line<Bits>(arguments, lines, [&](const Line<Bits>& line, uint32_t /*first_ticket*/) {
+    const Keys<Bits, kWalked> keys{line, arguments.selection.rule};
+    Bits loaded[Room::kItems];
+#pragma unroll
+    for (int i = 0; i < Room::kItems; ++i) loaded[i] = keys.load(i * kThreads + thread_index());
+#pragma unroll
+    for (int i = 0; i < Room::kItems; ++i) {
+      const uint32_t index = i * kThreads + thread_index();
+      entries[index] = keys.ranked(index, loaded[i], 0);
+    }
+    __syncthreads();
+    merge_sort<kThreads, Room::kItems, true>(entries, static_cast<int>(line.length));
+    emit_line<kThreads, kWalked>(arguments.selection, line, entries);
+  });
+}
+
+}  // namespace serried::cuda

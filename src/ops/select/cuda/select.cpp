@@ -1,0 +1,195 @@
+#include "ops/select/cuda/select.h"
+
+#include <algorithm>
+#include <array>
+
+#include "ops/select/cuda/plan.h"
+#include "ops/select/tuning.h"
+#include "rows/cuda/device_table.h"
+#include "runtime/cuda/launch.h"
+#include "runtime/cuda/scratch.h"
+
+namespace serried::cuda {
+namespace {
+
+/// Each is compiled by itself, so that a call compiles only what it launches.
+enum class Stage : unsigned char {
+  short_lines,
+  small_sort,
+  large_sort,
+  small_select,
+  large_select,
+  levels,
+  descend,
+  radix_sort
+};
+
+constexpr int kStages = static_cast<int>(Stage::radix_sort) + 1;
+constexpr int kWarpsPerBlock = kBlockThreads / kWarp;
+
+BlockShape block_shape(const SelectPlan& plan, Stage stage) {
+  return visit_width(plan.element_bytes, [&]<class Bits>(Bits) -> BlockShape {
+    using Key = KeyOf<Bits>;
+    switch (stage) {
+      case Stage::small_sort:
+        return {kSmallBlockThreads, sizeof(SortRoom<Key, kSmallBlockThreads>)};
+      case Stage::large_sort:
+        return {kLargeBlockThreads, sizeof(SortRoom<Key, kLargeBlockThreads>)};
+      case Stage::small_select:
+        return {kSmallBlockThreads, sizeof(SelectRoom<Key, kSmallBlockThreads>)};
+      case Stage::large_select:
+        return {kLargeBlockThreads, sizeof(SelectRoom<Key, kLargeBlockThreads>)};
+      case Stage::radix_sort:
+        return {kLargeBlockThreads, sizeof(RadixRoom<Bits>)};
+      default:
+        return {kBlockThreads, kWarpsPerBlock * (stage == Stage::short_lines && plan.has_teams
+                                                     ? sizeof(WarpRoom<Bits, true>)
+                                                     : sizeof(WarpRoom<Bits>))};
+    }
+  });
+}
+
+Program make_program(const SelectPlan& plan, Stage stage) {
+  const std::string bits =
+      visit_width(plan.element_bytes, []<class Bits>(Bits) { return type_name<Bits>(); });
+  const auto kernel = [&](const char* name, const auto&... more) {
+    return message("serried::cuda::", name, '<', bits, ", ", std::boolalpha,
+                   plan.arguments.selection.walked, more..., '>');
+  };
+  switch (stage) {
+    case Stage::short_lines:
+      return {"ops/select/cuda/by_warps.cuh", {kernel("select_short_lines", ", ", plan.has_teams)}};
+    case Stage::descend:
+      return {"ops/select/cuda/by_warps.cuh", {kernel("descend_by_warps")}};
+    case Stage::levels:
+      return {"ops/select/cuda/find_levels.cuh", {kernel("find_levels")}};
+    case Stage::radix_sort:
+      return {"ops/select/cuda/radix_sort.cuh",
+              {kernel("count_digits"), "serried::cuda::sum_span_ends",
+               "serried::cuda::find_digit_starts", kernel("scatter_digits")}};
+    default:
+      const bool sorts = stage == Stage::small_sort || stage == Stage::large_sort;
+      return {"ops/select/cuda/by_blocks.cuh",
+              {kernel(sorts ? "sort_by_blocks" : "select_by_blocks", ", ",
+                      block_shape(plan, stage).threads)}};
+  }
+}
+
+std::string program_key(const SelectPlan& plan, Stage stage) {
+  return {'s', static_cast<char>(stage), static_cast<char>(plan.element_bytes),
+          static_cast<char>(plan.arguments.selection.walked),
+          static_cast<char>(stage == Stage::short_lines && plan.has_teams)};
+}
+
+/// Calls `visit(stage, the lines that it takes)` in the order of their launches.
+template <class Visit>
+void for_each_stage(const SelectPlan& plan, Visit visit) {
+  using Finish = SelectPlan::Finish;
+  const bool sorts = plan.finish == Finish::radix_sort;
+  const Stage selecting = plan.finish == Finish::warps          ? Stage::descend
+                          : plan.finish == Finish::small_blocks ? Stage::small_select
+                                                                : Stage::large_select;
+  if (plan.has_short_lines()) visit(Stage::short_lines, kLineClasses);
+  if (selecting == Stage::descend) {
+    if (plan.has(kLongLines)) visit(Stage::levels, kLongLines);
+    if (plan.has(kLongLines) || plan.has(kSmallBlockLines)) visit(selecting, kLongLines);
+    return;
+  }
+  if (plan.has(kSmallBlockLines))
+    visit(selecting == Stage::small_select ? selecting : Stage::small_sort, kSmallBlockLines);
+  if (plan.has(kLargeBlockLines)) visit(sorts ? Stage::large_sort : selecting, kLargeBlockLines);
+  if (!plan.has(kLongLines)) return;
+  visit(sorts ? Stage::radix_sort : Stage::levels, kLongLines);
+  if (!sorts) visit(selecting, kLongLines);
+}
+
+void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineClass lines,
+               const Kernels& kernels) {
+  const SelectArguments& arguments = plan.arguments;
+  const auto blocks_of = [](int64_t work, int64_t per_warp) {
+    return ceil_div(work, per_warp * kWarpsPerBlock);
+  };
+  const BlockShape shape = block_shape(plan, stage);
+  const int64_t resident = stream.gpu().multiprocessors * (kResidentSortThreads / shape.threads);
+  const auto looping = [&](int64_t blocks, int waves) {
+    return std::min(blocks, resident * waves);
+  };
+  if (stage == Stage::short_lines) {
+    return launch(
+        stream, kernels[0],
+        looping(blocks_of(arguments.line_count, arguments.lines_per_warp), kShortLineWaves),
+        {&arguments}, shape);
+  }
+
+  const LineList& list = arguments.lists[lines];
+  if (stage == Stage::levels) {
+    const auto find_levels = [&](int level, int spacing) {
+      launch(stream, kernels[0], blocks_of(list.most_tickets, spacing),
+             {&arguments, &level, &spacing});
+    };
+    find_levels(0, plan.lists_lines ? kMinimaSpan : 1);
+    if (plan.has_upper_levels()) find_levels(2, kChunk / 2);
+  } else if (stage == Stage::radix_sort) {
+    const auto spans = static_cast<int>(std::min(
+        {list.most_tickets, resident * (shape.threads / kBlockThreads), int64_t{kMostRadixSpans}}));
+    for (int pass = 0; pass < plan.element_bytes; ++pass) {
+      launch(stream, kernels[0], spans, {&arguments, &pass});
+      launch(stream, kernels[1], kRadixDigits / kSummedDigits, {&arguments.radix, &spans});
+      launch(stream, kernels[2], spans, {&arguments});
+      launch(stream, kernels[3], std::min(list.most_tickets, resident), {&arguments, &pass}, shape);
+    }
+  } else if (stage == Stage::descend) {
+    const int64_t most = list.capacity + arguments.lists[kSmallBlockLines].capacity;
+    launch(stream, kernels[0], looping(most, kDescendWaves), {&arguments}, shape);
+  } else {
+    launch(stream, kernels[0], looping(list.capacity, kBlockLineWaves), {&arguments, &lines},
+           shape);
+  }
+}
+
+}  // namespace
+
+void select(const SelectProblem& problem, const Context& context) {
+  const Stream stream(context);
+  const DeviceTable source_table(stream, problem.source_table);
+  const DeviceTable values_table(stream, problem.values_table);
+  Selection selection = problem.selection;
+  selection.source = source_table.relocate(selection.source);
+  selection.values.rows = values_table.relocate(selection.values.rows);
+
+  SelectPlan plan(selection);
+  SideBySideLoader loader(stream);
+  std::array<const Kernels*, kStages> kernels{};
+  for_each_stage(plan, [&](Stage stage, LineClass) {
+    kernels[static_cast<int>(stage)] =
+        &loader.add(program_key(plan, stage), [&] { return make_program(plan, stage); });
+  });
+  loader.finish();
+  const Scratch scratch(stream, [&](Carver& carver) { plan.carve(carver); });
+  if (plan.lists_lines) {
+    check(driver().cuMemsetD8Async(address(plan.arguments.lists[0].totals), 0,
+                                   kLineClasses * sizeof(uint64_t), stream.handle()),
+          "selecting");
+  }
+  for_each_stage(plan, [&](Stage stage, LineClass lines) {
+    run_stage(stream, plan, stage, lines, *kernels[static_cast<int>(stage)]);
+  });
+  source_table.keep();
+  values_table.keep();
+}
+
+std::size_t select_scratch_bytes(const Selection& selection) {
+  Carver sizing(nullptr);
+  SelectPlan(selection).carve(sizing);
+  return sizing.used();
+}
+
+std::vector<Program> select_programs(const Selection& selection) {
+  const SelectPlan plan(selection);
+  std::vector<Program> programs;
+  for_each_stage(plan,
+                 [&](Stage stage, LineClass) { programs.push_back(make_program(plan, stage)); });
+  return programs;
+}
+
+}  // namespace serried::cuda

@@ -1,0 +1,12 @@
+// The constants that set take's and put's speed. None of them changes a result.
+#pragma once
+
+#include "runtime/tuning.h"
+
+namespace serried::cuda {
+
+constexpr int kPlacesPerWarp = 256;
+/// Blocks for each multiprocessor that look for the places outside a Ragged's rows.
+constexpr int kOutsideBlocks = 8;
+
+}  // namespace serried::cuda

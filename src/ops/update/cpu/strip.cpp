@@ -1,0 +1,170 @@
+#include "ops/update/cpu/strip.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/table.h"
+#include "rows/paired_rows.h"
+#include "scalar/sort_key.h"
+
+namespace serried::cpu {
+namespace {
+
+/// A fold reads whole groups of lanes. The odd size also keeps buffers out of each other's cache
+/// sets.
+constexpr int kBufferWords = Strip::kRoom + kLanes + 8;
+
+/// The fields of a Position have buffers after those of the tracks.
+enum PositionField : unsigned char { kIndices, kRows, kPlaces, kLengths, kPositionFields };
+
+template <class Bits, bool kGathers>
+void move_elements(std::byte* buffer, int64_t address, int64_t step, int count) {
+  auto* adjacent = reinterpret_cast<Bits*>(buffer);
+  if (kGathers && step == 0) {
+    std::fill_n(adjacent, count, *pointer_to<Bits>(address));
+    return;
+  }
+  for (int i = 0; i < count; ++i, address += step) {
+    Bits& far = *pointer_to<Bits>(address);
+    (kGathers ? adjacent[i] : far) = kGathers ? far : adjacent[i];
+  }
+}
+
+}  // namespace
+
+void Strip::start(const update::TaskView& view, const update::BodySource& body,
+                  update::StripLoop loop, int step_row) {
+  view_ = &view;
+  body_ = &body;
+  loop_ = loop;
+  steps_ = view.steps(step_row);
+  tracks_ = body.track_count();
+  const std::size_t words = (body.tracks.size() + kPositionFields) * kBufferWords;
+  if (buffers_.size() < words) buffers_.resize(words);
+  pointers_.resize(body.tracks.size());
+  params_.resize(body.params);
+  for (int i = 0; i < body.params; ++i) params_[i] = view.param(i);
+  shifts_.assign(body.operands, 0);
+  for (int i = 0; i < body.operands; ++i) {
+    if (!body.tracks[i].has_own_rows) continue;
+    const update::RowLine& line = *view(view.task.rows);
+    const update::OwnRows& own = view(line.own)[i];
+    shifts_[i] = places_behind(own.rows, line.rows) * own.step;
+  }
+}
+
+std::byte* Strip::buffer(int track) const {
+  return reinterpret_cast<std::byte*>(&buffers_[track * kBufferWords]);
+}
+
+void Strip::add(const int64_t* at, int count, update::RowFollower& follower) {
+  if (!body_->has_rows) return add_run(at, 0, count, true, follower);
+  const update::RowLine& line = *(*view_)(view_->task.rows);
+  const int place_track = tracks_ - update::kCounters + update::kPlace;
+  const int64_t step = steps_[place_track];
+  for (int done = 0; done < count;) {
+    const int64_t place = at[place_track] + done * step;
+    const bool inside = follower.seek(line, place);
+    const int64_t ahead = (inside ? follower.end : follower.next) - place;
+    const int64_t alike = step == 0 ? count : step == 1 ? ahead : (ahead - 1) / step + 1;
+    const auto taken = static_cast<int>(clamped<int64_t>(alike, 1, count - done));
+    add_run(at, done, taken, inside, follower);
+    done += taken;
+  }
+}
+
+void Strip::add_run(const int64_t* at, int done, int count, bool inside,
+                    const update::RowFollower& row) {
+  if (count == 0) return;
+  const int first_counter = tracks_ - update::kCounters;
+  const std::size_t first = runs_.size() * tracks_;
+  if (starts_.size() < first + tracks_) starts_.resize(2 * (first + tracks_));
+  int64_t* start = &starts_[first];
+  for (int i = 0; i < tracks_; ++i) start[i] = at[i] + done * steps_[i];
+  for (int i = 0; body_->has_rows && i < body_->operands; ++i) {
+    start[i] += shifts_[i];
+    if (body_->tracks[i].use == update::Use::read_per_row)
+      start[i] += row.row * view_->steps(update::kPerRowSteps)[i];
+  }
+
+  const auto fill = [&](PositionField field, int64_t value, int64_t step) {
+    int64_t* entries = &buffers_[(first_counter + field) * kBufferWords + used_];
+    for (int i = 0; i < count; ++i) entries[i] = value + i * step;
+  };
+  const int index = first_counter + update::kIndex;
+  const int place = first_counter + update::kPlace;
+  if (inside && body_->needs_index) fill(kIndices, start[index], steps_[index]);
+  if (inside && body_->asks_position && body_->has_rows) {
+    fill(kRows, row.row, 0);
+    fill(kPlaces, start[place] - row.start, steps_[place]);
+    fill(kLengths, row.end - row.start, 0);
+  }
+  runs_.push_back({used_, count, inside});
+  used_ += count;
+}
+
+void* Strip::in_place(int operand) const {
+  const int64_t bytes = body_->tracks[operand].bytes;
+  const int64_t first = start_of(0)[operand];
+  if (steps_[operand] != bytes) return nullptr;
+  for (std::size_t i = 1; i < runs_.size(); ++i) {
+    if (start_of(i)[operand] != first + runs_[i].begin * bytes) return nullptr;
+  }
+  return pointer_to(first);
+}
+
+template <bool kGathers>
+void Strip::move(int track, bool outside_too) const {
+  const auto move_runs = [&]<class Bits>(Bits) {
+    for (std::size_t i = 0; i < runs_.size(); ++i) {
+      if (!runs_[i].inside && !outside_too) continue;
+      move_elements<Bits, kGathers>(buffer(track) + runs_[i].begin * sizeof(Bits),
+                                    start_of(i)[track], steps_[track], runs_[i].count);
+    }
+  };
+  visit_width(body_->tracks[track].bytes, move_runs);
+}
+
+void Strip::fill_outside(int reduce) const {
+  update::visit_update_reducer(body_->reducers[reduce], [&]<class Reducer>(Reducer) {
+    auto* values = reinterpret_cast<typename Reducer::Value*>(buffer(body_->operands + reduce));
+    for (const Run& run : runs_) {
+      if (!run.inside)
+        std::fill_n(values + run.begin, run.count, Reducer::finish(Reducer::identity(), 0));
+    }
+  });
+}
+
+void Strip::run() {
+  if (runs_.empty()) return;
+  const auto tracks = static_cast<int>(body_->tracks.size());
+  for (int i = 0; i < tracks; ++i) {
+    void* direct = i < body_->operands ? in_place(i) : nullptr;
+    pointers_[i] = direct != nullptr ? direct : buffer(i);
+    if (direct == nullptr && is_loaded(body_->tracks[i].use)) move<true>(i, false);
+  }
+
+  const auto field = [&](PositionField which) {
+    return &buffers_[(tracks + which) * kBufferWords];
+  };
+  const update::StripData data{view_,        params_.data(), pointers_.data(), field(kIndices),
+                               field(kRows), field(kPlaces), field(kLengths)};
+  int begin = 0;
+  for (const Run& run : runs_) {
+    if (run.inside) continue;
+    if (begin < run.begin) loop_(data, begin, run.begin);
+    begin = run.begin + run.count;
+  }
+  if (begin < used_) loop_(data, begin, used_);
+
+  for (int i = 0; i < tracks; ++i) {
+    const bool contributes = i >= body_->operands;
+    if (contributes && begin > 0) fill_outside(i - body_->operands);
+    if (pointers_[i] == buffer(i) && is_stored(body_->tracks[i].use) && !view_->is_fused(i))
+      move<false>(i, contributes);
+  }
+  runs_.clear();
+  used_ = 0;
+}
+
+}  // namespace serried::cpu

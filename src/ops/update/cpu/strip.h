@@ -1,0 +1,64 @@
+// Brings the elements of several lines side by side, and runs a user's compiled loop over them.
+#pragma once
+
+#include <vector>
+
+#include "ops/update/cpu/strip_loop.h"
+#include "ops/update/source.h"
+
+namespace serried::cpu {
+
+/// Each thread has one.
+class Strip {
+ public:
+  static constexpr int kRoom = kChunk;
+
+  /// Starts on a task, whose lines have the steps of `step_row`. `view` must outlive its use.
+  void start(const update::TaskView& view, const update::BodySource& body, update::StripLoop loop,
+             int step_row);
+
+  [[nodiscard]] int used() const { return used_; }
+
+  /// Adds a line of `count` elements, with its tracks `at` their start. There must be room.
+  void add(const int64_t* at, int count, update::RowFollower& follower);
+
+  /// Runs the code, stores what it wrote and the contributions that are not fused, and empties the
+  /// strip. The others stay in contributions().
+  void run();
+
+  /// For each element in the order they were added. Those outside the rows have the identity.
+  [[nodiscard]] const std::byte* contributions(int reduce) const {
+    return buffer(body_->operands + reduce);
+  }
+
+ private:
+  /// Elements that all lie in one row, or all in none.
+  struct Run {
+    int begin;
+    int count;
+    bool inside;
+  };
+
+  [[nodiscard]] std::byte* buffer(int track) const;
+  [[nodiscard]] const int64_t* start_of(std::size_t run) const { return &starts_[run * tracks_]; }
+  void add_run(const int64_t* at, int done, int count, bool inside, const update::RowFollower& row);
+  [[nodiscard]] void* in_place(int operand) const;
+  template <bool kGathers>
+  void move(int track, bool outside_too) const;
+  void fill_outside(int reduce) const;
+
+  const update::TaskView* view_ = nullptr;
+  const update::BodySource* body_ = nullptr;
+  update::StripLoop loop_ = nullptr;
+  const int64_t* steps_ = nullptr;
+  int tracks_ = 0;
+  int used_ = 0;
+  std::vector<Run> runs_;
+  std::vector<int64_t> starts_;
+  std::vector<uint64_t> params_;
+  std::vector<int64_t> shifts_;  ///< From each operand's track to its own rows, in bytes.
+  std::vector<void*> pointers_;
+  mutable std::vector<int64_t> buffers_;
+};
+
+}  // namespace serried::cpu

@@ -1,0 +1,175 @@
+// The kernel of custom updates. It is compiled for all bodies of a job or a group, and each warp
+// finds the task of its own unit.
+#pragma once
+
+#include "ops/update/cuda/arguments.h"
+#include "ops/update/cuda/rows.cuh"
+#include "ops/update/cuda/transpose.cuh"
+#include "ops/update/cuda/vectors.cuh"
+#include "ops/update/tuning.h"
+
+namespace serried::cuda {
+
+template <class Body, bool kTransposes>
+class UnitRunner {
+ public:
+  /// The threads read the params side by side.
+  explicit UnitRunner(const update::TaskView& view)
+      : view_(view),
+        task_(view.task),
+        constants_(view, [first = read_param(view, 0), second = read_param(view, kWarp)](int i) {
+          return __shfl_sync(kWholeWarp, i < kWarp ? first : second, i % kWarp);
+        }) {}
+
+  void run(int64_t unit) const {
+    if constexpr (Body::kHasRows && Body::kReduces > 0) {
+      if (task_.by_rows) return run_rows(unit);
+    }
+
+    // Only a reduction's lines can be too short to be worth a unit of their own.
+    const int width = kWarp >> log2_of(task_.team);
+    const int columns = Body::kReduces > 0 ? task_.unit_columns : width;
+    int done = 0;
+#pragma unroll 1
+    do {
+      run_columns(unit * columns + done, width);
+    } while ((done += width) < columns);
+  }
+
+ private:
+  static constexpr bool kElementwise = !Body::kHasRows && Body::kReduces == 0;
+  static constexpr bool kStaged = kTransposes && kElementwise;
+  using Lines = LineRunner<Body>;
+  using Places = Tracks<Body::kTracks>;
+
+  static uint64_t read_param(const update::TaskView& view, int first) {
+    return first < Body::kParams && first + warp_lane() < Body::kParams
+               ? view.param(first + warp_lane())
+               : 0;
+  }
+
+  [[nodiscard]] Places line_steps() const {
+    Places steps;
+#pragma unroll
+    for (int i = 0; i < Body::kTracks; ++i) steps.at[i] = view_.steps(update::kLineSteps)[i];
+    return steps;
+  }
+
+  void run_columns(int64_t first, int width) const {
+    const int64_t column = first + (warp_lane() & (width - 1));
+    const bool exists = column < task_.columns;
+    Places start;
+    view_.locate(exists ? column : 0, start);
+    const Places steps = line_steps();
+    int reach = exists ? view_.reach(start) : 0;
+
+    if constexpr (kElementwise) {
+      const VectorRunner<Body> vectors{start, steps};
+      if (width == 1 && vectors.suit()) {
+        const int done = vectors.run(constants_, reach);
+        if (done == reach) return;
+        view_.advance(start, update::kLineSteps, done);
+        reach -= done;
+      }
+    }
+    const Lines lines{view_, constants_};
+    if constexpr (kStaged) {
+      prefetch_untransposed<Body>(task_.transposed, start, steps, reach);
+      if (task_.aligning != 0 && exists) reach = align_line<Body>(view_, start);
+      const TransposedOperands<Body> transposed{task_.transposed, start, steps, reach};
+      Places staged_start = start;
+      Places staged_steps = steps;
+      transposed.load(staged_start, staged_steps);
+      lines.run(staged_start, staged_steps, reach, task_.team, {});
+      transposed.store();
+    } else {
+      const auto results = lines.run(start, steps, reach, task_.team, first_row(start));
+      if (exists && warp_lane() < width) lines.store_results(results, start, -1);
+    }
+  }
+
+  /// The warp searches together for its first thread's row, which the others' are usually near.
+  [[nodiscard]] update::RowFollower first_row(const Places& start) const {
+    if constexpr (Body::kHasRows) {
+      const Rows& rows = view_(task_.rows)->rows;
+      if (rows.offsets.data == nullptr || rows.count <= 1) return {};
+      const int64_t place = __shfl_sync(kWholeWarp, start.at[Lines::kPlace], 0);
+      const int64_t passed = partition_point(rows.count, TeamProbe<kWarp>{},
+                                             [&](int64_t row) { return rows.start(row) <= place; });
+      return update::RowFollower::before(rows, passed);
+    } else {
+      return {};
+    }
+  }
+
+  void run_rows(int64_t unit) const {
+    const update::RowLine& line = *view_(task_.rows);
+    const int width = task_.unit_columns;
+    const int64_t blocks = ceil_div(task_.columns, int64_t{width});
+    const int64_t column = unit % blocks * width + (warp_lane() & (width - 1));
+    const bool exists = column < task_.columns;
+    const Lines lines{view_, constants_};
+    RowDealer dealer(line, unit / blocks, width);
+    int team = 0;
+    update::RowShare share{};
+    while (dealer.deal(team, share)) {
+      const Extent items = update::RowLine::items(share.extent, line.level);
+      Places start;
+      view_.locate(exists ? column : 0, start);
+      view_.enter_row(start, share.row, items.start + share.first);
+      const bool real = exists && share.length >= 0;
+      const auto results = lines.run(start, line_steps(), real ? share.length : 0, team,
+                                     update::RowFollower::fixed(share.row, items));
+      if (real && warp_lane() * team < kWarp)
+        lines.store_results(results, start, line.partial_slot(share, task_.columns, column));
+    }
+  }
+
+  const update::TaskView& view_;
+  const update::Task& task_;
+  typename Body::Constants constants_;
+};
+
+template <class Body, bool kTransposes>
+void run_unit(const UpdateArguments& arguments, const update::Task& task, int64_t unit) {
+  const update::TaskView view(task, Body::kTracks, arguments.table, arguments.numbers(),
+                              reinterpret_cast<int64_t>(arguments.scratch));
+  UnitRunner<Body, kTransposes>(view).run(unit);
+}
+
+/// Many operands, rows and reductions all need more registers.
+template <class Body>
+constexpr int resident_blocks() {
+  if (Body::kFirstCounter > 12) return 2;
+  if (Body::kFirstCounter > 6 || Body::kHasRows || Body::kReduces > 1) return kUpdateBlocks - 2;
+  bool stores = false;
+  Body::each_operand([&]<class Operand>(Operand) { stores |= Operand::kStored; });
+  return stores && Body::kReduces > 0 ? kUpdateBlocks - 1 : kUpdateBlocks;
+}
+
+template <class... Bodies>
+constexpr int update_blocks() {
+  int blocks = kUpdateBlocks;
+  ((blocks = lesser(blocks, resident_blocks<Bodies>())), ...);
+  return blocks;
+}
+
+template <bool kTransposes, class... Bodies>
+__global__ void __launch_bounds__(kUpdateThreads, update_blocks<Bodies...>())
+    run_updates(const __grid_constant__ UpdateArguments arguments) {
+  const update::Stage& stage = arguments.stage;
+  const int64_t* first_units = stage.first_units.in(arguments.table);
+  const int64_t unit = grid_thread_index() / kWarp;
+  await_previous_kernel();
+  if (unit >= stage.units) return;
+
+  const int64_t found = last_started(stage.task_count, unit, TeamProbe<kWarp>{},
+                                     [&](int64_t i) { return first_units[i]; });
+  const update::Task& task = stage.tasks.in(arguments.table)[found];
+  const int64_t own_unit = unit - first_units[found];
+  const int own_body = sizeof...(Bodies) == 1 ? 0 : task.body;
+  int body = 0;
+  ((body++ == own_body ? run_unit<Bodies, kTransposes>(arguments, task, own_unit) : void()), ...);
+}
+
+}  // namespace serried::cuda

@@ -1,0 +1,80 @@
+// An Update before it meets any tensor: its code, and what each name in it is.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+
+#include "base/mutex.h"
+#include "ops/update/code.h"
+#include "serried/update.h"
+
+namespace serried::update {
+
+/// Of reads, writes and reduces together; of params; and of arrays. A track has a bit in a word.
+constexpr int kMostNames = 48;
+
+struct BodySource;
+
+struct Name {
+  /// In the order that names are kept in.
+  enum class Kind : unsigned char { read, write, reduce, array, mutable_array, param };
+
+  std::string text;
+  Kind kind;
+  std::string reducer{};  ///< As the user spelled it.
+
+  /// fmin and fmax are min and max, once their NaNs are dropped.
+  [[nodiscard]] std::string_view plain_reducer() const {
+    return std::string_view(reducer).substr(reducer.size() - 3);
+  }
+  [[nodiscard]] bool is_output() const {
+    return kind == Kind::write || kind == Kind::reduce || kind == Kind::mutable_array;
+  }
+};
+
+struct ParamSpec {
+  int name;
+  std::optional<DType> dtype;
+  bool keys_draws;  ///< The seed or the counter, which are any 64 bits.
+
+  [[nodiscard]] bool is_real() const { return !dtype || is_floating(*dtype); }
+};
+
+class Definition {
+ public:
+  Definition(std::string text, const UpdateNames& declared);
+
+  /// The position of a name, or -1.
+  [[nodiscard]] int find(std::string_view name) const;
+  /// Whether token `i` calls this function, which no declared name hides.
+  [[nodiscard]] bool calls(std::size_t i, std::string_view function) const;
+  /// Whether token `i` calls uniform() or normal().
+  [[nodiscard]] bool draws(std::size_t i) const {
+    return calls(i, "uniform") || calls(i, "normal");
+  }
+
+  /// Whether token `i` names a mutable array, whose element is assigned there.
+  [[nodiscard]] bool assigns_to_array(std::size_t i) const;
+
+  Code code;
+  std::vector<Name> names;
+  int operands = 0;  ///< Reads and writes.
+  int reduces = 0;
+  int arrays = 0;
+  std::vector<ParamSpec> params;
+
+  int draw_sites = 0;
+  bool asks_position = false;  ///< By pos() or size().
+  bool needs_index = false;
+
+  /// The bodies that were made of this definition, by their signatures. See ops/update/source.h.
+  mutable Mutex bodies_mutex;
+  mutable std::map<std::string, const BodySource*> bodies;
+
+ private:
+  void declare(const std::string& name, Name::Kind kind, const std::string& reducer = {});
+  void declare_params(std::span<const Param> declared);
+};
+
+}  // namespace serried::update

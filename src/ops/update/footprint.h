@@ -1,0 +1,52 @@
+// The memory that a job touches, and the checks that what it writes is its own.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/overlap_sweep.h"
+#include "ops/update/arguments.h"
+
+namespace serried::update {
+
+class Footprint {
+ public:
+  /// Offsets, lengths and a slot's index are read, whatever their name is.
+  enum class Part : unsigned char { elements, indices };
+
+  explicit Footprint(const BoundArguments& arguments);
+
+  /// `tensor` is that part of what `name` stands for in `member`. It must be on the job's device.
+  void add(const Tensor& tensor, int name, int64_t member, Part part = Part::elements);
+
+  /// That of the first tensor, if there is one.
+  [[nodiscard]] std::optional<Device> device() const { return device_; }
+
+  /// No output overlaps anything else. It may coincide with a read of its own member.
+  void check_alone() const;
+
+  /// No job writes what another reads or writes, and all are on one device.
+  static void check_together(std::span<const Footprint* const> jobs);
+
+ private:
+  struct Use {
+    int name;
+    Part part;
+    int64_t member;
+  };
+
+  [[nodiscard]] const Binding* binding_of(const Use& use) const;
+  [[nodiscard]] Tensor tensor_of(const Use& use) const;
+  [[nodiscard]] std::string label_of(const Use& use) const;
+  [[nodiscard]] bool may_share(const Use& output, const Use& other) const;
+
+  const BoundArguments& arguments_;
+  std::vector<Use> uses_;
+  std::vector<Claim> claims_;  ///< Each is owned by its position.
+  /// For each name and part. What all members share is noted once.
+  std::vector<bool> noted_;
+  std::optional<Device> device_;
+};
+
+}  // namespace serried::update

@@ -1,0 +1,298 @@
+// All that a user's code can name: types, maths, built-ins and arrays. See docs/updates.md.
+#pragma once
+
+#include "ops/update/task.h"
+#include "scalar/cast.h"
+#include "scalar/philox.h"
+
+namespace serried::update {
+
+template <class Real>
+constexpr Real kPi = static_cast<Real>(3.14159265358979323846);
+
+/// What the code sees of a stored element.
+template <class Stored>
+using Local = Either<kSame<Stored, Bool>, bool, Either<kIsSmallFloat<Stored>, float, Stored>>;
+
+template <class Stored>
+Local<Stored> to_local(Stored element) {
+  if constexpr (kSame<Stored, Bool>) {
+    return element.byte != 0;
+  } else {
+    return convert<Local<Stored>>(element);
+  }
+}
+
+template <class Stored>
+Stored to_stored(Local<Stored> local) {
+  if constexpr (kSame<Stored, Bool>) {
+    return {static_cast<uint8_t>(local)};
+  } else {
+    return PlainCast<Local<Stored>, Stored>::apply(local, {}, Rounding::nearest);
+  }
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses, misc-unconventional-assign-operator)
+
+/// An element that the code assigns to. Outside its array it reads as 0 and drops what it is given.
+template <class Stored>
+struct Element {
+  using Value = Local<Stored>;
+  Stored* at;
+
+  [[nodiscard]] Value value() const { return at != nullptr ? to_local(*at) : Value{}; }
+  Value operator=(Value value) const {
+    if (at != nullptr) *at = to_stored<Stored>(value);
+    return value;
+  }
+
+#define SERRIED_COMPOUND(sign)                                                       \
+  template <class Other>                                                             \
+  auto operator sign## = (Other other) const->decltype(Value(Value {} sign other)) { \
+    return *this = static_cast<Value>(value() sign other);                           \
+  }
+  SERRIED_COMPOUND(+)
+  SERRIED_COMPOUND(-)
+  SERRIED_COMPOUND(*)
+  SERRIED_COMPOUND(/)
+  SERRIED_COMPOUND(%)
+  SERRIED_COMPOUND(&)
+  SERRIED_COMPOUND(|)
+  SERRIED_COMPOUND(^)
+  SERRIED_COMPOUND(<<)
+  SERRIED_COMPOUND(>>)
+#undef SERRIED_COMPOUND
+
+  Value operator++() const { return *this += 1; }
+  Value operator--() const { return *this -= 1; }
+  Value operator++(int) const { return exchange(1); }
+  Value operator--(int) const { return exchange(-1); }
+
+ private:
+  [[nodiscard]] Value exchange(int change) const {
+    const Value before = value();
+    *this += change;
+    return before;
+  }
+};
+
+/// Indexing gives a plain value, so that C's rules hold for it. The generated source turns to
+/// assigned() where the code assigns to an element of a mutable array.
+template <class Stored, bool kAssigned = false>
+struct Array {
+  ArraySpan span;
+
+  [[nodiscard]] Array<Stored, true> assigned() const { return {span}; }
+
+  template <class Index>
+    requires requires(Index index) { index % 2; }
+  auto operator[](Index index) const {
+    const auto i = static_cast<int64_t>(index);
+    const bool inside = static_cast<uint64_t>(i) < static_cast<uint64_t>(span.size);
+    const int64_t address = inside ? span.address + i * span.step : 0;
+    const Element<Stored> element{reinterpret_cast<Stored*>(address)};  // NOLINT(*-no-int-to-ptr)
+    if constexpr (kAssigned) {
+      return element;
+    } else {
+      return element.value();
+    }
+  }
+};
+
+/// Each function computes in the float type of its arguments, and in `Real` if they have none.
+template <class Real>
+struct Maths {
+  template <class Number>
+  using Floating = Either<kIsFloat<Number>, Number, Real>;
+
+#define SERRIED_MATHS(name)                                                             \
+  template <class... Numbers>                                                           \
+  static auto name##f(Numbers... x) -> decltype(SERRIED_LIBC(name##f)(x...)) {          \
+    return SERRIED_LIBC(name##f)(x...);                                                 \
+  }                                                                                     \
+  template <class... Numbers, class Result = Floating<decltype((0 + ... + Numbers{}))>> \
+  static auto name(Numbers... x)->decltype(Result(name##f(x...))) {                     \
+    if constexpr (kSame<Result, float>) {                                               \
+      return name##f(x...);                                                             \
+    } else {                                                                            \
+      return SERRIED_LIBC(name)(static_cast<double>(x)...);                             \
+    }                                                                                   \
+  }
+  SERRIED_MATHS(sqrt)
+  SERRIED_MATHS(cbrt)
+  SERRIED_MATHS(hypot)
+  SERRIED_MATHS(exp)
+  SERRIED_MATHS(exp2)
+  SERRIED_MATHS(expm1)
+  SERRIED_MATHS(log)
+  SERRIED_MATHS(log2)
+  SERRIED_MATHS(log10)
+  SERRIED_MATHS(log1p)
+  SERRIED_MATHS(pow)
+  SERRIED_MATHS(sin)
+  SERRIED_MATHS(cos)
+  SERRIED_MATHS(tan)
+  SERRIED_MATHS(asin)
+  SERRIED_MATHS(acos)
+  SERRIED_MATHS(atan)
+  SERRIED_MATHS(atan2)
+  SERRIED_MATHS(sinh)
+  SERRIED_MATHS(cosh)
+  SERRIED_MATHS(tanh)
+  SERRIED_MATHS(erf)
+  SERRIED_MATHS(erfc)
+  SERRIED_MATHS(fabs)
+  SERRIED_MATHS(copysign)
+  SERRIED_MATHS(floor)
+  SERRIED_MATHS(ceil)
+  SERRIED_MATHS(trunc)
+  SERRIED_MATHS(round)
+  SERRIED_MATHS(rint)
+  SERRIED_MATHS(fmod)
+  SERRIED_MATHS(fma)
+#undef SERRIED_MATHS
+
+  template <class Number>
+  static auto rsqrt(Number x) -> decltype(sqrt(x)) {
+    return 1 / sqrt(x);
+  }
+  static float rsqrtf(float x) { return rsqrt(x); }
+
+  template <class Number>
+  static auto abs(Number x) -> decltype(x + 0) {
+    if constexpr (kIsFloat<decltype(x + 0)>) {
+      return fabs(x);
+    } else {
+      return x < 0 ? -x : +x;
+    }
+  }
+
+  // Spelled out, as the devices' own differ on zeros of two signs. They pass over a NaN.
+  template <class A, class B>
+  static auto min(A a, B b) -> decltype(a + b) {
+    using Both = decltype(a + b);
+    return is_nan<Both>(a) ? static_cast<Both>(b) : lesser<Both>(a, b);
+  }
+  template <class A, class B>
+  static auto max(A a, B b) -> decltype(a + b) {
+    using Both = decltype(a + b);
+    return is_nan<Both>(a) ? static_cast<Both>(b) : greater<Both>(a, b);
+  }
+  template <class A, class B>
+  static auto fmin(A a, B b) -> Floating<decltype(a + b)> {
+    return min(a, b);
+  }
+  template <class A, class B>
+  static auto fmax(A a, B b) -> Floating<decltype(a + b)> {
+    return max(a, b);
+  }
+  static float fminf(float a, float b) { return min(a, b); }
+  static float fmaxf(float a, float b) { return max(a, b); }
+
+  template <class Number>
+  static auto isnan(Number x) -> decltype(x < 0) {
+    return is_nan(x + 0);
+  }
+  template <class Number>
+  static auto isinf(Number x) -> decltype(x < 0) {
+    return fabs(x) == infinity<float>();
+  }
+  template <class Number>
+  static auto isfinite(Number x) -> decltype(x < 0) {
+    return fabs(x) < infinity<float>();
+  }
+  template <class Number>
+  static auto signbit(Number x) -> decltype(x < 0) {
+    return copysign(1, x) < 0;
+  }
+};
+
+// NOLINTEND(bugprone-macro-parentheses, misc-unconventional-assign-operator)
+
+/// Where an element lies. Only `index` is set without rows.
+struct Position {
+  int64_t index;
+  int64_t row;
+  int64_t place;  ///< In its row.
+  int64_t length;
+};
+
+/// What the elements of a member share.
+struct MemberFacts {
+  int64_t number;
+  const MemberAxis* axes;
+  int rank;
+  RandomStream random;
+};
+
+/// The base of the class whose method holds the code. `kSites` is how many calls in it draw.
+template <class Real, bool kRows, int kSites>
+class Language : public Maths<Real> {
+ public:
+  using real = Real;
+  using size_t = serried::uint64_t;
+  using int8_t = serried::int8_t;
+  using int16_t = serried::int16_t;
+  using int32_t = serried::int32_t;
+  using int64_t = serried::int64_t;
+  using uint8_t = serried::uint8_t;
+  using uint16_t = serried::uint16_t;
+  using uint32_t = serried::uint32_t;
+  using uint64_t = serried::uint64_t;
+
+  static constexpr bool kHasRows = kRows;
+  static constexpr bool kDraws = kSites > 0;
+
+  Language(const Position& position, const MemberFacts& facts)
+      : index(position.index), member(facts.number), position_(position), facts_(facts) {}
+
+  const int64_t index;
+  const int64_t member;
+
+  [[nodiscard]] int64_t pos(int axis) const {
+    if (axis < 0) axis += facts_.rank;
+    if (axis < 0 || axis >= facts_.rank) return 0;
+    if (kRows && axis < 2) return axis == 0 ? position_.row : position_.place;
+    const MemberAxis& described = facts_.axes[axis];
+    const int64_t passed = described.elements_within.quotient(index);
+    return passed - described.size.quotient(passed) * described.size.value;
+  }
+
+  [[nodiscard]] int64_t size(int axis) const {
+    if (axis < 0) axis += facts_.rank;
+    if (axis < 0 || axis >= facts_.rank) return 1;
+    return kRows && axis == 1 ? position_.length : facts_.axes[axis].size.value;
+  }
+
+  // Each call in the code counts its own draws, since C leaves the order of two in one expression
+  // to the compiler.
+
+  template <int kSite>
+  Real uniform() {
+    const PhiloxWords words = draw(kSite);
+    return unit_interval<Real>(words.at[0], words.at[1]);
+  }
+
+  /// Box and Muller's transform.
+  template <int kSite>
+  Real normal() {
+    const PhiloxWords words = draw(kSite);
+    const Real above_zero = 1 - unit_interval<Real>(words.at[0], words.at[1]);
+    const Real half_turns = 2 * unit_interval<Real>(words.at[2], words.at[3]);
+#ifdef __CUDACC_RTC__
+    const Real cosine = kSame<Real, float> ? ::cospif(half_turns) : ::cospi(double{half_turns});
+#else
+    const Real cosine = Maths<Real>::cos(kPi<Real> * half_turns);
+#endif
+    return square_root(-2 * logarithm(above_zero)) * cosine;
+  }
+
+ private:
+  PhiloxWords draw(int site) { return facts_.random.draw(index, site + kSites * drawn_[site]++); }
+
+  Position position_;
+  const MemberFacts& facts_;
+  uint32_t drawn_[greater(kSites, 1)] = {};
+};
+
+}  // namespace serried::update

@@ -1,0 +1,84 @@
+// One member of a job: its arguments, checked against each other and laid over one shape.
+#pragma once
+
+#include <optional>
+
+#include "ops/update/source.h"
+#include "ops/update/track.h"
+#include "ops/update/view.h"
+
+namespace serried::update {
+
+/// Where a reduction's results belong.
+struct Target {
+  Track track;
+  DType dtype{};
+  uint32_t reduced = 0;  ///< A bit for each axis.
+  bool per_row = false;  ///< Whether the places of each row are reduced, and the rows kept.
+};
+
+struct Member {
+  int64_t number = 0;
+  /// With rows: [rows, places, features...]. A Ragged counts as one such row of all its values, and
+  /// only what is per row has a stride along the first axis.
+  Dims shape;
+  std::optional<Rows> rows;
+  Signature signature;
+  std::vector<Track> operands;
+  std::vector<OwnRows> own_rows;  ///< For each operand, if the signature says that any has them.
+  std::vector<Ring> rings;        ///< For each operand and target.
+  std::vector<Target> targets;
+  std::vector<ArraySpan> arrays;
+  std::vector<ParamSource> params;
+};
+
+/// What the host checks before each run, where two operands have different offsets or lengths.
+struct RowPair {
+  Rows rows;
+  Label label;
+  Rows other;
+  Label other_label;
+  bool shares_buffer;  ///< Then `rows` is written, and `other` is read.
+
+  void check() const;
+};
+
+class MemberReader {
+ public:
+  /// Notes all tensors that it meets in `footprint`, and rows that differ in `pairs`.
+  MemberReader(const BoundArguments& arguments, Footprint& footprint, std::vector<RowPair>& pairs);
+
+  /// Checks a member that is not skipped. The result is valid until the next call.
+  Member& read(int64_t number);
+
+  /// The target of a reduce that is one 0-d tensor beside lists, which read() gives every member.
+  std::optional<Target> target_over_members(int reduce);
+
+ private:
+  void open_tensor(int name, View& view, const char* expected);
+  void open_operand(int name);
+  void find_rows();
+  void find_shape();
+  /// The view's shape with the member's rank, as the user sees that; its strides go to `track`.
+  Dims align(const View& view, Track& track) const;
+  void add_operand(int name);
+  void pair_rows();
+  void add_target(int name);
+  void add_array(int name);
+  void add_param(int number);
+
+  const BoundArguments& arguments_;
+  const Definition& definition_;
+  Footprint& footprint_;
+  std::vector<RowPair>& pairs_;
+  Member member_;
+  std::vector<View> operands_;
+  View other_;
+  const View* model_ = nullptr;  ///< The first operand with rows.
+  Dims frame_;                   ///< The member's shape as the user sees it.
+};
+
+/// What a reduce adds or compares in, beside operands of these dtypes.
+DType working_type(DType target, std::span<const DType> operands);
+
+}  // namespace serried::update

@@ -1,0 +1,372 @@
+#include "ops/update/planner.h"
+
+#include <bit>
+#include <utility>
+
+#include "base/checks.h"
+#include "base/dims.h"
+#include "base/merge_axes.h"
+#include "ops/update/traversal.h"
+
+namespace serried::update {
+namespace {
+
+constexpr uint32_t kPlaceAxis = 1U << 1;
+constexpr uint32_t kRowAndPlaceAxes = 3;
+
+/// One reduction that some work feeds.
+struct Goal {
+  Target target;
+  const Name* name;
+  DType work;
+};
+
+/// A body to run over a shape. A reduction that it cannot finish leaves work for the next stage.
+struct Work {
+  const BodySource* body;
+  Dims shape;
+  std::optional<Rows> rows{};
+  std::vector<Track> tracks{};  ///< The operands, to begin with.
+  std::vector<Goal> goals{};
+  uint64_t per_row = 0;
+  int level = 0;
+  Task task{};
+  std::vector<OwnRows> own_rows{};
+};
+
+// NOLINTBEGIN(misc-no-recursion): each fold has a 1024th of the elements
+class Planner {
+ public:
+  Planner(const UpdateTuning& tuning, JobPlan& plan)
+      : tuning_(tuning), plan_(plan), traversal_(tuning) {}
+
+  /// Returns the first stage at which all of the member's results are there.
+  int add_member(const Definition& definition, Member& member) {
+    if (body_ == nullptr || member.signature != signature_) choose_bodies(definition, member);
+    Work& work = member_work_;
+    work.body = body_;
+    work.shape = member.shape;
+    work.rows = member.rows;
+    work.per_row = member.signature.per_row;
+    work.tracks = member.operands;
+    work.own_rows = member.own_rows;
+    for (int i = 0; i < definition.operands; ++i) {
+      if (body_->tracks[i].use == Use::none) work.tracks[i] = still_track(work.shape);
+    }
+    work.goals.clear();
+    for (int name = definition.operands; const Target& target : member.targets) {
+      work.goals.push_back({target, &definition.names[name], member.signature.dtypes[name]});
+      ++name;
+    }
+    work.task = {};
+    record_member(member, work.task);
+    const int end = add(work, 0);
+    plan_.bodies.transposes = traversal_.met_transposed();
+    return end;
+  }
+
+  /// Reduces `from`, which an earlier stage filled.
+  int fold(const Track& from, const Dims& shape, const Goal& goal, int stage,
+           const std::optional<Rows>& rows = {}, int level = 0) {
+    Work work{&folding_body(*goal.name, goal.work, rows.has_value()), shape, rows, {from}, {goal}};
+    work.level = level;
+    return add(work, stage);
+  }
+
+  /// Gives `track` room in scratch.
+  Track allocate(Track track, const Dims& shape, DType dtype) {
+    const int64_t bytes = product(shape) * info(dtype).bytes;
+    check_result_size(plan_.scratch_bytes, product(shape));
+    track.origin = plan_.scratch_bytes;
+    track.in_scratch = true;
+    plan_.scratch_bytes += static_cast<int64_t>(next_array(bytes));
+    return track;
+  }
+
+ private:
+  void choose_bodies(const Definition& definition, const Member& member) {
+    signature_ = member.signature;
+    body_ = &body_of(definition, signature_);
+    include(plan_.bodies.updating, *body_);
+    for (int name = definition.operands; name < std::ssize(body_->tracks); ++name) {
+      const DType work = signature_.dtypes[name];
+      include(plan_.bodies.folding, folding_body(definition.names[name], work, false));
+      if (member.rows)
+        include(plan_.bodies.folding, folding_body(definition.names[name], work, true));
+    }
+  }
+
+  void record_member(const Member& member, Task& task) {
+    Table& records = plan_.records;
+    task.member = member.number;
+    if (!std::ranges::equal(std::as_bytes(std::span(member.params)),
+                            std::as_bytes(std::span(last_params_)))) {
+      last_params_ = member.params;
+      recorded_params_ = records.append(member.params);
+    }
+    task.params = recorded_params_;
+    task.arrays = records.append(member.arrays);
+    task.has_rings = std::ranges::any_of(member.rings, &Ring::index);
+    if (task.has_rings) task.rings = records.append(member.rings);
+    if (!body_->asks_position) return;
+    std::vector<MemberAxis> axes(member.shape.size());
+    int64_t within = 1;
+    for (int axis = member.shape.size() - 1; axis >= 0; within *= member.shape[axis--])
+      axes[axis] = {make_divisor(member.shape[axis]), make_divisor(within)};
+    if (member.rows) axes[0].size.value = member.rows->count;
+    task.member_axes = records.append(axes);
+    task.member_rank = member.shape.size();
+  }
+
+  int add(Work& work, int stage) {
+    const int leading = leading_operand(work.tracks);
+    work.tracks.resize(work.body->tracks.size(), still_track(work.shape));
+    add_counters(work);
+    const bool by_rows =
+        !work.goals.empty() &&
+        std::ranges::all_of(work.goals, [](const Goal& goal) { return goal.target.per_row; });
+    return by_rows ? add_by_rows(work, leading, stage) : add_grid(work, leading, stage);
+  }
+
+  static void add_counters(Work& work) {
+    const Track still = still_track(work.shape);
+    Track place = still;
+    if (work.rows) {
+      place.strides[0] = work.level == 0 ? work.rows->capacity : 0;
+      place.strides[1] = 1;
+    }
+    work.tracks.push_back(work.body->needs_index ? row_major_track(work.shape, 1) : still);
+    work.tracks.push_back(place);
+    work.tracks.push_back(still);
+  }
+
+  static uint32_t line_of(const Goal& goal) {
+    return goal.target.per_row ? kPlaceAxis : goal.target.reduced;
+  }
+
+  /// The first reduction that the lines can run along. The others have their contributions stored.
+  static std::optional<uint32_t> choose_fused(Work& work, const Dims& order) {
+    const auto lay_out_stored = [&](std::optional<uint32_t> fused) {
+      for (std::size_t i = work.body->operands; const Goal& goal : work.goals) {
+        work.tracks[i++] =
+            !goal.target.per_row && goal.target.reduced == fused
+                ? still_track(work.shape)
+                : compact_track(work.shape, order, line_of(goal), info(goal.work).bytes);
+      }
+    };
+    for (const Goal& goal : work.goals) {
+      if (goal.target.per_row) continue;
+      lay_out_stored(goal.target.reduced);
+      if (forms_one_line(work.shape, goal.target.reduced, work.tracks)) return goal.target.reduced;
+    }
+    lay_out_stored(std::nullopt);
+    return std::nullopt;
+  }
+
+  int add_grid(Work& work, int leading, int stage) {
+    std::vector<int64_t> row_steps;
+    for (int i = 0; work.per_row != 0 && i < work.body->operands; ++i)
+      row_steps.push_back((work.per_row >> i & 1) != 0 ? std::exchange(work.tracks[i].strides[0], 0)
+                                                       : 0);
+
+    int end = stage + 1;
+    std::optional<uint32_t> fused;
+    std::vector<int64_t> chunk_steps;
+    std::vector<Output> outputs;
+    if (!work.goals.empty()) {
+      const Dims order = memory_order(work.shape, work.tracks[leading]);
+      fused = choose_fused(work, order);
+      chunk_steps.resize(work.tracks.size());
+      for (std::size_t i = work.body->operands; const Goal& goal : work.goals) {
+        Track& track = work.tracks[i];
+        DType dtype = goal.work;
+        if (goal.target.per_row || goal.target.reduced != fused) {
+          track = allocate(track, work.shape, goal.work);
+          end = std::max(end, fold(track, work.shape, goal, stage + 1,
+                                   goal.target.per_row ? work.rows : std::nullopt));
+        } else {
+          work.task.fused |= uint64_t{1} << i;
+          end = std::max(
+              end, route_chunks(work.shape, order, goal, stage, track, chunk_steps[i], dtype));
+        }
+        outputs.push_back({0, dtype});
+        ++i;
+      }
+    }
+
+    if (fused) {
+      traversal_.reducing(work.task, work.shape, work.tracks, leading, *fused, chunk_steps,
+                          work.body->moved_bytes);
+    } else if (product(work.shape) > 0) {
+      traversal_.elementwise(work.task, work.shape, work.tracks, *work.body, leading);
+    } else {
+      return end;
+    }
+    std::ranges::copy(row_steps, traversal_.steps(kPerRowSteps));
+    // Unless the code or an operand depends on the row, it only matters where rows begin and end.
+    // Only on a GPU can the lengths differ, as the host refuses that.
+    const bool lengths_may_differ = !work.own_rows.empty() && tuning_.lanes > 1;
+    if (work.rows && work.rows->offsets.data != nullptr && work.per_row == 0 &&
+        !work.body->asks_position && !lengths_may_differ)
+      work.rows = as_one_row(*work.rows);
+    emit(work, outputs, {}, ceil_div(work.task.columns, int64_t{work.task.unit_columns}), stage);
+    return end;
+  }
+
+  /// Sends a fused reduction's results to its target or, if it has several chunks, to another fold.
+  int route_chunks(const Dims& shape, const Dims& order, const Goal& goal, int stage, Track& track,
+                   int64_t& chunk_step, DType& dtype) {
+    const uint32_t reduced = goal.target.reduced;
+    Dims partials = shape;
+    int64_t length = 1;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      if ((reduced >> axis & 1) != 0) length *= std::exchange(partials[axis], 1);
+    }
+    if (length <= kChunk) {
+      track = goal.target.track;
+      dtype = goal.target.dtype;
+      return stage + 1;
+    }
+    const int chunk_axis = static_cast<int>(std::bit_width(reduced)) - 1;
+    partials[chunk_axis] = chunk_count(length);
+    track = allocate(compact_track(partials, order, reduced, info(goal.work).bytes), partials,
+                     goal.work);
+    const int end = fold(track, partials, goal, stage + 1);
+    chunk_step = std::exchange(track.strides[chunk_axis], 0);
+    return end;
+  }
+
+  int add_by_rows(Work& work, int leading, int stage) {
+    const Rows rows = work.rows.value_or(Rows{});
+    const bool ragged = rows.offsets.data != nullptr;
+    const bool has_chunks =
+        RowLine::items({0, ragged ? rows.values : rows.capacity}, work.level).length > kChunk;
+    Dims results = work.shape;
+    results[0] = rows.count;
+    results[1] = 1;
+    Dims partials = work.shape;
+    partials[0] = 1;
+    partials[1] = 2 * RowLine::items({0, rows.values}, work.level + 1).length;
+
+    int end = stage + 1;
+    std::vector<Output> outputs;
+    for (std::size_t i = work.body->operands; const Goal& goal : work.goals) {
+      // Features that the target lacks are reduced last, from a result for each row and feature.
+      Goal each = goal;
+      const uint32_t features = goal.target.reduced & ~kRowAndPlaceAxes;
+      const int bytes = info(goal.work).bytes;
+      if (features != 0) {
+        const Track track = compact_track(results, axis_range(0, results.size()), features, bytes);
+        each.target = {allocate(track, results, goal.work), goal.work, 0, true};
+      }
+      int done = stage + 1;
+      outputs.push_back({0, each.target.dtype});
+      if (has_chunks) {
+        const Track track = allocate(row_major_track(partials, bytes), partials, goal.work);
+        outputs.back().partials = track.origin;
+        done = fold(track, partials, each, done, rows, work.level + 1);
+      }
+      if (features != 0) {
+        const Target rest{goal.target.track, goal.target.dtype, features};
+        done = fold(each.target.track, results, {rest, goal.name, goal.work}, done);
+      }
+      end = std::max(end, done);
+      work.task.fused |= uint64_t{1} << i;
+      work.tracks[i++] = each.target.track;
+    }
+
+    traversal_.by_rows(work.task, work.shape, work.tracks, leading);
+    // Places count along all values, so the row's own start is already in them.
+    for (std::size_t i = 0; const Track& track : work.tracks) {
+      traversal_.steps(kRowSteps)[i++] =
+          track.strides[0] - (work.level == 0 ? rows.capacity * track.strides[1] : 0);
+    }
+    const RowLine line{
+        rows, {}, work.task.columns > 1 ? tuning_.wide_tiling : tuning_.row_tiling, work.level, {}};
+    const int64_t shares = work.level == 0 ? line.tiling.tile_count(rows)
+                                           : ceil_div(line.probes(), int64_t{kProbesPerUnit});
+    if (rows.count > 0)
+      emit(work, outputs, line.tiling,
+           shares * ceil_div(work.task.columns, int64_t{work.task.unit_columns}), stage);
+    return end;
+  }
+
+  void emit(Work& work, const std::vector<Output>& outputs, Tiling tiling, int64_t units,
+            int stage) {
+    if (units == 0) return;
+    Table& records = plan_.records;
+    Task& task = work.task;
+    task.steps = records.append(traversal_.all_steps());
+    task.column_sizes = records.append(traversal_.column_sizes());
+    task.outputs = records.append(outputs);
+    if (work.rows) {
+      const TableArray<OwnRows> own = records.append(work.own_rows);
+      task.rows = records.append(std::vector<RowLine>{
+          {*work.rows, make_divisor(work.rows->capacity), tiling, work.level, own}});
+    }
+    if (std::ssize(plan_.stages) <= stage) plan_.stages.resize(stage + 1);
+    plan_.stages[stage].push_back(
+        {task, work.body, units, work.body->moved_bytes * product(work.shape)});
+  }
+
+  const UpdateTuning& tuning_;
+  JobPlan& plan_;
+  Traversal traversal_;
+
+  // Neighbouring members are mostly alike.
+  Signature signature_;
+  const BodySource* body_ = nullptr;
+  Work member_work_{};
+  std::vector<ParamSource> last_params_;
+  TableArray<ParamSource> recorded_params_{};
+};
+// NOLINTEND(misc-no-recursion)
+
+}  // namespace
+
+void plan_job(const BoundArguments& arguments, const UpdateTuning& (*tuning_of)(Device),
+              Footprint& footprint, JobPlan& plan) {
+  const Definition& definition = arguments.definition();
+  MemberReader reader(arguments, footprint, plan.row_pairs);
+  std::optional<Planner> made;
+  const auto planner = [&]() -> Planner& {
+    return made ? *made : made.emplace(tuning_of(footprint.device().value_or(Device{})), plan);
+  };
+  plan.numbers = std::ssize(arguments.numbers());
+
+  // A reduce over all members is one for each member, into scratch, and then one over those.
+  struct Overall {
+    int reduce;
+    Goal goal;
+    Track results;
+  };
+  std::vector<Overall> overall;
+  for (int reduce = 0; reduce < definition.reduces; ++reduce) {
+    const std::optional<Target> target = reader.target_over_members(reduce);
+    if (!target) continue;
+    const Goal goal{*target, &definition.names[definition.operands + reduce],
+                    working_type(target->dtype, arguments.operand_dtypes())};
+    include(plan.bodies.folding, folding_body(*goal.name, goal.work, false));
+    const Track results{0, {info(goal.work).bytes}};
+    overall.push_back(
+        {reduce, goal, planner().allocate(results, {arguments.members()}, goal.work)});
+  }
+
+  int64_t present = 0;
+  int end = 1;
+  for (int64_t number = 0; number < arguments.members(); ++number) {
+    if (arguments.is_skipped(number)) continue;
+    Member& member = reader.read(number);
+    for (const auto& [reduce, goal, results] : overall) {
+      Target& target = member.targets[reduce];
+      target.track.origin = results.origin + present * results.strides[0];
+      target.track.in_scratch = true;
+      target.dtype = goal.work;
+    }
+    end = std::max(end, planner().add_member(definition, member));
+    ++present;
+  }
+  for (const auto& [reduce, goal, results] : overall) planner().fold(results, {present}, goal, end);
+}
+
+}  // namespace serried::update

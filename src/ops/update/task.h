@@ -1,0 +1,259 @@
+// A custom update's work, as both back ends read it from a table.
+//
+// A task covers one member with *lines*: runs of elements along one axis. Its other axes, and the
+// pieces that a long axis is cut into, number its *columns*, of which each holds one line. A
+// *track* is whatever has a position for each element: an operand, a reduction's output, or a
+// counter.
+#pragma once
+
+#include "ops/update/rows.h"
+#include "scalar/table_array.h"
+
+namespace serried::update {
+
+/// The tracks that follow the operands and the outputs, and count instead of addressing.
+enum Counter : unsigned char {
+  kIndex,  ///< the built-in `index`
+  kPlace,  ///< on the line of all values, where there are rows
+  kAlong,  ///< along the lines' axis
+  kCounters,
+};
+
+/// The rows of a task's steps. Each has an entry for every track, in bytes unless it counts.
+enum StepRow : unsigned char {
+  kOrigins,
+  kLineSteps,
+  kRowSteps,     ///< For each row, in a task by rows.
+  kPerRowSteps,  ///< For each row, in other tasks, whose lines may pass from row to row.
+  kColumnSteps,
+};
+
+/// A param's value lies in a tensor, or among the numbers of the call.
+struct ParamSource {
+  int64_t at;  ///< An address, or a position among the job's numbers.
+  DType dtype;
+  bool in_tensor;
+  bool is_real;  ///< Whether it is wanted as the bits of a float64. If not, of an int64.
+  char unused[5];
+};
+
+struct ArraySpan {
+  int64_t address;
+  int64_t size;
+  int64_t step;
+};
+
+/// An operand that is a slot lies `index` modulo `size` steps from its origin.
+struct Ring {
+  int64_t index;  ///< An address, or 0 for an operand that is no slot.
+  int64_t size;
+  int64_t step;
+  DType dtype;
+};
+
+/// An axis of a member, for pos() and size().
+struct MemberAxis {
+  Divisor size;
+  Divisor elements_within;
+};
+
+/// Where a fused reduction's results go.
+struct Output {
+  int64_t partials;  ///< In scratch: for the chunks of long rows, in a task by rows.
+  DType dtype;
+};
+
+/// How a back end wants its tasks cut.
+struct UpdateTuning {
+  int lanes;           ///< Threads that share a unit.
+  int least_line;      ///< A shorter innermost axis does not carry the lines.
+  int piece;           ///< Elements of a line along the innermost axis.
+  int piece_bytes;     ///< A piece that moves less is made longer, to be worth its search.
+  int outer_piece;     ///< Elements of a line along another axis.
+  int least_across;    ///< From this many inner columns on, a reduction runs across them.
+  int unit_elements;   ///< With one lane.
+  int across_columns;  ///< Of a unit that runs across, with one lane.
+  int staged_bytes;    ///< Of one element of all operands that a transposing tile holds.
+  Tiling row_tiling;   ///< For a task by rows.
+  Tiling wide_tiling;  ///< Likewise, with features side by side.
+};
+
+/// The side of a transposing tile.
+constexpr int kTileSide = 32;
+/// What a GPU writes at a time.
+constexpr int kSectorBytes = 32;
+
+// A reducing line has a team of 1, one of these, or kLanes.
+constexpr int kLeastTeam = 4;
+constexpr int kShortLineTeam = 8;
+constexpr int kShortLine = 256;
+constexpr int team_along(int64_t length) {
+  return length <= kLanes ? 1 : length <= kShortLine ? kShortLineTeam : kLanes;
+}
+
+constexpr int kProbesPerUnit = 32;
+
+struct Task {
+  // Where its job's part of each starts. The arrays below count from `records`.
+  int64_t records;
+  int64_t scratch;
+  int64_t numbers;
+
+  int64_t member;
+  int64_t length;  ///< Of the lines' axis.
+  int64_t columns;
+  TableArray<int64_t> steps;
+  TableArray<Divisor> column_sizes;  ///< Innermost first.
+  TableArray<ParamSource> params;
+  TableArray<ArraySpan> arrays;
+  TableArray<Ring> rings;  ///< One for each operand and output, if `has_rings`.
+  TableArray<MemberAxis> member_axes;
+  TableArray<RowLine> rows;
+  TableArray<Output> outputs;
+
+  // A bit for each track.
+  uint64_t in_scratch;
+  uint64_t fused;       ///< Outputs that get a line's result. The others get each contribution.
+  uint64_t transposed;  ///< Operands that are adjacent along a line, but not across columns.
+  uint64_t aligning;    ///< One of those, or none: lines move back to start on its sectors.
+
+  int body;
+  int column_axes;
+  int member_rank;
+  int piece;         ///< How far a line reaches along its axis.
+  int spacing;       ///< It takes every so many elements: columns may interleave. A power of 2.
+  int team;          ///< Threads that share a line.
+  int unit_columns;  ///< Columns in one unit of work.
+  bool across;       ///< Whether a reduction's columns lie closer than a line's elements.
+  bool by_rows;      ///< The lines are chunks of rows, and the columns their features.
+  bool has_rings;
+};
+
+/// The tasks of one launch, and the number of each one's first unit of work.
+struct Stage {
+  TableArray<Task> tasks;
+  TableArray<int64_t> first_units;  ///< With one more entry, for the end.
+  int64_t task_count;
+  int64_t units;
+};
+
+/// Out of line, as are the others that switch on a dtype: kernels must be quick to compile.
+__attribute__((noinline)) inline uint64_t read_number(int64_t address, DType dtype, bool as_real) {
+  return visit_arithmetic(dtype, [&]<class Stored>(Stored) {
+    const Stored number = *reinterpret_cast<const Stored*>(address);  // NOLINT(*-no-int-to-ptr)
+    if constexpr (kSame<Stored, uint64_t>) {
+      if (!as_real) return number;
+    }
+    return as_real ? bit_cast<uint64_t>(convert<double>(number))
+                   : static_cast<uint64_t>(convert<int64_t>(number));
+  });
+}
+
+__attribute__((noinline)) inline int64_t slot_offset(const Ring& ring) {
+  if (ring.index == 0) return 0;
+  const uint64_t bits = read_number(ring.index, ring.dtype, false);
+  const bool negative = ring.dtype != DType::uint64 && static_cast<int64_t>(bits) < 0;
+  const auto rest = static_cast<int64_t>((negative ? ~bits : bits) % ring.size);
+  return (negative ? ring.size - 1 - rest : rest) * ring.step;
+}
+
+template <class Value>
+__attribute__((noinline)) void store_output(int64_t address, Value result, DType dtype) {
+  // The greatest of no bools is false.
+  if constexpr (kIsFloat<Value>) {
+    if (dtype == DType::boolean && result == -infinity<Value>()) result = 0;
+  } else {
+    if (dtype == DType::boolean && result == kLowest<Value>) result = 0;
+  }
+  // NOLINTNEXTLINE(*-no-int-to-ptr)
+  store_bits(reinterpret_cast<void*>(address), 0, convert_to_bits(result, dtype), dtype);
+}
+
+/// A task in one run.
+class TaskView {
+ public:
+  TaskView(const Task& task, int tracks, const void* table, const uint64_t* numbers,
+           int64_t scratch)
+      : task(task),
+        records_(static_cast<const char*>(table) + task.records),
+        steps_(task.steps.in(records_)),
+        numbers_(numbers + task.numbers),
+        scratch_(scratch + task.scratch),
+        tracks_(tracks) {}
+
+  const Task& task;
+
+  template <class T>
+  [[nodiscard]] const T* operator()(TableArray<T> array) const {
+    return array.in(records_);
+  }
+
+  [[nodiscard]] const int64_t* steps(int row) const { return steps_ + row * tracks_; }
+  [[nodiscard]] bool is_fused(int track) const { return (task.fused >> track & 1) != 0; }
+
+  [[nodiscard]] uint64_t param(int i) const {
+    const ParamSource source = (*this)(task.params)[i];
+    return source.in_tensor ? read_number(source.at, source.dtype, source.is_real)
+                            : numbers_[source.at];
+  }
+
+  // `at` has a position for each track. On a GPU its size is a constant, which keeps it in
+  // registers.
+
+  /// Sets each track to the start of a column.
+  template <class Tracks>
+  void locate(int64_t column, Tracks& at) const {
+    const uint64_t in_scratch = task.in_scratch;
+    SERRIED_UNROLL
+    for (int i = 0; i < at.size(); ++i)
+      at[i] = steps(kOrigins)[i] + ((in_scratch >> i & 1) != 0 ? scratch_ : 0);
+    if (task.has_rings) {
+      SERRIED_UNROLL
+      for (int i = 0; i < at.size() - kCounters; ++i) at[i] += slot_offset((*this)(task.rings)[i]);
+    }
+    SERRIED_NO_UNROLL
+    for (int axis = 0; axis < task.column_axes; ++axis) {
+      const Divisor& size = (*this)(task.column_sizes)[axis];
+      const int64_t outer = axis + 1 < task.column_axes ? size.divide(column) : 0;
+      advance(at, kColumnSteps + axis, column - outer * size.value);
+      column = outer;
+    }
+  }
+
+  template <class Tracks>
+  void advance(Tracks& at, int row, int64_t times) const {
+    SERRIED_UNROLL
+    for (int i = 0; i < at.size(); ++i) at[i] += times * steps(row)[i];
+  }
+
+  /// In a task by rows: from a column's start to a place, on the line of all values, in `row`.
+  template <class Tracks>
+  void enter_row(Tracks& at, int64_t row, int64_t place) const {
+    advance(at, kRowSteps, row);
+    advance(at, kLineSteps, place);
+  }
+
+  /// The elements from a column's start to the end of its piece, of which its line takes some.
+  template <class Tracks>
+  [[nodiscard]] int reach(Tracks& at) const {
+    return static_cast<int>(
+        lesser<int64_t>(task.length - at[at.size() - kCounters + kAlong], task.piece));
+  }
+
+  /// Stores the result of a line. `partial` is what RowLine::partial_slot() gave, or -1.
+  template <class Value>
+  void store_result(int output, int64_t address, int64_t partial, Value result) const {
+    const Output& described = (*this)(task.outputs)[output];
+    if (partial >= 0) address = scratch_ + described.partials + partial * sizeof(Value);
+    store_output(address, result, partial >= 0 ? kDTypeOf<Value> : described.dtype);
+  }
+
+ private:
+  const void* records_;
+  const int64_t* steps_;
+  const uint64_t* numbers_;
+  int64_t scratch_;
+  int tracks_;
+};
+
+}  // namespace serried::update

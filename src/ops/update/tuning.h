@@ -1,0 +1,48 @@
+// The constants that set custom updates' speed. None of them changes a result.
+#pragma once
+
+#include "ops/update/task.h"
+#include "runtime/tuning.h"
+
+namespace serried::cpu {
+
+constexpr update::UpdateTuning kUpdateTuning{.lanes = 1,
+                                             .least_line = 16,
+                                             .piece = kChunk,
+                                             .piece_bytes = 0,
+                                             .outer_piece = kChunk,
+                                             .least_across = 16,
+                                             .unit_elements = 32768,
+                                             .across_columns = 512,
+                                             .staged_bytes = 64,
+                                             .row_tiling = {32768, 8},
+                                             .wide_tiling = {4096, 1}};
+/// An update that moves less than this does not wake other threads.
+constexpr int64_t kLeastThreadedUpdateBytes = 262144;
+
+}  // namespace serried::cpu
+
+namespace serried::cuda {
+
+/// A warp takes one unit, and never waits for the rest of its block.
+constexpr update::UpdateTuning kUpdateTuning{.lanes = kWarp,
+                                             .least_line = 256,
+                                             .piece = 512,
+                                             .piece_bytes = 16384,
+                                             .outer_piece = 16,
+                                             .least_across = 8,
+                                             .unit_elements = 0,
+                                             .across_columns = 0,
+                                             .staged_bytes = 8,
+                                             .row_tiling = {4096, 2},
+                                             .wide_tiling = {1024, 1}};
+constexpr int kUpdateThreads = 128;
+constexpr int kUpdateBlocks = 6;
+/// Registers that a thread fills with loads before it uses the first, and the most elements.
+constexpr int kUpdateLoadedWords = 24;
+constexpr int kUpdateMostElements = 16;
+constexpr int kLongCodeElements = 4;
+/// Up to this many of the params' numbers travel as a kernel argument.
+constexpr int kSmallNumbers = 192;
+
+}  // namespace serried::cuda

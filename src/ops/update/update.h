@@ -1,0 +1,90 @@
+// Jobs and groups. Errors from here do not name the operator yet.
+#pragma once
+
+#include "base/mutex.h"
+#include "ops/update/footprint.h"
+#include "ops/update/plan.h"
+#include "runtime/cuda/compiler.h"
+
+namespace serried::ops {
+
+/// All that follows from a job's tensors: it is checked, planned and compiled.
+struct PlannedJob {
+  explicit PlannedJob(std::shared_ptr<const update::BoundArguments> bound);
+
+  /// On the host, operands' rows must go together. Offsets and lengths may change between runs.
+  void check_rows() const;
+
+  std::shared_ptr<const update::BoundArguments> arguments;
+  update::Footprint footprint;
+  update::JobPlan plan;
+};
+
+/// A job at one moment. Jobs that differ in their numbers alone share the plan.
+struct BoundJob {
+  std::shared_ptr<const update::BoundArguments> arguments;
+  std::shared_ptr<const PlannedJob> planned;
+};
+
+/// Runs jobs together, and keeps their schedule while their plans stay the same.
+class Runner {
+ public:
+  /// Throws if the jobs conflict.
+  std::shared_ptr<const update::Schedule> schedule(std::span<const BoundJob> jobs);
+  void run(std::span<const BoundJob> jobs, const Context& context);
+
+ private:
+  std::shared_ptr<const Table> numbers(std::span<const BoundJob> jobs);
+
+  Mutex mutex_;
+  std::vector<std::shared_ptr<const PlannedJob>> planned_;
+  std::shared_ptr<const update::Schedule> schedule_;
+  std::shared_ptr<const Table> numbers_;
+};
+
+class JobState {
+ public:
+  explicit JobState(std::shared_ptr<const update::Definition> definition)
+      : definition_(std::move(definition)) {}
+
+  [[nodiscard]] const std::shared_ptr<const update::Definition>& definition() const {
+    return definition_;
+  }
+
+  /// The job as it would be with `given`. With `keeps_rest`, other names stay as they are.
+  [[nodiscard]] BoundJob with(const Arguments& given, bool keeps_rest) const;
+  [[nodiscard]] BoundJob current() const;
+  void commit(BoundJob job);
+
+  void run(const BoundJob& job, const Context& context) { runner_.run({&job, 1}, context); }
+
+  /// With all new arguments. They stay, only so that the next such call can share their plan.
+  BoundJob prepare(const Arguments& given);
+
+ private:
+  std::shared_ptr<const update::Definition> definition_;
+  mutable Mutex mutex_;
+  BoundJob current_;
+  Runner runner_;
+};
+
+class GroupState {
+ public:
+  explicit GroupState(std::vector<std::shared_ptr<JobState>> jobs);
+
+  void set(const Arguments& params);
+  [[nodiscard]] std::vector<BoundJob> current() const;
+  void run(std::span<const BoundJob> jobs, const Context& context) { runner_.run(jobs, context); }
+
+  /// The kernels that run() needs on a GPU, wherever the tensors are.
+  std::vector<cuda::Program> gpu_programs();
+
+ private:
+  std::vector<std::shared_ptr<JobState>> jobs_;
+  Runner runner_;
+};
+
+/// Whether `name` is one of the definition's params.
+bool has_param(const update::Definition& definition, std::string_view name);
+
+}  // namespace serried::ops

@@ -1,0 +1,49 @@
+// Threads over the places or tiles that rows occupy, and over vectors of indices.
+#pragma once
+
+#include "rows/tuning.h"
+#include "runtime/cpu/thread_pool.h"
+#include "serried/context.h"
+
+namespace serried::cpu {
+
+/// From the first row's start to the last one's end. A slice has few of its buffer's places.
+template <class AnyRows>
+Extent occupied(const AnyRows& rows) {
+  return {rows.start(0), greater(rows.start(rows.count) - rows.start(0), 0L)};
+}
+
+/// Whether so few places lie in the rows that memory for the others is better left untouched.
+inline bool is_slice(const Rows& rows) {
+  constexpr int64_t kLeastSliceRatio = 4;
+  return occupied(rows).length < rows.values / kLeastSliceRatio;
+}
+
+/// The pieces of `size` that cover the positions from `first` up to `end`.
+inline Extent pieces_over(int64_t first, int64_t end, int64_t size) {
+  return {first / size, greater(ceil_div(end, size) - first / size, 0L)};
+}
+
+/// Those that hold a row or a value of one.
+template <class AnyRows>
+Extent occupied_tiles(const AnyRows& rows, Tiling tiling) {
+  const Extent places = occupied(rows);
+  return pieces_over(places.start, tiling.position(rows.count, places.start + places.length),
+                     tiling.size);
+}
+
+/// Calls `task(first, end)` for spans of kIndicesPerTask that cover `range`.
+template <class Task>
+void for_each_span(Extent range, const Context& context, Task task) {
+  parallel_for(ceil_div(range.length, kIndicesPerTask), context.threads, [&](int64_t span) {
+    task(range.start + span * kIndicesPerTask,
+         range.start + lesser((span + 1) * kIndicesPerTask, range.length));
+  });
+}
+
+template <class Task>
+void for_each_span(int64_t count, const Context& context, Task task) {
+  for_each_span(Extent{0, count}, context, task);
+}
+
+}  // namespace serried::cpu

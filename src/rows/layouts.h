@@ -1,0 +1,46 @@
+// The checks that depend on an input's layout. None of them reads offsets or lengths.
+#pragma once
+
+#include "base/message.h"
+#include "rows/rows.h"
+#include "serried/rows.h"
+
+namespace serried {
+
+IndexArray index_array(const Tensor& vector);
+
+Rows rows_of(const Ragged& x);
+Rows rows_of(const Padded& x);
+
+void check_packed_values(const Tensor& values);
+void check_structure(const Ragged& x);
+void check_structure(const Padded& x);
+
+/// Calls `visit(tensor, label)` for the tensors of any input but a Batch.
+template <class Visit>
+void for_each_part(const Input& x, const char* name, Visit visit) {
+  if (const auto* dense = std::get_if<Tensor>(&x)) {
+    visit(*dense, name);
+  } else if (const auto* ragged = std::get_if<Ragged>(&x)) {
+    visit(ragged->values, "values");
+    visit(ragged->offsets, "offsets");
+  } else if (const auto* padded = std::get_if<Padded>(&x)) {
+    visit(padded->data, "data");
+    visit(padded->lengths, "lengths");
+  }
+}
+
+/// Every tensor of `x` is on `device`.
+void check_device(const Input& x, Device device, const char* name = "x");
+void check_device(const BatchTable& batch, Label label, Device device);
+
+/// `out` overlaps no member of the batch called `name`.
+void check_disjoint(const Tensor& out, Label label, const BatchTable& batch, const char* name);
+
+/// `out` overlaps no tensor of `x`.
+void check_apart_from(const Tensor& out, Label label, const Input& x, const char* name = "x");
+
+/// Neither do the values or the offsets of `out`.
+void check_apart_from(const Ragged& out, const Input& x, const char* name = "x");
+
+}  // namespace serried

@@ -1,0 +1,71 @@
+// How a reducer's final state becomes an element of the output.
+#pragma once
+
+#include "rows/rows.h"
+#include "scalar/convert.h"
+
+namespace serried {
+
+/// One reducer's output and options. Its strides run along the axes of the Source.
+struct Target {
+  void* data;
+  Strides row_strides;
+  Strides feature_strides;
+  double parameter;     ///< For reducers that have one.
+  uint64_t empty_bits;  ///< An empty row's result, in `dtype`, if `replaces_empty`.
+  DType dtype;
+  bool replaces_empty;
+};
+
+template <class Reducer>
+Reducer make_reducer(double parameter) {
+  Reducer reducer;
+  if constexpr (requires { reducer.parameter; }) {
+    reducer.parameter = static_cast<typename Reducer::Value>(parameter);
+  }
+  return reducer;
+}
+
+/// Any dtype, strides and options. Out of line, which keeps the kernels small and quick to compile.
+template <class Result>
+__attribute__((noinline)) void store_anywhere(const Source& source, const Target& target,
+                                              int64_t row, int64_t feature, Result result,
+                                              bool empty) {
+  const int64_t offset = source.row_axes.offset(source.result_row(row), target.row_strides) +
+                         source.feature_axes.offset(feature, target.feature_strides);
+  const uint64_t bits =
+      empty && target.replaces_empty ? target.empty_bits : convert_to_bits(result, target.dtype);
+  store_bits(target.data, offset, bits, target.dtype);
+}
+
+template <class Reducer>
+using ResultOf = decltype(Reducer{}.finish(Reducer{}.identity(), 0));
+
+/// Whether a reducer's result has the input's dtype by default, although it works in a wider one.
+template <class Element, class Reducer>
+constexpr bool kMayNarrowTo =
+    !kSame<Element, ResultOf<Reducer>> &&
+    (Reducer::kSelects || (kIsFloat<ResultOf<Reducer>> && kIsSmallFloat<Element>));
+
+/// A plain target replaces nothing, has one stride for rows and one for features, and has the dtype
+/// of the reducer's own result or, if that may narrow to it, of the input, `Element`.
+template <class Element, bool kPlain, class Reducer>
+void store_result(const Reducer& reducer, const typename Reducer::State& state, int64_t length,
+                  const Source& source, const Target& target, int64_t row, int64_t feature) {
+  const int64_t count = reducer.counted(state, length);
+  using Result = ResultOf<Reducer>;
+  const Result result = reducer.finish(state, count);
+  if constexpr (kPlain) {
+    const int64_t offset =
+        row * target.row_strides.along[0] + feature * target.feature_strides.along[0];
+    if (!kMayNarrowTo<Element, Reducer> || target.dtype == kDTypeOf<Result>) {
+      static_cast<Result*>(target.data)[offset] = result;
+    } else {
+      static_cast<Element*>(target.data)[offset] = convert<Element>(result);
+    }
+  } else {
+    store_anywhere(source, target, row, feature, result, count == 0);
+  }
+}
+
+}  // namespace serried

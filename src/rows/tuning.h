@@ -1,0 +1,66 @@
+// The constants that set the scheduler's and the loaders' speed. None of them changes a result.
+#pragma once
+
+#include "rows/tiles.h"
+#include "runtime/tuning.h"
+
+namespace serried::cpu {
+
+/// A tile is one task for a thread. Its values, converted, fit in a core's own cache.
+constexpr Tiling kTiling{32768, 2};
+
+/// Elements that a conversion takes through its buffers at a time.
+constexpr int kConvertedElements = 1024;
+
+/// Offsets, lengths or row ids that one task writes.
+constexpr int64_t kIndicesPerTask = 65536;
+
+}  // namespace serried::cpu
+
+namespace serried::cuda {
+
+/// Rows up to kLanes take one thread, up to kMediumRow a small team, and longer ones a full team.
+/// Those past kTinyRow go into warps of their own, so that a few of them do not hold up many
+/// smaller ones.
+constexpr int kTinyRow = 16;
+constexpr int kMediumRow = 256;
+constexpr int kMediumTeam = 8;
+
+/// Loads that a thread issues before it uses the first.
+constexpr int kSharedSerialLoads = 4;
+constexpr int kSharedLoads = 8;
+constexpr int kPanelLoads = 8;
+constexpr int kGatheredLoads = 16;  // elements, where features are loaded one by one
+constexpr int kLoadedBytes = 128;   // where a thread has one feature: a whole chunk for its warp
+
+/// A tile that is staged in shared memory. A row's entry in the plan takes 4 bytes of that room.
+constexpr int kStagedTileBytes = 32768;
+constexpr int kMaxTileSize = 16384;
+constexpr Tiling staged_tiling(int element_bytes) {
+  return {lesser(kStagedTileBytes / element_bytes, kMaxTileSize), greater(4 / element_bytes, 1)};
+}
+
+/// A block finds its own tile only if that is quick: among few rows, or while the GPU is not full.
+/// Otherwise a kernel finds all tiles first, with a team of threads for each.
+constexpr int kFewRows = 32;
+constexpr int kFewTilesPerMultiprocessor = 8;
+constexpr int kCutTeam = 16;
+
+/// A tile that is read straight from global memory.
+constexpr int kDirectTileBytes = 131072;
+constexpr int kDirectTileRows = 1024;
+
+/// How a direct tile finds its values.
+enum class Access : unsigned char {
+  adjacent,  ///< one feature, whose values follow each other
+  vectors,   ///< a thread's features are one aligned vector
+  strided,   ///< one stride along the row, any along the features
+  walked,    ///< several axes along the row
+};
+
+/// Blocks that must fit on a multiprocessor, which caps a thread's registers.
+constexpr int kStagedBlocks = 5;
+constexpr int kDirectBlocks = 4;
+constexpr int kPanelBlocks = 3;
+
+}  // namespace serried::cuda

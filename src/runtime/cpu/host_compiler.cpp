@@ -1,0 +1,147 @@
+#include "runtime/cpu/host_compiler.h"
+
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <map>
+
+#include "base/mutex.h"
+#include "runtime/cpu/vector_units.h"
+#include "runtime/disk_cache.h"
+#include "runtime/process.h"
+#include "runtime/shared_library.h"
+#include "runtime/sources.h"
+
+namespace serried::cpu {
+namespace {
+
+namespace fs = std::filesystem;
+using Command = std::vector<std::string>;
+
+/// A private folder, which goes away with all that is in it.
+class Workshop {
+ public:
+  Workshop() {
+    const char* base = std::getenv("TMPDIR");
+    std::string pattern = message(base != nullptr && *base != 0 ? base : "/tmp", "/serried-XXXXXX");
+    if (mkdtemp(pattern.data()) == nullptr) refuse(pattern);
+    folder_ = pattern;
+  }
+  ~Workshop() {
+    std::error_code ignored;
+    fs::remove_all(folder_, ignored);
+  }
+  Workshop(const Workshop&) = delete;
+  Workshop& operator=(const Workshop&) = delete;
+
+  [[nodiscard]] std::string path(std::string_view name) const { return folder_ / name; }
+
+  void write(std::string_view name, std::string_view bytes) const {
+    std::error_code ignored;
+    fs::create_directories(fs::path(path(name)).parent_path(), ignored);
+    if (!(std::ofstream(path(name), std::ios::binary) << bytes << std::flush)) refuse(path(name));
+  }
+
+ private:
+  [[noreturn]] static void refuse(const std::string& path) {
+    fail<RuntimeError>("compiling needs a temporary folder, but ", path,
+                       " cannot be written; set TMPDIR to another");
+  }
+
+  fs::path folder_;
+};
+
+/// CXX may hold several words, as in "ccache g++".
+Command compiler() {
+  const char* chosen = std::getenv("CXX");
+  std::istringstream words(chosen != nullptr ? chosen : "");
+  const Command command(std::istream_iterator<std::string>(words), {});
+  return command.empty() ? Command{"c++"} : command;
+}
+
+jit::Finished run_compiler(const Command& arguments) {
+  Command command = compiler();
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  try {
+    return jit::run_process(command);
+  } catch (const std::system_error& error) {
+    fail<RuntimeError>("custom updates on the CPU need a C++ compiler, and '", command[0],
+                       "' could not be run (", error.what(),
+                       "); install g++ 12 or clang 14 or later, as with `apt install g++`, or set "
+                       "CXX to one");
+  }
+}
+
+Command options() {
+  // As for the library itself, nothing may change a result. Signed integers wrap, as on a GPU.
+  // A plain char is signed, as on x86.
+  Command options{"-std=c++20",
+                  "-O3",
+                  "-ffp-contract=off",
+                  "-fno-math-errno",
+                  "-fno-trapping-math",
+                  "-fwrapv",
+                  "-fsigned-char",
+                  "-fno-strict-aliasing",
+                  "-fno-exceptions",
+                  "-w",
+                  "-fPIC",
+                  "-shared",
+                  "-fvisibility=hidden"};
+  const std::string unit = vector_units().front();
+  if (unit == "AVX3") options.emplace_back("-march=x86-64-v4");
+  if (unit == "AVX2") options.emplace_back("-march=x86-64-v3");
+  return options;
+}
+
+std::string build(const std::string& source, Command arguments, const Workshop& workshop) {
+  for (const jit::SourceFile& file : jit::embedded_sources()) {
+    if (!std::string_view(file.name).ends_with(".cuh")) workshop.write(file.name, file.text);
+  }
+  workshop.write("update.cpp", source);
+  const std::string built = workshop.path("built.so");
+  arguments.insert(arguments.end(),
+                   {"-I", workshop.path(""), workshop.path("update.cpp"), "-o", built});
+  const jit::Finished finished = run_compiler(arguments);
+  if (!finished.succeeded || !fs::exists(built))
+    fail<jit::Rejected>(describe_host_compiler(), " could not compile the update:\n",
+                        finished.output);
+  return message(std::ifstream(built, std::ios::binary).rdbuf());
+}
+
+}  // namespace
+
+std::string describe_host_compiler() {
+  static Mutex mutex;
+  const Command command = compiler();
+  std::unique_lock lock(mutex);
+  static auto& descriptions = *new std::map<Command, std::string>;
+  if (const auto found = descriptions.find(command); found != descriptions.end())
+    return found->second;
+  lock.unlock();
+  const std::string version = run_compiler({"--version"}).output;
+  std::string description;
+  for (const std::string& word : command) description += word + ' ';
+  description += message('(', version.substr(0, version.find('\n')), ')');
+  lock.lock();
+  return descriptions[command] = description;
+}
+
+void* compile_function(const std::string& source, const char* symbol) {
+  const Command arguments = options();
+  std::string key = describe_host_compiler();
+  for (const std::string& option : arguments) key.append(" ").append(option);
+  key.append("\n").append(source);
+
+  const Workshop workshop;
+  workshop.write("update.so", jit::cached(key, [&] { return build(source, arguments, workshop); }));
+  const ForkDelay delay;  // the loader has locks too
+  void* library = dlopen(workshop.path("update.so").c_str(), RTLD_NOW);
+  if (library == nullptr) {
+    fail<RuntimeError>("the compiled update cannot be loaded (", dlerror(),
+                       "); TMPDIR must be a folder that code may run from");
+  }
+  return jit::find_symbol<void*>(library, symbol);
+}
+
+}  // namespace serried::cpu

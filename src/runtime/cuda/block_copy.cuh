@@ -1,0 +1,80 @@
+// A copy from global to shared memory that runs while the block does something else.
+#pragma once
+
+#include "runtime/cuda/warp.cuh"
+
+// Where a bulk copy goes. On sm_120 one into the cluster becomes a call to the driver, which sets
+// gigabytes aside. NVRTC before 12.8 knows no other, so there it is for sm_90's own code alone.
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define SERRIED_BULK_COPY_SPACE "shared::cta"
+#elif __CUDA_ARCH__ == 900 && !defined(SERRIED_AS_PTX)
+#define SERRIED_BULK_COPY_SPACE "shared::cluster"
+#endif
+
+namespace serried::cuda {
+
+inline uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+/// One aligned vector.
+inline void start_vector_copy(void* to, const void* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from));
+}
+
+/// Waits for this thread's.
+inline void await_vector_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+/// The whole block calls both methods, once. Addresses and size are multiples of kVectorBytes.
+class BlockCopy {
+ public:
+#ifdef SERRIED_BULK_COPY_SPACE
+  // One instruction hands the copy to the copy engine, which counts arriving bytes on a barrier.
+  static void start(void* to, const void* from, int bytes) {
+    if (thread_index() != 0) return;
+    asm volatile(
+        "mbarrier.init.shared.b64 [%0], 1;\n fence.proxy.async.shared::cta;\n"
+        "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier()),
+        "r"(bytes)
+        : "memory");
+    if (bytes == 0) return;
+    asm volatile(
+        "cp.async.bulk." SERRIED_BULK_COPY_SPACE
+        ".global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(shared_address(to)),
+        "l"(from), "r"(bytes), "r"(barrier())
+        : "memory");
+  }
+
+  static void await() {
+    __syncthreads();
+    // NOLINTNEXTLINE(*-infinite-loop,*-const-correctness): the assembly sets it
+    for (uint32_t done = 0; done == 0;) {
+      asm volatile(
+          "{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p;}"
+          : "=r"(done)
+          : "r"(barrier())
+          : "memory");
+    }
+  }
+
+ private:
+  static uint32_t barrier() {
+    __shared__ uint64_t word;
+    return shared_address(&word);
+  }
+#else
+  static void start(void* to, const void* from, int bytes) {
+#pragma unroll 1
+    for (int at = thread_index() * kVectorBytes; at < bytes; at += kBlockThreads * kVectorBytes) {
+      start_vector_copy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at);
+    }
+  }
+
+  static void await() {
+    await_vector_copies();
+    __syncthreads();
+  }
+#endif
+};
+
+}  // namespace serried::cuda

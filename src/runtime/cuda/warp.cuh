@@ -1,0 +1,98 @@
+// What the threads of a warp do together.
+#pragma once
+
+#include "runtime/tuning.h"
+
+namespace serried::cuda {
+
+constexpr unsigned kWholeWarp = ~0U;
+
+inline int thread_index() {
+  __builtin_assume(threadIdx.x < kMostBlockThreads);  // makes division a single instruction
+  return static_cast<int>(threadIdx.x);
+}
+inline int warp_lane() { return thread_index() % kWarp; }
+inline int block_warp() { return thread_index() / kWarp; }
+inline unsigned lanes_before() { return (1U << warp_lane()) - 1; }
+inline int64_t grid_thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+
+/// As warp_lane(), but what follows from it is not worked out before a loop and held in registers.
+inline int fresh_lane() {
+  int thread = thread_index();  // NOLINT(misc-const-correctness): an output below
+  asm volatile("" : "+r"(thread));
+  return thread & (kWarp - 1);
+}
+
+// Unless the compiler sees that a warp stays together, it gives each shuffle a second copy
+// (WARPSYNC.COLLECTIVE in the disassembly), and keeps shared values in every lane's registers.
+// These three show it. The whole warp must call them.
+
+inline int agreed_warp() { return __shfl_sync(kWholeWarp, block_warp(), 0); }
+inline int64_t grid_warp() { return int64_t{blockIdx.x} * (kBlockThreads / kWarp) + agreed_warp(); }
+/// Ends a loop's body in which the lanes may have parted.
+inline void meet_again() { __syncwarp(); }
+
+/// Searches with `kTeam` neighbouring threads, which cuts the number of dependent loads.
+template <int kTeam>
+struct TeamProbe {
+  static constexpr int kWays = kTeam;
+
+  template <class Predicate>
+  [[nodiscard]] int count(Predicate holds) const {
+    const unsigned team = kWholeWarp >> (kWarp - kTeam) << (warp_lane() / kTeam * kTeam);
+    return __popc(__ballot_sync(team, holds(warp_lane() % kTeam)) & team);
+  }
+};
+
+template <class T>
+struct Words {
+  uint32_t at[sizeof(T) / 4];
+};
+
+/// The value of the thread `distance` further on. The whole warp must call.
+template <class T>
+T shuffle_down(const T& value, int distance) {
+  auto words = bit_cast<Words<T>>(value);
+#pragma unroll
+  for (uint32_t& word : words.at) word = __shfl_down_sync(kWholeWarp, word, distance);
+  return bit_cast<T>(words);
+}
+
+/// The sum over this lane and those before it in its team. The whole warp must call.
+template <int kTeam = kWarp, class Number>
+Number scan_warp(Number own) {
+#pragma unroll
+  for (int distance = 1; distance < kTeam; distance *= 2) {
+    const Number earlier = __shfl_up_sync(kWholeWarp, own, distance, kTeam);
+    if (warp_lane() % kTeam >= distance) own += earlier;
+  }
+  return own;
+}
+
+/// The whole warp must call.
+inline uint32_t warp_least(uint32_t own) { return __reduce_min_sync(kWholeWarp, own); }
+inline uint64_t warp_least(uint64_t own) {
+  const uint32_t high = warp_least(static_cast<uint32_t>(own >> 32));
+  return uint64_t{high} << 32 | warp_least(own >> 32 == high ? static_cast<uint32_t>(own) : ~0U);
+}
+
+inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+/// The kernel's dynamic shared memory.
+template <class Room>
+Room& dynamic_room() {
+  alignas(kVectorBytes) extern __shared__ char dynamic_bytes[];
+  return *reinterpret_cast<Room*>(dynamic_bytes);
+}
+
+/// Every kernel calls this before it touches memory. From sm_90 on, a kernel is launched while the
+/// one before it drains, which hides the gap between them; here it waits for that one's results.
+inline void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+}  // namespace serried::cuda

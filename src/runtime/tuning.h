@@ -1,0 +1,25 @@
+// The constants that set every operator's speed. None of them changes a result.
+#pragma once
+
+#include "scalar/scalar.h"
+
+namespace serried::cpu {
+
+/// How far ahead of a loop its values are fetched.
+constexpr int kPrefetchBytes = 2048;
+constexpr int kLineBytes = 64;
+
+/// How long an idle worker looks for a task before it sleeps.
+constexpr int kSpinMicroseconds = 100;
+
+}  // namespace serried::cpu
+
+namespace serried::cuda {
+
+constexpr int kWarp = 32;
+constexpr int kBlockThreads = 256;
+constexpr int kMostBlockThreads = 512;
+constexpr int kVectorBytes = 16;
+constexpr int kLineBytes = 128;
+
+}  // namespace serried::cuda
