@@ -45,7 +45,7 @@ test: build $(VENV)/test.installed
 
 # Random chains of operators, on fresh seeds.
 chains: build $(VENV)/test.installed
-	$(LONG_RUN) $(PYTEST_ON_ALL_CORES) tests/python/test_chains.py $(ARGS)
+	$(LONG_RUN) $(PYTEST_ON_ALL_CORES) tests/python/operators/test_chains.py $(ARGS)
 
 benchmark: build $(VENV)/test.installed
 	python -m benchmarks $(ARGS)
@@ -77,7 +77,7 @@ sanitize-python: $(VENV)/build.installed $(VENV)/test.installed
 	cmake --build build/asan-python --parallel "$$(nproc)"
 	tar -C python --exclude='*.so' --exclude=__pycache__ -c serried | tar -C build/asan-python/package -x
 	$(LONG_RUN) $(SANITIZE_PYTHON) setarch -R $(PYTEST_ON_ALL_CORES) --capture=sys -m 'not gpu' \
-	  tests/python/test_guards.py tests/python/test_chains.py $(ARGS)
+	  tests/python/operators/test_guards.py tests/python/operators/test_chains.py $(ARGS)
 
 # Needs a GPU and the CUDA toolkit. Without PyTorch's cache, each tensor has bounds of its own.
 sanitize-gpu: build $(VENV)/test.installed

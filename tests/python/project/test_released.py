@@ -12,7 +12,7 @@ import torch
 import serried as sr
 import serried.torch
 
-RELEASE = Path(__file__).parent / "released" / "856dd82"
+RELEASE = Path(__file__).parents[1] / "released" / "856dd82"
 ROWS = [[1], [], [2, 3, 4, 5, 6]]
 BATCH = [[1, 2], [3, 4, 5, 6]]
 LAYOUTS = {

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-CUDA_SOURCES = Path(__file__).parents[2] / "src" / "cuda"
+SOURCES = Path(__file__).parents[3] / "src"
 
 _MOST_ARGUMENTS = 8
 _SUCCESS, _NOT_SUPPORTED = 0, 801
@@ -45,7 +45,7 @@ class _LaunchConfig(ctypes.Structure):
 
 def build_library(folder):
     """A libcuda.so.1 in which each function that serried looks up calls one handler."""
-    names = re.findall(r"SERRIED_SYMBOL\((\w+)\)", (CUDA_SOURCES / "driver.h").read_text())
+    names = re.findall(r"SERRIED_SYMBOL\((\w+)\)", (SOURCES / "runtime/cuda/driver.h").read_text())
     words = [f"word{i}" for i in range(_MOST_ARGUMENTS)]
     parameters = ", ".join(f"long {word}" for word in words)
     stubs = [

@@ -4,7 +4,6 @@ import ctypes
 import gc
 import itertools
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,9 +72,8 @@ def test_abused_indices_reach_nothing_else(backend, spoil, lengths, features, pa
 
 def test_a_forked_child_runs_everything(tmp_path):
     """Also what the parent has not compiled."""
-    code = f"""
-        import os, signal, sys
-        sys.path.append({str(Path(__file__).parent)!r})
+    code = """
+        import os, signal
         import numpy as np, serried as sr
         from every_operator import Sample, contents
 

@@ -7,7 +7,7 @@ import pytest
 import kernel_workloads
 from cubins import Cubin
 from device_limits import LIMITS, Resources
-from mock_driver import CUDA_SOURCES
+from mock_driver import SOURCES
 from mock_gpu import run_on_mock_gpu
 
 # None has less of anything, so this one alone is given the variants that are slow to compile.
@@ -26,7 +26,7 @@ def declared_name(declaration):
 
 
 def kernels_in_the_sources():
-    code = "".join(path.read_text() for path in CUDA_SOURCES.parent.rglob("*.*"))
+    code = "".join(path.read_text() for path in SOURCES.rglob("*.*"))
     declarations = re.findall(r"__global__[^{;]*", re.sub(r"//.*", "", code))
     assert declarations
     return set(map(declared_name, declarations))

@@ -26,8 +26,6 @@ def run_on_mock_gpu(work, architecture, **driver_options):
         library, record = build_library(Path(folder)), Path(folder) / "record"
         job = str(library), architecture, driver_options, work.__module__, work.__name__
         run_python(f"""
-            import sys
-            sys.path.insert(0, {str(Path(__file__).parent)!r})
             import mock_gpu
             mock_gpu.record_in({str(record)!r}, *{job!r})
         """)
