@@ -37,6 +37,13 @@ struct Table {
 
 inline int64_t address_of(const void* data) { return reinterpret_cast<int64_t>(data); }
 
+/// The widest load or store, of up to 16 bytes, that suits some addresses and distances. `bits` is
+/// the bitwise or of them all.
+constexpr int widest_unit(int64_t bits) {
+  bits |= 16;
+  return static_cast<int>(bits & -bits);
+}
+
 template <class T = void>
 T* pointer_to(int64_t address) {
   return reinterpret_cast<T*>(address);  // NOLINT(*-no-int-to-ptr)

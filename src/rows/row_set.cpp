@@ -2,7 +2,6 @@
 
 #include "base/checks.h"
 #include "base/dims.h"
-#include "base/merge_axes.h"
 #include "rows/batch_table.h"
 #include "rows/describe.h"
 #include "rows/operand_checks.h"
@@ -81,6 +80,21 @@ RowSet rows_along(const Input& x, std::optional<int64_t> axis, const char* name)
   rows.outer = {described.kept_shape[0]};
   rows.features.assign(std::span(described.kept_shape).subspan(1));
   return rows;
+}
+
+DirectedRows directed(const Rows& rows, bool reverse) {
+  return {rows, rows.count, make_divisor(rows.capacity), reverse};
+}
+
+RowMemory memory_of(const RowSet& rows) {
+  const Source& source = rows.source;
+  const bool ragged = source.rows.offsets.data != nullptr && source.row_data == nullptr;
+  const bool adjoining =
+      source.rows.offsets.data == nullptr && source.rows.lengths.data == nullptr &&
+      source.walk.axes.count == 1 && source.row_axes.count == 1 &&
+      (source.rows.count == 1 ||
+       source.row_strides.along[0] == source.rows.capacity * source.walk.strides.along[0]);
+  return {source, info(source.dtype).bytes, ragged || adjoining};
 }
 
 }  // namespace serried

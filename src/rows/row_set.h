@@ -5,7 +5,7 @@
 
 #include "base/message.h"
 #include "base/table.h"
-#include "rows/rows.h"
+#include "rows/row_map.h"
 #include "serried/rows.h"
 
 namespace serried {
@@ -37,5 +37,8 @@ RowSet rows_along(const Input& x, std::optional<int64_t> axis, const char* name)
 
 /// The columns of a matrix as rows, or its rows.
 RowSet matrix_rows(Tensor matrix, int64_t axis);
+
+DirectedRows directed(const Rows& rows, bool reverse);
+RowMemory memory_of(const RowSet& rows);
 
 }  // namespace serried

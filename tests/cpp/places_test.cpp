@@ -5,8 +5,6 @@
 
 #include <array>
 
-#include "ops/take/wide_elements.h"
-
 namespace serried {
 namespace {
 

@@ -1,4 +1,4 @@
-// Keeping the elements that a mask chooses.
+// What the loops and kernels of compress work on. It keeps the elements that a mask chooses.
 #pragma once
 
 #include "rows/row_map.h"
@@ -16,3 +16,22 @@ struct CompressLayout {
 };
 
 }  // namespace serried
+
+namespace serried::cuda {
+
+/// The mask at kWarp places, and how many are chosen before them in their span of kChunk.
+struct alignas(8) MaskWord {
+  uint32_t bits;
+  uint32_t before;
+};
+
+struct CompressArguments {
+  CompressLayout layout;
+  int64_t spans;
+  MaskWord* words;
+  int64_t* span_starts;  ///< In the result; with one more entry, for the end.
+  int64_t parts;         ///< Warps that share a span's elements.
+  int64_t moving_blocks;
+};
+
+}  // namespace serried::cuda

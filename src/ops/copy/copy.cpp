@@ -1,7 +1,5 @@
 #include "ops/copy/copy.h"
 
-#include "ops/copy/cpu/copy.h"
-#include "ops/copy/cuda/copy.h"
 #include "ops/copy/tuning.h"
 
 namespace serried::ops {

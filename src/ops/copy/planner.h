@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "ops/copy/axes.h"
-#include "ops/copy/plan.h"
+#include "ops/copy/copy.h"
 
 namespace serried {
 

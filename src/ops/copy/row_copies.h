@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "ops/copy/plan.h"
+#include "ops/copy/copy.h"
 #include "serried/rows.h"
 
 namespace serried {

@@ -3,8 +3,7 @@
 #include <vector>
 
 #include "base/checks.h"
-#include "ops/offsets/cpu/offsets.h"
-#include "ops/offsets/cuda/offsets.h"
+#include "ops/offsets/back_ends.h"
 #include "rows/layouts.h"
 #include "runtime/cuda/transfer.h"
 

@@ -1,4 +1,4 @@
-// A checked reduction, as both back ends take it.
+// A checked reduction, and the back ends' entries for it.
 #pragma once
 
 #include <span>
@@ -6,6 +6,8 @@
 #include "base/table.h"
 #include "ops/reduce/reducer_choice.h"
 #include "rows/result.h"
+#include "runtime/cuda/compiler.h"
+#include "serried/context.h"
 
 namespace serried {
 
@@ -36,3 +38,18 @@ struct ReduceProblem {
 };
 
 }  // namespace serried
+
+namespace serried::cpu {
+
+void reduce(const ReduceProblem& problem, const Context& context);
+
+}  // namespace serried::cpu
+
+namespace serried::cuda {
+
+void reduce(const ReduceProblem& problem, const Context& context);
+
+/// The kernels that reduce() would run. Needs no GPU.
+Program reduce_program(const ReduceProblem& problem);
+
+}  // namespace serried::cuda

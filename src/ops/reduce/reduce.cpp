@@ -6,8 +6,7 @@
 #include "base/checks.h"
 #include "base/narrowed.h"
 #include "base/scalar_bits.h"
-#include "ops/reduce/cpu/reduce.h"
-#include "ops/reduce/cuda/reduce.h"
+#include "ops/reduce/problem.h"
 #include "rows/layouts.h"
 
 namespace serried {

@@ -1,10 +1,11 @@
-// A checked scan, softmax or compress, as both back ends take it.
+// A checked scan or softmax, and the back ends' entries for it.
 #pragma once
 
-#include "ops/compress/rules.h"
 #include "ops/reduce/reducer_choice.h"
 #include "ops/scan/rules.h"
 #include "rows/row_set.h"
+#include "runtime/cuda/compiler.h"
+#include "serried/context.h"
 
 namespace serried {
 
@@ -19,15 +20,6 @@ struct ScanProblem {
   const Table* out_table;
 };
 
-struct CompressProblem {
-  CompressLayout layout;
-  const Table* in_table;
-  const Table* mask_table;
-};
-
-DirectedRows directed(const Rows& rows, bool reverse);
-RowMemory memory_of(const RowSet& rows);
-
 /// visit_reducer() for the reducers that have a scan.
 template <class Visit>
 void visit_scan_reducer(ReducerChoice choice, Visit visit) {
@@ -35,3 +27,17 @@ void visit_scan_reducer(ReducerChoice choice, Visit visit) {
 }
 
 }  // namespace serried
+
+namespace serried::cpu {
+
+void scan(const ScanProblem& problem, const Context& context);
+
+}  // namespace serried::cpu
+
+namespace serried::cuda {
+
+void scan(const ScanProblem& problem, const Context& context);
+
+std::vector<Program> scan_programs(const ScanProblem& problem);
+
+}  // namespace serried::cuda

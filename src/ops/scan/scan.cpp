@@ -1,8 +1,7 @@
 #include "ops/scan/scan.h"
 
 #include "base/checks.h"
-#include "ops/scan/cpu/scan.h"
-#include "ops/scan/cuda/scan.h"
+#include "ops/scan/problem.h"
 #include "ops/take/places.h"
 #include "rows/layouts.h"
 #include "rows/operand_checks.h"

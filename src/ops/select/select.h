@@ -1,7 +1,7 @@
 // Top-k and sort, as the bindings need them. Errors from here do not name an operator yet.
 #pragma once
 
-#include "ops/take/row_problems.h"
+#include "ops/select/problem.h"
 #include "rows/row_set.h"
 #include "runtime/cuda/compiler.h"
 #include "serried/select.h"

@@ -1,9 +1,29 @@
-// The way from an operator to a back end's work place by place.
+// Take, put, flat indices and fills, which go place by place: how an operator runs a PlaceJob, and
+// the back ends' entries for it.
 #pragma once
 
-#include "ops/take/row_problems.h"
+#include <optional>
+
+#include "base/table.h"
+#include "ops/take/rules.h"
 #include "rows/row_set.h"
+#include "runtime/cuda/compiler.h"
 #include "serried/context.h"
+
+namespace serried {
+
+/// Each table is null unless those rows are a Batch's.
+struct PlaceProblem {
+  PlaceJob job;
+  const Table* near_table;
+  const Table* indices_table;
+  const Table* far_table;
+};
+
+/// Joins adjacent features into the widest elements that their addresses allow.
+void widen_elements(PlaceJob& job);
+
+}  // namespace serried
 
 namespace serried::ops {
 
@@ -22,3 +42,26 @@ inline bool fills_outside(const Input& out, bool requested) {
 }
 
 }  // namespace serried::ops
+
+namespace serried::cpu {
+
+void visit_places(const PlaceJob& job, const Context& context);
+
+struct BadPlace {
+  int64_t row;
+  int64_t place;
+  int64_t index;
+};
+
+/// The first index that is neither -1 nor in its row.
+std::optional<BadPlace> find_bad_place(const PlaceJob& job, const Context& context);
+
+}  // namespace serried::cpu
+
+namespace serried::cuda {
+
+void visit_places(const PlaceProblem& problem, const Context& context);
+
+Program place_program(bool indices_have_own_rows);
+
+}  // namespace serried::cuda

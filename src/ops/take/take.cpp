@@ -3,7 +3,6 @@
 #include "base/checks.h"
 #include "base/dims.h"
 #include "base/scalar_bits.h"
-#include "ops/take/cpu/places.h"
 #include "ops/take/places.h"
 #include "rows/layouts.h"
 #include "rows/operand_checks.h"

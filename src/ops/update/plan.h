@@ -1,11 +1,14 @@
-// A job's tasks, and those of a group, as the back ends take them.
+// A job's tasks and a group's schedule, and the back ends' entries for them.
 #pragma once
 
 #include <span>
 #include <vector>
 
 #include "base/table.h"
+#include "ops/update/footprint.h"
 #include "ops/update/member.h"
+#include "runtime/cuda/compiler.h"
+#include "serried/context.h"
 
 namespace serried::update {
 
@@ -55,4 +58,33 @@ struct Schedule {
 /// Adds `body` unless it is there.
 void include(std::vector<const BodySource*>& bodies, const BodySource& body);
 
+/// Checks every member on the way, and notes its tensors in `footprint`. `tuning_of` is asked once
+/// the device is known.
+void plan_job(const BoundArguments& arguments, const UpdateTuning& (*tuning_of)(Device),
+              Footprint& footprint, JobPlan& plan);
+
 }  // namespace serried::update
+
+namespace serried::cpu {
+
+/// Compiles the body's loop on first use. Throws jit::Rejected if the code is wrong.
+void prepare_update(const update::BodySource& body);
+
+/// `numbers` holds those of all the jobs.
+void run_update(const update::Schedule& schedule, const Table& numbers, const Context& context);
+
+}  // namespace serried::cpu
+
+namespace serried::cuda {
+
+/// Has NVRTC read the body alone, which is quick: its kernel depends on the jobs it will run with.
+/// Throws jit::Rejected if the code is wrong.
+void prepare_update(const update::BodySource& body);
+
+/// The kernel of the first stage and, if there are reductions, that of the others.
+std::vector<Program> update_programs(const update::Bodies& bodies);
+
+/// `numbers` holds those of all the jobs.
+void run_update(const update::Schedule& schedule, const Table& numbers, const Context& context);
+
+}  // namespace serried::cuda

@@ -1,11 +1,11 @@
-#include "ops/update/planner.h"
-
+// From a job's arguments to its tasks.
 #include <bit>
 #include <utility>
 
 #include "base/checks.h"
 #include "base/dims.h"
 #include "base/merge_axes.h"
+#include "ops/update/plan.h"
 #include "ops/update/traversal.h"
 
 namespace serried::update {

@@ -1,9 +1,7 @@
 #include "ops/update/update.h"
 
 #include "base/checks.h"
-#include "ops/update/cpu/update.h"
-#include "ops/update/cuda/update.h"
-#include "ops/update/planner.h"
+#include "ops/update/plan.h"
 #include "ops/update/tuning.h"
 #include "runtime/sources.h"
 

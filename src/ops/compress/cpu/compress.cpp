@@ -1,8 +1,8 @@
-#include "ops/compress/cpu/compress.h"
-
+// Compress on the CPU.
 #include <numeric>
 #include <vector>
 
+#include "ops/compress/problem.h"
 #include "rows/cpu/spans.h"
 #include "rows/cpu/stretches.h"
 #include "rows/paired_rows.h"

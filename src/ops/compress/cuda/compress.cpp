@@ -1,8 +1,8 @@
-#include "ops/compress/cuda/compress.h"
-
-#include "ops/compress/cuda/arguments.h"
+// Launches the kernels of compress.
+#include "ops/compress/problem.h"
+#include "ops/compress/rules.h"
 #include "ops/compress/tuning.h"
-#include "ops/offsets/cuda/offsets.h"
+#include "ops/offsets/back_ends.h"
 #include "rows/cuda/device_table.h"
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/scratch.h"

@@ -2,7 +2,7 @@
 // where it goes. A warp takes a span of kChunk places, whatever rows they are in.
 #pragma once
 
-#include "ops/compress/cuda/arguments.h"
+#include "ops/compress/rules.h"
 #include "ops/compress/tuning.h"
 #include "runtime/cuda/global.cuh"
 #include "runtime/cuda/vector.cuh"

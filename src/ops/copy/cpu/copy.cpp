@@ -1,10 +1,10 @@
-#include "ops/copy/cpu/copy.h"
-
+// The copy engine on the CPU.
 #include <memory>
 
+#include "ops/copy/copy.h"
 #include "ops/copy/cpu/mover.h"
 #include "ops/copy/tuning.h"
-#include "ops/offsets/cpu/offsets.h"
+#include "ops/offsets/back_ends.h"
 #include "rows/cpu/spans.h"
 
 namespace serried::cpu {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/table.h"
-#include "ops/copy/plan.h"
+#include "ops/copy/copy.h"
 #include "ops/copy/tuning.h"
 #include "rows/tuning.h"
 #include "runtime/cpu/vectors.h"

@@ -1,10 +1,10 @@
-#include "ops/copy/cuda/copy.h"
-
+// Launches the copy engine's kernels.
 #include <cstring>
 
+#include "ops/copy/copy.h"
 #include "ops/copy/cuda/arguments.h"
 #include "ops/copy/tuning.h"
-#include "ops/offsets/cuda/offsets.h"
+#include "ops/offsets/back_ends.h"
 #include "rows/cuda/device_table.h"
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/scratch.h"

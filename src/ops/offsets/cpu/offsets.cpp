@@ -1,8 +1,8 @@
-#include "ops/offsets/cpu/offsets.h"
-
+// Offsets, lengths and row ids on the CPU.
 #include <numeric>
 #include <vector>
 
+#include "ops/offsets/back_ends.h"
 #include "rows/cpu/spans.h"
 #include "rows/tuning.h"
 

@@ -1,5 +1,5 @@
-#include "ops/offsets/cuda/offsets.h"
-
+// Launches the kernels for offsets, lengths and row ids.
+#include "ops/offsets/back_ends.h"
 #include "ops/offsets/tuning.h"
 #include "rows/cuda/device_table.h"
 #include "runtime/cuda/launch.h"

@@ -1,11 +1,11 @@
-#include "ops/reduce/cpu/reduce.h"
-
+// Reductions on the CPU.
 #include <cstring>
 #include <mutex>
 #include <vector>
 
 #include "ops/reduce/cpu/reader.h"
 #include "ops/reduce/cpu/reducer.h"
+#include "ops/reduce/problem.h"
 #include "ops/reduce/tuning.h"
 #include "rows/cpu/spans.h"
 #include "rows/cpu/zeroed.h"

@@ -1,9 +1,9 @@
-#include "ops/reduce/cuda/reduce.h"
-
+// Chooses and launches the kernels of a reduction.
 #include <bit>
 
 #include "base/merge_axes.h"
 #include "ops/reduce/cuda/arguments.h"
+#include "ops/reduce/problem.h"
 #include "ops/reduce/tuning.h"
 #include "rows/cuda/cuts.h"
 #include "rows/cuda/device_table.h"

@@ -1,5 +1,4 @@
-#include "ops/scan/cpu/scan.h"
-
+// Scans and softmax on the CPU.
 #include <algorithm>
 #include <array>
 #include <mutex>
@@ -8,6 +7,7 @@
 #include "ops/scan/cpu/scan_loops.h"
 #include "ops/scan/cpu/softmax_loops.h"
 #include "ops/scan/cpu/tile.h"
+#include "ops/scan/problem.h"
 #include "ops/scan/tuning.h"
 #include "rows/cpu/spans.h"
 #include "rows/cpu/zeroed.h"

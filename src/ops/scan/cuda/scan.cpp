@@ -1,9 +1,9 @@
-#include "ops/scan/cuda/scan.h"
-
+// Launches the kernels of scans and softmax.
 #include <array>
 #include <bit>
 
 #include "ops/scan/cuda/arguments.h"
+#include "ops/scan/problem.h"
 #include "ops/scan/tuning.h"
 #include "rows/cuda/device_table.h"
 #include "rows/tuning.h"

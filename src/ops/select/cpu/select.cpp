@@ -1,5 +1,4 @@
-#include "ops/select/cpu/select.h"
-
+// Top-k and sort on the CPU.
 #include <sys/mman.h>
 
 #include <atomic>
@@ -7,6 +6,7 @@
 
 #include "ops/select/cpu/line_selector.h"
 #include "ops/select/cpu/parallel_sort.h"
+#include "ops/select/problem.h"
 #include "ops/select/tuning.h"
 #include "rows/cpu/spans.h"
 

@@ -1,9 +1,9 @@
-#include "ops/select/cuda/select.h"
-
+// Plans and launches the kernels of top-k and sort, from what the host knows.
 #include <algorithm>
 #include <array>
 
 #include "ops/select/cuda/plan.h"
+#include "ops/select/problem.h"
 #include "ops/select/tuning.h"
 #include "rows/cuda/device_table.h"
 #include "runtime/cuda/launch.h"

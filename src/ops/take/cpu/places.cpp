@@ -1,8 +1,8 @@
-#include "ops/take/cpu/places.h"
-
+// Take, put, flat indices and fills on the CPU.
 #include <cstring>
 #include <vector>
 
+#include "ops/take/places.h"
 #include "rows/cpu/spans.h"
 #include "rows/tuning.h"
 #include "runtime/cpu/short_size.h"

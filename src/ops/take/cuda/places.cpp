@@ -1,5 +1,5 @@
-#include "ops/take/cuda/places.h"
-
+// Launches the kernel for take, put, flat indices and fills.
+#include "ops/take/places.h"
 #include "ops/take/tuning.h"
 #include "rows/cuda/device_table.h"
 #include "runtime/cuda/launch.h"

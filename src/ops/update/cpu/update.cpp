@@ -1,5 +1,4 @@
-#include "ops/update/cpu/update.h"
-
+// Custom updates on the CPU.
 #include <unistd.h>
 
 #include <array>
@@ -9,6 +8,7 @@
 #include "base/mutex.h"
 #include "ops/reduce/cpu/loops.h"
 #include "ops/update/cpu/strip.h"
+#include "ops/update/plan.h"
 #include "ops/update/tuning.h"
 #include "rows/cpu/spans.h"
 #include "runtime/cpu/buffer.h"

@@ -1,9 +1,9 @@
-#include "ops/update/cuda/update.h"
-
+// Launches the kernel of custom updates.
 #include <array>
 #include <cstring>
 
 #include "ops/update/cuda/arguments.h"
+#include "ops/update/plan.h"
 #include "ops/update/tuning.h"
 #include "rows/cuda/device_table.h"
 #include "runtime/cuda/launch.h"
