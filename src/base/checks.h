@@ -61,4 +61,10 @@ void check_conversion(DType from, Label from_label, DType to, bool scaled = fals
 
 void check_disjoint(const Tensor& out, Label out_label, const Tensor& other, Label other_label);
 
+bool holds_exactly(DType dtype, const Scalar& scalar);
+
+/// The element's bits, or those of its real half. Floats are rounded; a number that an integer or
+/// bool cannot hold is refused.
+std::uint64_t scalar_bits(const Scalar& scalar, DType dtype, Label label);
+
 }  // namespace serried

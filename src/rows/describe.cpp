@@ -5,7 +5,6 @@
 
 #include "base/checks.h"
 #include "base/dims.h"
-#include "base/merge_axes.h"
 #include "rows/batch_table.h"
 #include "rows/layouts.h"
 

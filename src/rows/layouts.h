@@ -1,4 +1,5 @@
-// The checks that depend on an input's layout. None of them reads offsets or lengths.
+// The checks that depend on an input's layout, and on two inputs whose rows go together. Only the
+// last two functions read offsets or lengths.
 #pragma once
 
 #include "base/message.h"
@@ -42,5 +43,16 @@ void check_apart_from(const Tensor& out, Label label, const Input& x, const char
 
 /// Neither do the values or the offsets of `out`.
 void check_apart_from(const Ragged& out, const Input& x, const char* name = "x");
+
+/// Whether both are the very same offsets or lengths over as many places. Reads no entry.
+bool are_same_rows(const Rows& a, const Rows& b);
+
+/// Each row is as long as the model's. Both have one layout, as many rows, and are on the host.
+void check_equal_lengths(const Rows& rows, Label label, const Rows& model, Label model_label);
+
+/// How many places each element lies behind its partner, once the lengths are known to be equal.
+inline int64_t places_behind(const Rows& rows, const Rows& model) {
+  return rows.start(0) - model.start(0);
+}
 
 }  // namespace serried

@@ -3,9 +3,8 @@
 #include <array>
 
 #include "base/checks.h"
-#include "rows/batch_overlap.h"
+#include "rows/batch_table.h"
 #include "rows/layouts.h"
-#include "rows/paired_rows.h"
 
 namespace serried {
 namespace {

@@ -87,4 +87,14 @@ __attribute__((noinline)) inline int64_t address_at(const DirectedRows& rows,
   return memory.from_index(rows, row, extent, index, feature).address;
 }
 
+/// Calls `visit(stretch, count, index in the row)` for `count` elements of one row, from `index`
+/// on.
+template <class Visit>
+void for_each_stretch(const DirectedRows& rows, const RowMemory& memory, int64_t row, Extent extent,
+                      int64_t index, int64_t count, int64_t feature, Visit visit) {
+  const int64_t each = memory.packed || memory.is_straight(rows, row) ? count : 1;
+  for (const int64_t end = index + count; index < end; index += each)
+    visit(memory.from_index(rows, row, extent, index, feature), each, index);
+}
+
 }  // namespace serried

@@ -1,8 +1,16 @@
-// The source files that are compiled at run time. cmake/embed.cmake writes the definitions.
+// The source that is compiled at run time: the files that cmake/embed.cmake puts into the library,
+// and the names of types to instantiate their templates with.
 #pragma once
 
-#include <span>
+#include <cxxabi.h>
 
+#include <cstdlib>
+#include <memory>
+#include <span>
+#include <string>
+#include <typeinfo>
+
+#include "scalar/scalar.h"
 #include "serried/error.h"
 
 namespace serried::jit {
@@ -21,5 +29,18 @@ std::span<const SourceFile> embedded_sources();
 
 /// Changes whenever one of the files does.
 const char* embedded_digest();
+
+/// A type as source text, to instantiate a template with.
+template <class T>
+std::string type_name() {
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      abi::__cxa_demangle(typeid(T).name(), nullptr, nullptr, nullptr), &std::free);
+  return name.get();
+}
+
+/// That of the elements of an arithmetic dtype.
+inline std::string element_name(DType dtype) {
+  return visit_arithmetic(dtype, [](auto stored) { return type_name<decltype(stored)>(); });
+}
 
 }  // namespace serried::jit

@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "runtime/cpu/allowed_threads.h"
+#include "runtime/cpu/thread_pool.h"
 
 namespace serried::cpu {
 namespace {

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "base/merge_axes.h"
+#include "base/dims.h"
 #include "rows/tuning.h"
 
 namespace serried {

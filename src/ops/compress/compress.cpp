@@ -1,12 +1,10 @@
 #include "base/checks.h"
 #include "base/dims.h"
-#include "base/merge_axes.h"
 #include "ops/compress/problem.h"
 #include "ops/copy/filter.h"
 #include "ops/copy/repack.h"
 #include "rows/layouts.h"
 #include "rows/operand_checks.h"
-#include "rows/paired_rows.h"
 #include "rows/row_set.h"
 
 namespace serried {

@@ -1,6 +1,6 @@
 #include "ops/copy/axes.h"
 
-#include "base/merge_axes.h"
+#include "base/dims.h"
 
 namespace serried {
 

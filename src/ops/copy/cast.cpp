@@ -4,7 +4,7 @@
 #include "ops/copy/copy.h"
 #include "ops/copy/planner.h"
 #include "ops/copy/row_copies.h"
-#include "rows/batch_overlap.h"
+#include "rows/batch_table.h"
 #include "rows/layouts.h"
 #include "rows/operand_checks.h"
 

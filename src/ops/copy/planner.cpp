@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "base/dims.h"
-#include "base/merge_axes.h"
 
 namespace serried {
 namespace {

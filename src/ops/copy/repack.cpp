@@ -2,7 +2,6 @@
 
 #include "base/checks.h"
 #include "base/dims.h"
-#include "base/scalar_bits.h"
 #include "ops/copy/copy.h"
 #include "ops/copy/join.h"
 #include "ops/copy/row_copies.h"

@@ -5,7 +5,7 @@
 #include "base/checks.h"
 #include "ops/copy/copy.h"
 #include "ops/copy/planner.h"
-#include "rows/batch_overlap.h"
+#include "rows/batch_table.h"
 #include "rows/layouts.h"
 
 namespace serried {

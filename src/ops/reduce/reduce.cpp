@@ -5,7 +5,6 @@
 
 #include "base/checks.h"
 #include "base/narrowed.h"
-#include "base/scalar_bits.h"
 #include "ops/reduce/problem.h"
 #include "rows/layouts.h"
 

@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "scalar/all_reducers.h"
+#include "scalar/reducers.h"
 
 namespace serried {
 

@@ -1,8 +1,7 @@
 #include "ops/select/select.h"
 
 #include "base/checks.h"
-#include "base/merge_axes.h"
-#include "base/scalar_bits.h"
+#include "base/dims.h"
 #include "ops/copy/cast.h"
 #include "ops/offsets/back_ends.h"
 #include "ops/select/problem.h"

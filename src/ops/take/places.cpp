@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "base/merge_axes.h"
+#include "base/dims.h"
 #include "base/table.h"
 
 namespace serried {

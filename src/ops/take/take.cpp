@@ -2,11 +2,9 @@
 
 #include "base/checks.h"
 #include "base/dims.h"
-#include "base/scalar_bits.h"
 #include "ops/take/places.h"
 #include "rows/layouts.h"
 #include "rows/operand_checks.h"
-#include "rows/paired_rows.h"
 
 namespace serried {
 namespace ops {

@@ -1,6 +1,6 @@
 #include "ops/update/arguments.h"
 
-#include "base/scalar_bits.h"
+#include "base/checks.h"
 #include "rows/batch_table.h"
 
 namespace serried::update {

@@ -5,7 +5,6 @@
 
 #include "base/table.h"
 #include "rows/layouts.h"
-#include "rows/paired_rows.h"
 
 namespace serried::update {
 namespace {

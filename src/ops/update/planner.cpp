@@ -4,7 +4,6 @@
 
 #include "base/checks.h"
 #include "base/dims.h"
-#include "base/merge_axes.h"
 #include "ops/update/plan.h"
 #include "ops/update/traversal.h"
 

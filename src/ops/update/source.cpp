@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "base/message.h"
-#include "runtime/type_name.h"
+#include "runtime/sources.h"
 
 namespace serried::update {
 namespace {

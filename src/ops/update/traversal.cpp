@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "base/dims.h"
-#include "base/merge_axes.h"
 
 namespace serried::update {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "runtime/cpu/targets.h"
+#include "runtime/cpu/vectors.h"
 #include "runtime/tuning.h"
 #include "scalar/cast.h"
 

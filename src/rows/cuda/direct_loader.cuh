@@ -4,7 +4,7 @@
 
 #include "rows/cuda/tile_plan.cuh"
 #include "rows/tuning.h"
-#include "runtime/cuda/vector.cuh"
+#include "runtime/cuda/global.cuh"
 
 namespace serried::cuda {
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "runtime/cuda/global.cuh"
-#include "runtime/cuda/vector.cuh"
 #include "scalar/cast.h"
 
 namespace serried::cuda {

@@ -3,8 +3,8 @@
 
 #include "rows/cuda/tile_plan.cuh"
 #include "rows/tuning.h"
-#include "runtime/cuda/block_copy.cuh"
-#include "runtime/cuda/vector.cuh"
+#include "runtime/cuda/block.cuh"
+#include "runtime/cuda/global.cuh"
 
 namespace serried::cuda {
 

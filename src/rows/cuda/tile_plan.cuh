@@ -4,7 +4,7 @@
 
 #include "rows/tiles.h"
 #include "rows/tuning.h"
-#include "runtime/cuda/queue.cuh"
+#include "runtime/cuda/block.cuh"
 #include "runtime/cuda/warp.cuh"
 
 namespace serried::cuda {

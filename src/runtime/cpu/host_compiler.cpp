@@ -1,19 +1,76 @@
 #include "runtime/cpu/host_compiler.h"
 
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
 #include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <vector>
 
 #include "base/mutex.h"
 #include "runtime/cpu/vector_units.h"
 #include "runtime/disk_cache.h"
-#include "runtime/process.h"
 #include "runtime/shared_library.h"
 #include "runtime/sources.h"
 
 namespace serried::cpu {
 namespace {
+
+struct Finished {
+  bool succeeded;
+  std::string output;  ///< With its errors, in English.
+};
+
+/// Runs `command[0]` from the PATH, with no shell. Throws std::system_error if it cannot start.
+Finished run_process(const std::vector<std::string>& command) {
+  std::vector<const char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& argument : command) arguments.push_back(argument.c_str());
+  arguments.push_back(nullptr);
+  std::vector<const char*> variables{"LC_ALL=C"};
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    if (!std::string_view(*variable).starts_with("LC_ALL=")) variables.push_back(*variable);
+  }
+  variables.push_back(nullptr);
+
+  // A child that another thread forked would keep the pipe open.
+  std::optional<ForkDelay> delay(std::in_place);
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category());
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+  pid_t child = 0;
+  const int error =
+      posix_spawnp(&child, arguments[0], &actions, nullptr, const_cast<char**>(arguments.data()),
+                   const_cast<char**>(variables.data()));
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  delay.reset();
+
+  std::string output;
+  std::array<char, 4096> piece{};
+  while (const ssize_t size = TEMP_FAILURE_RETRY(read(ends[0], piece.data(), piece.size()))) {
+    if (size < 0) break;
+    output.append(piece.data(), size);
+  }
+  close(ends[0]);
+  if (error != 0) throw std::system_error(error, std::generic_category());
+  int status = 0;  // stays so if the caller's program ignores SIGCHLD
+  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  return {status == 0, output};
+}
 
 namespace fs = std::filesystem;
 using Command = std::vector<std::string>;
@@ -59,11 +116,11 @@ Command compiler() {
   return command.empty() ? Command{"c++"} : command;
 }
 
-jit::Finished run_compiler(const Command& arguments) {
+Finished run_compiler(const Command& arguments) {
   Command command = compiler();
   command.insert(command.end(), arguments.begin(), arguments.end());
   try {
-    return jit::run_process(command);
+    return run_process(command);
   } catch (const std::system_error& error) {
     fail<RuntimeError>("custom updates on the CPU need a C++ compiler, and '", command[0],
                        "' could not be run (", error.what(),
@@ -102,7 +159,7 @@ std::string build(const std::string& source, Command arguments, const Workshop& 
   const std::string built = workshop.path("built.so");
   arguments.insert(arguments.end(),
                    {"-I", workshop.path(""), workshop.path("update.cpp"), "-o", built});
-  const jit::Finished finished = run_compiler(arguments);
+  const Finished finished = run_compiler(arguments);
   if (!finished.succeeded || !fs::exists(built))
     fail<jit::Rejected>(describe_host_compiler(), " could not compile the update:\n",
                         finished.output);

@@ -1,26 +1,57 @@
 #include "runtime/cpu/thread_pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cfenv>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
+#include <cstdlib>
 #include <exception>
+#include <fstream>
+#include <limits>
 #include <mutex>
+#include <string>
 #include <system_error>
 #include <thread>
 #include <vector>
 
 #include "base/message.h"
-#include "runtime/cpu/allowed_threads.h"
 #include "runtime/tuning.h"
 #include "serried/context.h"
 
 namespace serried {
 namespace cpu {
 namespace {
+
+constexpr int kUnlimited = std::numeric_limits<int>::max();
+
+int as_limit(std::int64_t threads) {
+  return threads > 0 && threads < kUnlimited ? static_cast<int>(threads) : kUnlimited;
+}
+
+/// Where there is no quota, version 1 says -1 and version 2 "max".
+int quota_in(const std::filesystem::path& group, bool is_version_2) {
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  if (is_version_2) {
+    std::ifstream(group / "cpu.max") >> quota >> period;
+  } else {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? as_limit((quota - 1) / period + 1) : kUnlimited;
+}
+
+/// It may be a list, with a number for each level of nesting.
+int openmp_threads() {
+  const char* text = std::getenv("OMP_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe)
+  return text != nullptr ? as_limit(std::strtoll(text, nullptr, 10)) : kUnlimited;
+}
 
 constexpr int kMaxThreads = 1024;
 /// glibc gives a thread a heap of 64 MiB, and asks for twice that to align it.
@@ -138,6 +169,31 @@ Pool* pool = []() noexcept {
 }();
 
 }  // namespace
+
+int cgroup_quota(const std::filesystem::path& root) {
+  int least = kUnlimited;
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string number, controllers, path; std::getline(groups, number, ':') &&
+                                              std::getline(groups, controllers, ':') &&
+                                              std::getline(groups, path);) {
+    const bool is_version_2 = controllers.empty();
+    if (!is_version_2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    // Each ancestor's quota holds too, and a container may see its own group as the topmost.
+    std::filesystem::path group = root / "sys/fs/cgroup" / (is_version_2 ? "" : "cpu");
+    least = std::min(least, quota_in(group, is_version_2));
+    for (const std::filesystem::path& part : std::filesystem::path(path).relative_path())
+      least = std::min(least, quota_in(group /= part, is_version_2));
+  }
+  return least;
+}
+
+int allowed_threads() {
+  static std::atomic<int> limit = 0;  // with no lock, which a forked child might find taken
+  if (limit == 0) limit = std::min(cgroup_quota("/"), openmp_threads());
+  cpu_set_t cores;
+  return std::min<int>(limit,
+                       sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1);
+}
 
 void parallel_for(std::int64_t count, int threads, const std::function<void(std::int64_t)>& task) {
   if (count <= 0) return;

@@ -1,8 +1,11 @@
 // The threads of the CPU back end. They start on first need, and again in a forked child.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
+#include <vector>
 
 namespace serried::cpu {
 
@@ -11,5 +14,25 @@ namespace serried::cpu {
 /// runs on the caller alone. Tasks see the default floating-point environment, so that
 /// flush-to-zero cannot change a result.
 void parallel_for(std::int64_t count, int threads, const std::function<void(std::int64_t)>& task);
+
+/// The least of the cores that this thread may run on, the cgroup's quota and OMP_NUM_THREADS. The
+/// last two are read once.
+int allowed_threads();
+
+/// The cores' worth of time that the process's cgroups give it, rounded up, or else the highest
+/// int. `root` holds proc and sys.
+int cgroup_quota(const std::filesystem::path& root);
+
+/// Memory that a thread keeps between calls. Its users bound it by their tile and panel sizes.
+class Buffer {
+ public:
+  std::byte* reserve(std::size_t bytes) {
+    if (bytes_.size() < bytes) bytes_.resize(bytes);
+    return bytes_.data();
+  }
+
+ private:
+  std::vector<std::byte> bytes_;
+};
 
 }  // namespace serried::cpu

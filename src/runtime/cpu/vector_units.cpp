@@ -1,7 +1,7 @@
 #include "runtime/cpu/vector_units.h"
 
 #include "base/message.h"
-#include "runtime/cpu/targets.h"
+#include "runtime/cpu/vectors.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/cpu/vector_units.cpp"

@@ -1,10 +1,18 @@
-// Tells the compiler that an address is in global memory, which it cannot see of one that came from
-// a table. Loads and stores are then cheaper, and may pass those to shared memory.
+// Loads and stores of global memory.
 #pragma once
 
 #include "scalar/scalar.h"
 
 namespace serried::cuda {
+
+/// Elements that are loaded or stored together.
+template <class Element, int kCount>
+struct alignas(sizeof(Element) * kCount) Vector {
+  Element at[kCount];
+};
+
+// The functions below tell the compiler that an address is in global memory, which it cannot see of
+// one from a table. Loads and stores are then cheaper, and may pass those to shared memory.
 
 /// Always as integers or larger structs: NVRTC 13.0 fails on the address of a struct of one byte.
 template <class T>

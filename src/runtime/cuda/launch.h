@@ -11,8 +11,8 @@
 
 #include "runtime/cuda/compiler.h"
 #include "runtime/cuda/gpu.h"
+#include "runtime/sources.h"
 #include "runtime/tuning.h"
-#include "runtime/type_name.h"
 
 namespace serried::cuda {
 

@@ -2,10 +2,10 @@
 #include <numeric>
 #include <vector>
 
+#include "base/table.h"
 #include "ops/compress/problem.h"
 #include "rows/cpu/spans.h"
-#include "rows/cpu/stretches.h"
-#include "rows/paired_rows.h"
+#include "rows/layouts.h"
 #include "rows/tuning.h"
 #include "scalar/cast.h"
 

@@ -5,7 +5,6 @@
 #include "ops/compress/rules.h"
 #include "ops/compress/tuning.h"
 #include "runtime/cuda/global.cuh"
-#include "runtime/cuda/vector.cuh"
 #include "runtime/cuda/warp.cuh"
 #include "scalar/cast.h"
 

@@ -5,7 +5,7 @@
 #include "ops/copy/panels.h"
 #include "ops/copy/tuning.h"
 #include "rows/cuda/packet.cuh"
-#include "runtime/cuda/block_copy.cuh"
+#include "runtime/cuda/block.cuh"
 
 namespace serried::cuda {
 

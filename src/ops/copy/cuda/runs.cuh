@@ -6,7 +6,7 @@
 #include "ops/copy/rules.h"
 #include "ops/copy/tuning.h"
 #include "rows/cuda/packet.cuh"
-#include "runtime/cuda/block_scan.cuh"
+#include "runtime/cuda/block.cuh"
 
 namespace serried::cuda {
 

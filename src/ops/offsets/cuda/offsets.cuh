@@ -4,7 +4,7 @@
 #include "ops/offsets/row_picker.h"
 #include "ops/offsets/tuning.h"
 #include "rows/indices.h"
-#include "runtime/cuda/block_scan.cuh"
+#include "runtime/cuda/block.cuh"
 
 namespace serried::cuda {
 

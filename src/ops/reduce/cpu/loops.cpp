@@ -5,7 +5,6 @@
 
 #include "ops/reduce/cpu/lanes.h"
 #include "rows/result.h"
-#include "runtime/cpu/targets.h"
 #include "runtime/cpu/vectors.h"
 #include "runtime/tuning.h"
 #include "scalar/order.h"

@@ -8,8 +8,7 @@
 #include "ops/reduce/problem.h"
 #include "ops/reduce/tuning.h"
 #include "rows/cpu/spans.h"
-#include "rows/cpu/zeroed.h"
-#include "runtime/cpu/buffer.h"
+#include "runtime/cpu/thread_pool.h"
 
 namespace serried::cpu {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "rows/result.h"
-#include "runtime/cuda/vector.cuh"
-#include "scalar/all_reducers.h"
+#include "runtime/cuda/global.cuh"
+#include "scalar/reducers.h"
 
 namespace serried::cuda {
 

@@ -1,7 +1,7 @@
 // Chooses and launches the kernels of a reduction.
 #include <bit>
 
-#include "base/merge_axes.h"
+#include "base/dims.h"
 #include "ops/reduce/cuda/arguments.h"
 #include "ops/reduce/problem.h"
 #include "ops/reduce/tuning.h"

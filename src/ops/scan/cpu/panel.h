@@ -4,7 +4,7 @@
 
 #include "ops/copy/cpu/mover.h"
 #include "ops/scan/rules.h"
-#include "runtime/cpu/buffer.h"
+#include "runtime/cpu/thread_pool.h"
 
 namespace serried::cpu {
 

@@ -10,7 +10,6 @@
 #include "ops/scan/problem.h"
 #include "ops/scan/tuning.h"
 #include "rows/cpu/spans.h"
-#include "rows/cpu/zeroed.h"
 
 namespace serried::cpu {
 namespace {

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "ops/scan/cpu/tile.h"
-#include "runtime/cpu/targets.h"
 #include "runtime/cpu/vectors.h"
 #include "runtime/tuning.h"
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "ops/scan/cpu/tile.h"
-#include "runtime/cpu/targets.h"
 #include "runtime/cpu/vectors.h"
 #include "runtime/tuning.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "rows/cpu/stretches.h"
+#include "base/table.h"
 #include "scalar/cast.h"
 
 namespace serried::cpu {

@@ -8,7 +8,7 @@
 #include "ops/scan/cpu/panel.h"
 #include "ops/scan/rules.h"
 #include "rows/cpu/convert_loops.h"
-#include "runtime/cpu/buffer.h"
+#include "runtime/cpu/thread_pool.h"
 
 namespace serried::cpu {
 

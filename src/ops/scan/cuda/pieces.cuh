@@ -5,7 +5,7 @@
 #include "ops/scan/cuda/board.cuh"
 #include "ops/scan/cuda/tile.cuh"
 #include "ops/scan/tuning.h"
-#include "runtime/cuda/queue.cuh"
+#include "runtime/cuda/block.cuh"
 
 namespace serried::cuda {
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstring>
 
-#include "runtime/cpu/targets.h"
+#include "runtime/cpu/vectors.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/select/cpu/key_loops.cpp"

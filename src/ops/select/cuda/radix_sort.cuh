@@ -5,7 +5,7 @@
 
 #include "ops/select/cuda/levels.cuh"
 #include "ops/select/tuning.h"
-#include "runtime/cuda/block_scan.cuh"
+#include "runtime/cuda/block.cuh"
 
 namespace serried::cuda {
 

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/table.h"
-#include "rows/paired_rows.h"
+#include "rows/layouts.h"
 #include "scalar/sort_key.h"
 
 namespace serried::cpu {

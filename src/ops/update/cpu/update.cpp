@@ -11,8 +11,8 @@
 #include "ops/update/plan.h"
 #include "ops/update/tuning.h"
 #include "rows/cpu/spans.h"
-#include "runtime/cpu/buffer.h"
 #include "runtime/cpu/host_compiler.h"
+#include "runtime/cpu/thread_pool.h"
 
 namespace serried::cpu {
 namespace {

@@ -1,4 +1,4 @@
-// A copy from global to shared memory that runs while the block does something else.
+// What the threads of a block do together: copy to shared memory, add up, and fill a list.
 #pragma once
 
 #include "runtime/cuda/warp.cuh"
@@ -75,6 +75,47 @@ class BlockCopy {
     __syncthreads();
   }
 #endif
+};
+
+struct BlockSums {
+  uint64_t through_own;  ///< Of this thread's number and all before it.
+  uint64_t all;
+};
+
+template <int kThreads = kBlockThreads>
+BlockSums scan_block(uint64_t own) {
+  __shared__ uint64_t warp_sums[kThreads / kWarp];
+  own = scan_warp(own);
+  __syncthreads();
+  if (warp_lane() == kWarp - 1) warp_sums[thread_index() / kWarp] = own;
+  __syncthreads();
+  BlockSums sums{own, 0};
+  for (int warp = 0; warp < kThreads / kWarp; ++warp) {
+    if (warp < thread_index() / kWarp) sums.through_own += warp_sums[warp];
+    sums.all += warp_sums[warp];
+  }
+  return sums;
+}
+
+/// Lies in shared memory. It drops what does not fit, as only bad offsets give it that much.
+template <class Item, int kCapacity>
+struct Queue {
+  Item items[kCapacity];
+  int pushed;
+
+  /// Appends `make(0)` to `make(count - 1)`, and gives the place of the first, or -1 if they do not
+  /// fit.
+  template <class Make>
+  int push(int count, Make make) {
+    const int first = atomicAdd(&pushed, count);
+#pragma unroll 1
+    for (int i = 0; i < lesser(count, kCapacity - first); ++i) items[first + i] = make(i);
+    return first < kCapacity ? first : -1;
+  }
+  int push(const Item& item) {
+    return push(1, [&](int) { return item; });
+  }
+  [[nodiscard]] int size() const { return lesser(pushed, kCapacity); }
 };
 
 }  // namespace serried::cuda
