@@ -106,7 +106,7 @@ MATHS(cospi);
 #include "ops/scan/cuda/softmax.cuh"
 #include "ops/select/cuda/by_blocks.cuh"
 #include "ops/select/cuda/by_warps.cuh"
-#include "ops/select/cuda/find_levels.cuh"
+#include "ops/select/cuda/levels.cuh"
 #include "ops/select/cuda/radix_sort.cuh"
 #include "ops/take/cuda/places.cuh"
 #include "ops/update/cuda/update.cuh"

@@ -1,7 +1,7 @@
 #include "ops/copy/row_copies.h"
 
 #include "base/dims.h"
-#include "ops/copy/axes.h"
+#include "ops/copy/planner.h"
 #include "rows/layouts.h"
 
 namespace serried {

@@ -1,7 +1,7 @@
 // Split and unstack, as the bindings need them. Errors from here do not name an operator yet.
 #pragma once
 
-#include "ops/copy/seam.h"
+#include "ops/copy/join.h"
 #include "rows/packed_layout.h"
 #include "serried/join.h"
 

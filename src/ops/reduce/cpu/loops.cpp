@@ -2,8 +2,9 @@
 
 #include <bit>
 #include <cstring>
+#include <tuple>
+#include <utility>
 
-#include "ops/reduce/cpu/lanes.h"
 #include "rows/result.h"
 #include "runtime/cpu/vectors.h"
 #include "runtime/tuning.h"
@@ -17,6 +18,33 @@
 HWY_BEFORE_NAMESPACE();
 namespace serried::cpu::HWY_NAMESPACE {
 namespace {
+
+/// kLanes states, stored field by field so that loops over them vectorise.
+template <class State, class Indices = std::make_integer_sequence<int, kFieldCount<State>>>
+class Lanes;
+
+template <class Number>
+class Lanes<Number, std::integer_sequence<int>> {
+ public:
+  Lanes() {}  // NOLINT(*-equals-default): a tuple would then zero it
+  [[nodiscard]] Number get(int lane) const { return numbers_[lane]; }
+  void set(int lane, Number number) { numbers_[lane] = number; }
+
+ private:
+  Number numbers_[kLanes];
+};
+
+template <class State, int... kIndex>
+class Lanes<State, std::integer_sequence<int, kIndex...>> {
+ public:
+  [[nodiscard]] State get(int lane) const { return {std::get<kIndex>(fields_).get(lane)...}; }
+  void set(int lane, const State& state) {
+    (std::get<kIndex>(fields_).set(lane, field<kIndex>(state)), ...);
+  }
+
+ private:
+  std::tuple<Lanes<decltype(field<kIndex>(State{}))>...> fields_;
+};
 
 /// Four places of kLanes rows, turned so that each place is one vector across the rows.
 template <class Value>

@@ -3,7 +3,6 @@
 #include <mutex>
 #include <vector>
 
-#include "ops/reduce/cpu/reader.h"
 #include "ops/reduce/cpu/reducer.h"
 #include "ops/reduce/problem.h"
 #include "ops/reduce/tuning.h"

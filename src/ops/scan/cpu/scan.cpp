@@ -4,8 +4,7 @@
 #include <mutex>
 #include <utility>
 
-#include "ops/scan/cpu/scan_loops.h"
-#include "ops/scan/cpu/softmax_loops.h"
+#include "ops/scan/cpu/loops.h"
 #include "ops/scan/cpu/tile.h"
 #include "ops/scan/problem.h"
 #include "ops/scan/tuning.h"

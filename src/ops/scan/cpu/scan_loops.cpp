@@ -1,4 +1,4 @@
-#include "ops/scan/cpu/scan_loops.h"
+#include "ops/scan/cpu/loops.h"
 
 #include <algorithm>
 #include <array>

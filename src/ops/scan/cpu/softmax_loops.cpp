@@ -1,4 +1,4 @@
-#include "ops/scan/cpu/softmax_loops.h"
+#include "ops/scan/cpu/loops.h"
 
 #include <cstring>
 #include <utility>

@@ -5,12 +5,42 @@
 #include <span>
 #include <vector>
 
-#include "ops/scan/cpu/panel.h"
+#include "ops/copy/cpu/mover.h"
 #include "ops/scan/rules.h"
 #include "rows/cpu/convert_loops.h"
 #include "runtime/cpu/thread_pool.h"
 
 namespace serried::cpu {
+
+/// Neighbouring features of a tile, transposed so that the values of each are adjacent. Memory is
+/// then read and written once for all of them.
+class ScanPanel {
+ public:
+  /// Whether enough features lie side by side in both operands.
+  static bool suits(const ScanLayout& layout);
+
+  /// Makes room for `places` of the `width` features from `first` on.
+  void start(const ScanLayout& layout, DType work, int64_t first, int64_t width, int64_t places);
+
+  /// Move `count` places from `at` on. `run` is that of the first feature.
+  void load(Stretch run, int64_t count, int64_t at) const;
+  void store(Stretch run, int64_t count, int64_t at) const;
+
+  /// A feature's results take the line of the one before, so features must go in order.
+  [[nodiscard]] std::byte* values(int64_t feature) const { return results(feature + 1); }
+  [[nodiscard]] std::byte* results(int64_t feature) const {
+    return lines_ + (feature - first_) * pitch_;
+  }
+
+ private:
+  const ScanLayout* layout_ = nullptr;
+  DType work_{};
+  int64_t first_ = 0;
+  int64_t width_ = 0;
+  int64_t pitch_ = 0;
+  std::byte* lines_ = nullptr;
+  Buffer buffer_;
+};
 
 /// The loops of scans and softmax may read and write this many elements past the end of a piece.
 constexpr int kPieceOverrun = kScanGroup;

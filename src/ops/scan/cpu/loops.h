@@ -1,9 +1,11 @@
-// Scans of adjacent values, at most a chunk of each row, compiled once for each vector unit.
+// Scans and softmax over adjacent values, at most a chunk of each row. They are compiled once for
+// each vector unit, and all give the same bits.
 #pragma once
 
 #include <span>
 
 #include "ops/scan/problem.h"
+#include "ops/scan/rules.h"
 
 namespace serried::cpu {
 
@@ -19,5 +21,16 @@ struct ScanLoops {
 };
 
 ScanLoops scan_loops(ReducerChoice choice);
+
+template <class Real>
+struct SoftmaxLoops {
+  /// Whole rows, in the order that they lie in.
+  void (*rows)(const Real* in, Real* out, std::span<const Place> rows);
+  Mass<Real> (*measure)(const Real* in, int length);
+  void (*apply)(const Real* in, Real* out, int length, Real peak, Real scale);
+};
+
+template <class Real>
+SoftmaxLoops<Real> softmax_loops(bool log);
 
 }  // namespace serried::cpu
