@@ -64,10 +64,10 @@ nb::dict tuning() {
   constants["large_most_k_64"] = cuda::large_most_k(8);
   constants["cpu_segment"] = cpu::kSelectedSegment;
   constants["update_piece"] = cuda::kUpdateTuning.piece;
-  constants["update_least_line"] = cuda::kUpdateTuning.least_line;
+  constants["update_least_line"] = cuda::kUpdateTuning.least_strand;
   constants["update_least_across"] = cuda::kUpdateTuning.least_across;
   constants["update_row_tile"] = cuda::kUpdateTuning.row_tiling.size;
-  constants["update_short_line"] = update::kShortLine;
+  constants["update_short_line"] = update::kShortStrand;
   constants["update_small_numbers"] = cuda::kSmallNumbers;
   constants["cpu_update_least_across"] = cpu::kUpdateTuning.least_across;
   constants["scan_group"] = kScanGroup;

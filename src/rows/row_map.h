@@ -1,4 +1,4 @@
-// From a place on the line of all values to its row and its memory, in either direction.
+// From a place to its row and its memory, in either direction.
 #pragma once
 
 #include "rows/tiles.h"

@@ -40,14 +40,14 @@ struct IndexArray {
   }
 };
 
-/// A row's place on the line of all values.
+/// A range of places, such as those of a row.
 struct Extent {
   int64_t start;
   int64_t length;
 };
 
-/// Rows laid along a line of `values` places: at `offsets` if there are any, else `capacity` apart.
-/// Offsets and lengths are clamped as they are read, so an Extent is always on that line.
+/// Rows laid out over `values` places: at `offsets` if there are any, else `capacity` apart.
+/// Offsets and lengths are clamped as they are read, so an Extent never leaves those places.
 struct Rows {
   int64_t count;
   int64_t values;
@@ -96,7 +96,7 @@ struct Source {
   DType dtype;
   const void* data;
 
-  int64_t start_stride;  ///< Elements in memory per place on the line.
+  int64_t start_stride;  ///< Elements in memory per place before a row's start.
   Axes row_axes;
   Strides row_strides;
   Axes feature_axes;

@@ -7,7 +7,7 @@ namespace serried::cpu {
 
 /// How far ahead of a loop its values are fetched.
 constexpr int kPrefetchBytes = 2048;
-constexpr int kLineBytes = 64;
+constexpr int kCacheLineBytes = 64;
 
 /// How long an idle worker looks for a task before it sleeps.
 constexpr int kSpinMicroseconds = 100;
@@ -20,6 +20,6 @@ constexpr int kWarp = 32;
 constexpr int kBlockThreads = 256;
 constexpr int kMostBlockThreads = 512;
 constexpr int kVectorBytes = 16;
-constexpr int kLineBytes = 128;
+constexpr int kCacheLineBytes = 128;
 
 }  // namespace serried::cuda

@@ -72,12 +72,12 @@ struct CopyRow {
   /// The first element that belongs to the position `at`, or to what follows it. Tiles meet at the
   /// start of a cache line of the destination.
   [[nodiscard]] int64_t cut(int64_t at, int to_bytes) const {
-    constexpr uint32_t kLine = 128;
+    constexpr uint32_t kCacheLine = 128;
     const int64_t index = at - position;
     if (index <= 0) return 0;
     if (index >= room) return room;
-    const uint32_t past_line = static_cast<uint32_t>(start.to + index * to_bytes) % kLine;
-    return greater(index - past_line / to_bytes, 0L);
+    const uint32_t excess = static_cast<uint32_t>(start.to + index * to_bytes) % kCacheLine;
+    return greater(index - excess / to_bytes, 0L);
   }
 };
 

@@ -34,7 +34,7 @@ Scan::Scan(std::string_view name, const Input& x, const ScanOptions& options)
     : x_(x),
       options_(options),
       kind_(kind_of(name)),
-      rows_(lines_of(x, "x")),
+      rows_(rows_to_scan(x, "x")),
       result_{rows_.source.dtype, shape_of(x)} {
   const DType dtype = rows_.source.dtype;
   const bool is_scan = kind_ == ScanProblem::Kind::scan;
@@ -54,7 +54,7 @@ Scan::Scan(std::string_view name, const Input& x, const ScanOptions& options)
   if (!options.axis) result_.shape = {rows_.source.rows.values};
 }
 
-RowSet Scan::lines_of(const Input& operand, const char* name) const {
+RowSet Scan::rows_to_scan(const Input& operand, const char* name) const {
   RowSet rows = rows_along(operand, options_.axis, name);
   const auto* dense = std::get_if<Tensor>(&operand);
   if (dense == nullptr || rows.source.features <= 1 || rows.source.rows.values >= kLeastPanelPlaces)
@@ -86,7 +86,7 @@ void Scan::run(const Input& out, const Context& context) const {
   if (is_empty_batch(x_)) return;
   check_dtype(out, "out", result_.dtype);
   check_output(out, "out", context.device, {{x_, "x", true}});
-  RowSet written = lines_of(out, "out");
+  RowSet written = rows_to_scan(out, "out");
   written.share_rows(rows_);
   if (rows_.source.rows.values * rows_.source.features == 0) return;
   if (options_.fill_outside && indices_of(out) != nullptr)

@@ -22,7 +22,7 @@ class Scan {
   [[nodiscard]] std::vector<cuda::Program> gpu_programs() const;
 
  private:
-  [[nodiscard]] RowSet lines_of(const Input& operand, const char* name) const;
+  [[nodiscard]] RowSet rows_to_scan(const Input& operand, const char* name) const;
   [[nodiscard]] ScanProblem problem(const RowSet& out) const;
 
   const Input& x_;

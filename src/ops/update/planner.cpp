@@ -139,24 +139,26 @@ class Planner {
     work.tracks.push_back(still);
   }
 
-  static uint32_t line_of(const Goal& goal) {
+  static uint32_t strand_axes(const Goal& goal) {
     return goal.target.per_row ? kPlaceAxis : goal.target.reduced;
   }
 
-  /// The first reduction that the lines can run along. The others have their contributions stored.
+  /// The first reduction that the strands can run along. The others have their contributions
+  /// stored.
   static std::optional<uint32_t> choose_fused(Work& work, const Dims& order) {
     const auto lay_out_stored = [&](std::optional<uint32_t> fused) {
       for (std::size_t i = work.body->operands; const Goal& goal : work.goals) {
         work.tracks[i++] =
             !goal.target.per_row && goal.target.reduced == fused
                 ? still_track(work.shape)
-                : compact_track(work.shape, order, line_of(goal), info(goal.work).bytes);
+                : compact_track(work.shape, order, strand_axes(goal), info(goal.work).bytes);
       }
     };
     for (const Goal& goal : work.goals) {
       if (goal.target.per_row) continue;
       lay_out_stored(goal.target.reduced);
-      if (forms_one_line(work.shape, goal.target.reduced, work.tracks)) return goal.target.reduced;
+      if (forms_one_strand(work.shape, goal.target.reduced, work.tracks))
+        return goal.target.reduced;
     }
     lay_out_stored(std::nullopt);
     return std::nullopt;
@@ -239,13 +241,13 @@ class Planner {
     const Rows rows = work.rows.value_or(Rows{});
     const bool ragged = rows.offsets.data != nullptr;
     const bool has_chunks =
-        RowLine::items({0, ragged ? rows.values : rows.capacity}, work.level).length > kChunk;
+        TaskRows::items({0, ragged ? rows.values : rows.capacity}, work.level).length > kChunk;
     Dims results = work.shape;
     results[0] = rows.count;
     results[1] = 1;
     Dims partials = work.shape;
     partials[0] = 1;
-    partials[1] = 2 * RowLine::items({0, rows.values}, work.level + 1).length;
+    partials[1] = 2 * TaskRows::items({0, rows.values}, work.level + 1).length;
 
     int end = stage + 1;
     std::vector<Output> outputs;
@@ -280,12 +282,12 @@ class Planner {
       traversal_.steps(kRowSteps)[i++] =
           track.strides[0] - (work.level == 0 ? rows.capacity * track.strides[1] : 0);
     }
-    const RowLine line{
+    const TaskRows task_rows{
         rows, {}, work.task.columns > 1 ? tuning_.wide_tiling : tuning_.row_tiling, work.level, {}};
-    const int64_t shares = work.level == 0 ? line.tiling.tile_count(rows)
-                                           : ceil_div(line.probes(), int64_t{kProbesPerUnit});
+    const int64_t shares = work.level == 0 ? task_rows.tiling.tile_count(rows)
+                                           : ceil_div(task_rows.probes(), int64_t{kProbesPerUnit});
     if (rows.count > 0)
-      emit(work, outputs, line.tiling,
+      emit(work, outputs, task_rows.tiling,
            shares * ceil_div(work.task.columns, int64_t{work.task.unit_columns}), stage);
     return end;
   }
@@ -300,7 +302,7 @@ class Planner {
     task.outputs = records.append(outputs);
     if (work.rows) {
       const TableArray<OwnRows> own = records.append(work.own_rows);
-      task.rows = records.append(std::vector<RowLine>{
+      task.rows = records.append(std::vector<TaskRows>{
           {*work.rows, make_divisor(work.rows->capacity), tiling, work.level, own}});
     }
     if (std::ssize(plan_.stages) <= stage) plan_.stages.resize(stage + 1);

@@ -26,7 +26,7 @@ struct OwnRows {
 
 /// A reduction for each row takes a task for each `level`. The items of level 0 are the values, and
 /// those of the next are the results of their chunks, which lie in slots as in rows/tiles.h.
-struct RowLine {
+struct TaskRows {
   Rows rows;
   Divisor capacity;
   Tiling tiling;
@@ -76,14 +76,14 @@ struct RowLine {
   }
 };
 
-/// Follows places on the line of all values, and knows the row of the latest.
+/// Knows the row of the place that it was last asked about, and searches from there for the next.
 struct RowFollower {
   int64_t row = -1;
   int64_t start = 0;
   int64_t end = 0;   ///< Of the row's values.
   int64_t next = 0;  ///< Where the next row starts. With a `row` of -1, it may be 0 for unknown.
 
-  /// For a line that stays in `items` of one row.
+  /// For a strand that stays in `items` of one row.
   static RowFollower fixed(int64_t row, Extent items) {
     return {row, items.start, items.start + items.length, kHighest<int64_t>};
   }
@@ -96,16 +96,16 @@ struct RowFollower {
   }
 
   /// Whether `place` lies in a row. Quick if it is near the last, and later.
-  bool seek(const RowLine& line, int64_t place) {
-    if (place < start || place >= next) move(line, place);
+  bool seek(const TaskRows& task_rows, int64_t place) {
+    if (place < start || place >= next) move(task_rows, place);
     return place >= start && place < end;
   }
 
  private:
-  void move(const RowLine& line, int64_t place) {
-    const Rows& rows = line.rows;
+  void move(const TaskRows& task_rows, int64_t place) {
+    const Rows& rows = task_rows.rows;
     if (rows.offsets.data == nullptr) {
-      row = line.capacity.quotient(place);
+      row = task_rows.capacity.quotient(place);
       start = row * rows.capacity;
       end = start + rows.extent(row).length;
       next = start + rows.capacity;

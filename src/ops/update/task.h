@@ -1,7 +1,7 @@
 // A custom update's work, as both back ends read it from a table.
 //
-// A task covers one member with *lines*: runs of elements along one axis. Its other axes, and the
-// pieces that a long axis is cut into, number its *columns*, of which each holds one line. A
+// A task covers one member with *strands*: runs of elements along one axis. Its other axes, and the
+// pieces that a long axis is cut into, number its *columns*, of which each holds one strand. A
 // *track* is whatever has a position for each element: an operand, a reduction's output, or a
 // counter.
 #pragma once
@@ -14,17 +14,17 @@ namespace serried::update {
 /// The tracks that follow the operands and the outputs, and count instead of addressing.
 enum Counter : unsigned char {
   kIndex,  ///< the built-in `index`
-  kPlace,  ///< on the line of all values, where there are rows
-  kAlong,  ///< along the lines' axis
+  kPlace,  ///< the place among all values, where there are rows
+  kAlong,  ///< along the strands' axis
   kCounters,
 };
 
 /// The rows of a task's steps. Each has an entry for every track, in bytes unless it counts.
 enum StepRow : unsigned char {
   kOrigins,
-  kLineSteps,
+  kStrandSteps,
   kRowSteps,     ///< For each row, in a task by rows.
-  kPerRowSteps,  ///< For each row, in other tasks, whose lines may pass from row to row.
+  kPerRowSteps,  ///< For each row, in other tasks, whose strands may pass from row to row.
   kColumnSteps,
 };
 
@@ -66,10 +66,10 @@ struct Output {
 /// How a back end wants its tasks cut.
 struct UpdateTuning {
   int lanes;           ///< Threads that share a unit.
-  int least_line;      ///< A shorter innermost axis does not carry the lines.
-  int piece;           ///< Elements of a line along the innermost axis.
+  int least_strand;    ///< A shorter innermost axis does not carry the strands.
+  int piece;           ///< Elements of a strand along the innermost axis.
   int piece_bytes;     ///< A piece that moves less is made longer, to be worth its search.
-  int outer_piece;     ///< Elements of a line along another axis.
+  int outer_piece;     ///< Elements of a strand along another axis.
   int least_across;    ///< From this many inner columns on, a reduction runs across them.
   int unit_elements;   ///< With one lane.
   int across_columns;  ///< Of a unit that runs across, with one lane.
@@ -83,12 +83,12 @@ constexpr int kTileSide = 32;
 /// What a GPU writes at a time.
 constexpr int kSectorBytes = 32;
 
-// A reducing line has a team of 1, one of these, or kLanes.
+// A reducing strand has a team of 1, one of these, or kLanes.
 constexpr int kLeastTeam = 4;
-constexpr int kShortLineTeam = 8;
-constexpr int kShortLine = 256;
+constexpr int kShortStrandTeam = 8;
+constexpr int kShortStrand = 256;
 constexpr int team_along(int64_t length) {
-  return length <= kLanes ? 1 : length <= kShortLine ? kShortLineTeam : kLanes;
+  return length <= kLanes ? 1 : length <= kShortStrand ? kShortStrandTeam : kLanes;
 }
 
 constexpr int kProbesPerUnit = 32;
@@ -100,7 +100,7 @@ struct Task {
   int64_t numbers;
 
   int64_t member;
-  int64_t length;  ///< Of the lines' axis.
+  int64_t length;  ///< Of the strands' axis.
   int64_t columns;
   TableArray<int64_t> steps;
   TableArray<Divisor> column_sizes;  ///< Innermost first.
@@ -108,24 +108,24 @@ struct Task {
   TableArray<ArraySpan> arrays;
   TableArray<Ring> rings;  ///< One for each operand and output, if `has_rings`.
   TableArray<MemberAxis> member_axes;
-  TableArray<RowLine> rows;
+  TableArray<TaskRows> rows;
   TableArray<Output> outputs;
 
   // A bit for each track.
   uint64_t in_scratch;
-  uint64_t fused;       ///< Outputs that get a line's result. The others get each contribution.
-  uint64_t transposed;  ///< Operands that are adjacent along a line, but not across columns.
-  uint64_t aligning;    ///< One of those, or none: lines move back to start on its sectors.
+  uint64_t fused;       ///< Outputs that get a strand's result. The others get each contribution.
+  uint64_t transposed;  ///< Operands that are adjacent along a strand, but not across columns.
+  uint64_t aligning;    ///< One of those, or none: strands move back to start on its sectors.
 
   int body;
   int column_axes;
   int member_rank;
-  int piece;         ///< How far a line reaches along its axis.
+  int piece;         ///< How far a strand reaches along its axis.
   int spacing;       ///< It takes every so many elements: columns may interleave. A power of 2.
-  int team;          ///< Threads that share a line.
+  int team;          ///< Threads that share a strand.
   int unit_columns;  ///< Columns in one unit of work.
-  bool across;       ///< Whether a reduction's columns lie closer than a line's elements.
-  bool by_rows;      ///< The lines are chunks of rows, and the columns their features.
+  bool across;       ///< Whether a reduction's columns lie closer than a strand's elements.
+  bool by_rows;      ///< The strands are chunks of rows, and the columns their features.
   bool has_rings;
 };
 
@@ -137,7 +137,7 @@ struct Stage {
   int64_t units;
 };
 
-/// Out of line, as are the others that switch on a dtype: kernels must be quick to compile.
+/// Out of strand, as are the others that switch on a dtype: kernels must be quick to compile.
 __attribute__((noinline)) inline uint64_t read_number(int64_t address, DType dtype, bool as_real) {
   return visit_arithmetic(dtype, [&]<class Stored>(Stored) {
     const Stored number = *reinterpret_cast<const Stored*>(address);  // NOLINT(*-no-int-to-ptr)
@@ -226,21 +226,22 @@ class TaskView {
     for (int i = 0; i < at.size(); ++i) at[i] += times * steps(row)[i];
   }
 
-  /// In a task by rows: from a column's start to a place, on the line of all values, in `row`.
+  /// In a task by rows: from a column's start to `place`, which counts over all values and lies in
+  /// `row`.
   template <class Tracks>
   void enter_row(Tracks& at, int64_t row, int64_t place) const {
     advance(at, kRowSteps, row);
-    advance(at, kLineSteps, place);
+    advance(at, kStrandSteps, place);
   }
 
-  /// The elements from a column's start to the end of its piece, of which its line takes some.
+  /// The elements from a column's start to the end of its piece, of which its strand takes some.
   template <class Tracks>
   [[nodiscard]] int reach(Tracks& at) const {
     return static_cast<int>(
         lesser<int64_t>(task.length - at[at.size() - kCounters + kAlong], task.piece));
   }
 
-  /// Stores the result of a line. `partial` is what RowLine::partial_slot() gave, or -1.
+  /// Stores the result of a strand. `partial` is what TaskRows::partial_slot() gave, or -1.
   template <class Value>
   void store_result(int output, int64_t address, int64_t partial, Value result) const {
     const Output& described = (*this)(task.outputs)[output];

@@ -85,7 +85,7 @@ int leading_operand(std::span<const Track> operands) {
   return static_cast<int>(std::ranges::min_element(operands, {}, shared_axes) - operands.begin());
 }
 
-bool forms_one_line(const Dims& shape, uint32_t reduced, std::span<const Track> tracks) {
+bool forms_one_strand(const Dims& shape, uint32_t reduced, std::span<const Track> tracks) {
   if (std::ranges::count(shape, 0) > 0) return true;
   std::array<Strides, kMostNames + kCounters> merged;  // NOLINT(*-member-init)
   const Dims chosen = axes_where(axis_range(0, shape.size()), reduced, true);
@@ -109,11 +109,11 @@ void Traversal::merge(const Dims& shape, const Dims& chosen, std::span<const Tra
   axes_ = merge_tracks(shape, chosen, tracks, merged_);
 }
 
-void Traversal::take_line(Task& task, int axis) {
+void Traversal::take_strand(Task& task, int axis) {
   task.length = size(axis);
   for (std::size_t i = 0; i < tracks_; ++i)
-    steps(kLineSteps)[i] = task.length > 1 ? merged_[i].along[axis] : 0;
-  steps(kLineSteps)[tracks_ - kCounters + kAlong] = 1;
+    steps(kStrandSteps)[i] = task.length > 1 ? merged_[i].along[axis] : 0;
+  steps(kStrandSteps)[tracks_ - kCounters + kAlong] = 1;
 }
 
 void Traversal::add_columns(Task& task, int first_axis, int end_axis) {
@@ -126,10 +126,10 @@ void Traversal::add_columns(Task& task, int first_axis, int end_axis) {
   }
 }
 
-void Traversal::add_along_line(Task& task, int64_t size, int64_t places) {
+void Traversal::add_along_strand(Task& task, int64_t size, int64_t places) {
   if (size == 1) return;
   sizes_.push_back(make_divisor(size));
-  for (std::size_t i = 0; i < tracks_; ++i) steps_.push_back(places * steps(kLineSteps)[i]);
+  for (std::size_t i = 0; i < tracks_; ++i) steps_.push_back(places * steps(kStrandSteps)[i]);
   task.columns *= size;
   ++task.column_axes;
 }
@@ -161,16 +161,16 @@ int Traversal::choose_transposing_axis(Task& task, const BodySource& body) {
   return chosen;
 }
 
-void Traversal::choose_aligning(Task& task, const BodySource& body, int line) {
+void Traversal::choose_aligning(Task& task, const BodySource& body, int strand) {
   uint64_t chosen = 0;
   for (int i = 0; i < body.operands; ++i) {
     if (!is_stored(body.tracks[i].use)) continue;
-    // Lines that start apart would scatter the stores of an operand that is not in the tile.
+    // Strands that start apart would scatter the stores of an operand that is not in the tile.
     if ((task.transposed >> i & 1) == 0) return;
     int64_t address_bits = steps(kOrigins)[i];
     for (int axis = 0; axis < axes_.count; ++axis)
-      address_bits |= axis == line ? 0 : merged_[i].along[axis];
-    if (address_bits % kSectorBytes != 0 && merged_[i].along[line] == body.tracks[i].bytes)
+      address_bits |= axis == strand ? 0 : merged_[i].along[axis];
+    if (address_bits % kSectorBytes != 0 && merged_[i].along[strand] == body.tracks[i].bytes)
       chosen = uint64_t{1} << i;
   }
   task.aligning = chosen;
@@ -180,33 +180,34 @@ void Traversal::elementwise(Task& task, const Dims& shape, std::span<const Track
                             const BodySource& body, int leading) {
   start(task, tracks);
   merge(shape, memory_order(shape, tracks[leading]), tracks);
-  int line = body.has_rows || !body.reducers.empty() ? 0 : choose_transposing_axis(task, body);
-  if (line != 0) {
+  int strand = body.has_rows || !body.reducers.empty() ? 0 : choose_transposing_axis(task, body);
+  if (strand != 0) {
     task.piece = kTileSide;
-    if (tuning_.lanes > 1) choose_aligning(task, body, line);
-  } else if (axes_.count == 1 || size(0) >= tuning_.least_line) {
+    if (tuning_.lanes > 1) choose_aligning(task, body, strand);
+  } else if (axes_.count == 1 || size(0) >= tuning_.least_strand) {
     task.piece = tuning_.piece *
                  static_cast<int>(std::bit_floor<unsigned>(clamped(
                      tuning_.piece_bytes / (tuning_.piece * body.moved_bytes), 1, kMostPieces)));
     task.team = tuning_.lanes;
   } else {
-    // Neighbouring threads take the short inner axes, for as many places of the line as fill a
+    // Neighbouring threads take the short inner axes, for as many places of the strand as fill a
     // warp.
-    line = 1;
-    while (line + 1 < axes_.count && elements_within(line + 1) < 4 * tuning_.least_line) ++line;
-    const int64_t inner = elements_within(line);
+    strand = 1;
+    while (strand + 1 < axes_.count && elements_within(strand + 1) < 4 * tuning_.least_strand)
+      ++strand;
+    const int64_t inner = elements_within(strand);
     if (inner < kWideInner) {
       task.spacing = static_cast<int>(std::bit_floor<uint64_t>(
-          std::min<int64_t>(tuning_.lanes / std::gcd(inner, tuning_.lanes), size(line))));
+          std::min<int64_t>(tuning_.lanes / std::gcd(inner, tuning_.lanes), size(strand))));
     }
     task.piece = task.spacing * tuning_.outer_piece;
   }
-  take_line(task, line);
-  add_columns(task, 0, line);
-  add_along_line(task, task.spacing, 1);
+  take_strand(task, strand);
+  add_columns(task, 0, strand);
+  add_along_strand(task, task.spacing, 1);
   const int64_t moved_back = task.aligning != 0 ? kSectorBytes - 1 : 0;
-  add_along_line(task, ceil_div(task.length + moved_back, int64_t{task.piece}), task.piece);
-  add_columns(task, line + 1, axes_.count);
+  add_along_strand(task, ceil_div(task.length + moved_back, int64_t{task.piece}), task.piece);
+  add_columns(task, strand + 1, axes_.count);
   task.unit_columns =
       tuning_.lanes > 1
           ? tuning_.lanes / task.team
@@ -220,17 +221,18 @@ void Traversal::reducing(Task& task, const Dims& shape, std::span<const Track> t
   const bool empty =
       std::ranges::any_of(along, [&](int64_t axis) { return shape[static_cast<int>(axis)] == 0; });
   merge(shape, empty ? Dims{} : along, tracks);
-  take_line(task, 0);
+  take_strand(task, 0);
   if (empty) task.length = 0;
   task.piece = kChunk;
 
   merge(shape, axes_where(memory_order(shape, tracks[leading]), reduced, false), tracks);
   int finer = 0;
-  while (finer < axes_.count && is_finer(merged_[leading].along[finer], steps(kLineSteps)[leading]))
+  while (finer < axes_.count &&
+         is_finer(merged_[leading].along[finer], steps(kStrandSteps)[leading]))
     ++finer;
   add_columns(task, 0, finer);
   if (task.length > kChunk) {
-    add_along_line(task, chunk_count(task.length), kChunk);
+    add_along_strand(task, chunk_count(task.length), kChunk);
     for (std::size_t i = 0; i < tracks_; ++i)
       steps(kColumnSteps + task.column_axes - 1)[i] += chunk_steps[i];
   }
@@ -258,18 +260,18 @@ void Traversal::reducing(Task& task, const Dims& shape, std::span<const Track> t
 void Traversal::by_rows(Task& task, const Dims& shape, std::span<const Track> tracks, int leading) {
   start(task, tracks);
   task.by_rows = true;
-  for (std::size_t i = 0; i < tracks_; ++i) steps(kLineSteps)[i] = tracks[i].strides[1];
+  for (std::size_t i = 0; i < tracks_; ++i) steps(kStrandSteps)[i] = tracks[i].strides[1];
   merge(shape, axis_range(2, shape.size()), tracks);
   add_columns(task, 0, axes_.count);
   task.across = size(0) >= tuning_.least_across &&
-                is_finer(merged_[leading].along[0], steps(kLineSteps)[leading]);
+                is_finer(merged_[leading].along[0], steps(kStrandSteps)[leading]);
   if (tuning_.lanes == 1) {
     task.unit_columns = task.across ? tuning_.across_columns : tuning_.least_across;
   } else {
-    // What is left of a warp must be one of the teams that a line can have.
-    task.unit_columns = task.columns >= kLanes / kLeastTeam       ? kLanes / kLeastTeam
-                        : task.columns >= kLanes / kShortLineTeam ? kLanes / kShortLineTeam
-                                                                  : 1;
+    // What is left of a warp must be one of the teams that a strand can have.
+    task.unit_columns = task.columns >= kLanes / kLeastTeam         ? kLanes / kLeastTeam
+                        : task.columns >= kLanes / kShortStrandTeam ? kLanes / kShortStrandTeam
+                                                                    : 1;
   }
 }
 

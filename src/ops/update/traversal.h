@@ -1,4 +1,4 @@
-// Chooses the lines and columns that cover a shape, so that its operands are read along memory.
+// Chooses the strands and columns that cover a shape, so that its operands are read along memory.
 #pragma once
 
 #include <span>
@@ -32,7 +32,7 @@ Dims memory_order(const Dims& shape, const Track& operand);
 int leading_operand(std::span<const Track> operands);
 
 /// Whether all tracks cross the `reduced` axes, in row-major order, with one stride.
-bool forms_one_line(const Dims& shape, uint32_t reduced, std::span<const Track> tracks);
+bool forms_one_strand(const Dims& shape, uint32_t reduced, std::span<const Track> tracks);
 
 /// Fills in the parts of a Task that say how it is cut, and the records that go with them.
 class Traversal {
@@ -43,12 +43,12 @@ class Traversal {
   void elementwise(Task& task, const Dims& shape, std::span<const Track> tracks,
                    const BodySource& body, int leading);
 
-  /// Lines run along the `reduced` axes, a chunk each. From chunk to chunk a track moves as along
-  /// the line, and by its `chunk_steps`.
+  /// Strands run along the `reduced` axes, a chunk each. From chunk to chunk a track moves as along
+  /// the strand, and by its `chunk_steps`.
   void reducing(Task& task, const Dims& shape, std::span<const Track> tracks, int leading,
                 uint32_t reduced, std::span<const int64_t> chunk_steps, int moved_bytes);
 
-  /// Lines are chunks of rows, and columns the features.
+  /// Strands are chunks of rows, and columns the features.
   void by_rows(Task& task, const Dims& shape, std::span<const Track> tracks, int leading);
 
   int64_t* steps(int row) { return &steps_[row * tracks_]; }
@@ -61,11 +61,11 @@ class Traversal {
  private:
   void start(Task& task, std::span<const Track> tracks);
   void merge(const Dims& shape, const Dims& chosen, std::span<const Track> tracks);
-  void take_line(Task& task, int axis);
+  void take_strand(Task& task, int axis);
   void add_columns(Task& task, int first_axis, int end_axis);
-  void add_along_line(Task& task, int64_t size, int64_t places);
+  void add_along_strand(Task& task, int64_t size, int64_t places);
   int choose_transposing_axis(Task& task, const BodySource& body);
-  void choose_aligning(Task& task, const BodySource& body, int line);
+  void choose_aligning(Task& task, const BodySource& body, int strand);
   [[nodiscard]] int64_t size(int axis) const { return axes_.sizes[axis].value; }
   [[nodiscard]] int64_t elements_within(int axis) const;
 

@@ -7,7 +7,7 @@
 namespace serried::cpu {
 
 constexpr update::UpdateTuning kUpdateTuning{.lanes = 1,
-                                             .least_line = 16,
+                                             .least_strand = 16,
                                              .piece = kChunk,
                                              .piece_bytes = 0,
                                              .outer_piece = kChunk,
@@ -26,7 +26,7 @@ namespace serried::cuda {
 
 /// A warp takes one unit, and never waits for the rest of its block.
 constexpr update::UpdateTuning kUpdateTuning{.lanes = kWarp,
-                                             .least_line = 256,
+                                             .least_strand = 256,
                                              .piece = 512,
                                              .piece_bytes = 16384,
                                              .outer_piece = 16,

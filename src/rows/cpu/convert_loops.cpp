@@ -43,11 +43,11 @@ template <class Work, class To>
 void stream(const void* from, int64_t bytes, void* to) {
   const auto* source = static_cast<const uint8_t*>(from);
   auto* target = static_cast<uint8_t*>(to);
-  const int64_t head = lesser(-reinterpret_cast<int64_t>(to) & (kLineBytes - 1), bytes);
-  const int64_t tail = head + ((bytes - head) & -kLineBytes);
+  const int64_t head = lesser(-reinterpret_cast<int64_t>(to) & (kCacheLineBytes - 1), bytes);
+  const int64_t tail = head + ((bytes - head) & -kCacheLineBytes);
   if (head > 0) std::memcpy(target, source, head);
   namespace hn = hwy::HWY_NAMESPACE;
-  const hn::CappedTag<uint8_t, kLineBytes> vector;
+  const hn::CappedTag<uint8_t, kCacheLineBytes> vector;
   for (int64_t at = head; at < tail; at += hn::Lanes(vector))
     hn::Stream(hn::LoadU(vector, source + at), vector, target + at);
   if (tail < bytes) std::memcpy(target + tail, source + tail, bytes - tail);

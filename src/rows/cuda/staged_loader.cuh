@@ -23,7 +23,7 @@ class StagedLoader {
 
   StagedLoader(const Source& source, const Tile& tile) : first_value_(tile.first_value) {
     const Element* from = static_cast<const Element*>(source.data) + tile.first_value;
-    const int skew = static_cast<int>(reinterpret_cast<uint64_t>(from) % kLineBytes);
+    const int skew = static_cast<int>(reinterpret_cast<uint64_t>(from) % kCacheLineBytes);
     values_ = reinterpret_cast<Element*>(room() + skew);
     spans_ = reinterpret_cast<RowSpan*>(room() + kRoomBytes) - tile.rows;
 
@@ -59,12 +59,12 @@ class StagedLoader {
  private:
   static constexpr int kElementBytes = sizeof(Element);
   static constexpr int kRoomBytes =
-      (kTileSize + kChunk) * kElementBytes + kLineBytes + kVectorBytes;
+      (kTileSize + kChunk) * kElementBytes + kCacheLineBytes + kVectorBytes;
 
   // Values fill the room from the front and spans from the back: more of one means fewer of the
   // other.
   static char* room() {
-    alignas(kLineBytes) __shared__ char bytes[kRoomBytes];
+    alignas(kCacheLineBytes) __shared__ char bytes[kRoomBytes];
     return bytes;
   }
 

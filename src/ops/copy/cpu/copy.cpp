@@ -23,10 +23,10 @@ void for_each_matrix(const CopyRow& row, int64_t first, int64_t end, const void*
 
   const int64_t width = axes[0].size.value;
   while (first < end) {
-    const int64_t line = axes[0].size.divide(first);
-    const int64_t columns = std::min(end, (line + 1) * width) - first;
+    const int64_t outer = axes[0].size.divide(first);
+    const int64_t columns = std::min(end, (outer + 1) * width) - first;
     int64_t rows = columns == width ? axes[0].size.divide(end - first) : 1;
-    if (row.route.count > 2) rows = std::min(rows, axes[1].size.value - line % axes[1].size.value);
+    if (row.route.count > 2) rows = std::min(rows, axes[1].size.value - outer % axes[1].size.value);
     use({row.start + row.route.offset(table, first), rows, axes[1].step, columns, axes[0].step});
     first += rows * columns;
   }

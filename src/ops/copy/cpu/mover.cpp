@@ -125,8 +125,8 @@ void Mover::move(const Matrix& matrix, int64_t member) const {
 /// The loops take adjacent elements, so a side that has none goes through a buffer.
 void Mover::cast(const Matrix& matrix, double factor) const {
   using Buffer = std::array<uint64_t, kConvertedElements>;
-  alignas(kLineBytes) Buffer packed;
-  alignas(kLineBytes) Buffer widened;
+  alignas(kCacheLineBytes) Buffer packed;
+  alignas(kCacheLineBytes) Buffer widened;
   const int64_t count = matrix.rows * matrix.columns;
   const auto adjacent = [&](int64_t Ends::* side) {
     return matrix.column_step.*side == bytes_.*side &&

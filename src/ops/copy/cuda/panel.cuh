@@ -163,75 +163,75 @@ class PanelMover {
   }
 
   /// Bytes that follow each other in both memories: a row or, if rows adjoin, all up to a gap.
-  struct Line {
+  struct Run {
     int64_t address;
     char* staged;
-    int bytes;  ///< Not positive past the last line.
+    int bytes;  ///< Not positive past the last run.
     int head;   ///< Before the first aligned vector.
   };
 
   void move_whole() const {
     const int row_bytes = tile_.column_count * kWholeBytes;
-    const int line_rows = tile_.row_step != row_bytes ? 1
-                          : staging_.gap != 0         ? kPerVector
-                                                      : tile_.rows;
-    const int lines = ceil_div(tile_.rows, line_rows);
-    const int line_bytes = line_rows * row_bytes;
-    const auto line_at = [&](int index) {
-      const int row = index * line_rows;
+    const int run_rows = tile_.row_step != row_bytes ? 1
+                         : staging_.gap != 0         ? kPerVector
+                                                     : tile_.rows;
+    const int runs = ceil_div(tile_.rows, run_rows);
+    const int run_bytes = run_rows * row_bytes;
+    const auto run_at = [&](int index) {
+      const int row = index * run_rows;
       const int64_t address = tile_.whole + row * tile_.row_step;
-      return Line{address, values_ + staging_.row_offset(row),
-                  lesser(tile_.rows - row, line_rows) * row_bytes,
-                  static_cast<int>(-address) & (kVectorBytes - 1)};
+      return Run{address, values_ + staging_.row_offset(row),
+                 lesser(tile_.rows - row, run_rows) * row_bytes,
+                 static_cast<int>(-address) & (kVectorBytes - 1)};
     };
-    move_line_vectors(lines, line_bytes / kVectorBytes, line_at);
+    move_run_vectors(runs, run_bytes / kVectorBytes, run_at);
     const int64_t all_bounds =
-        tile_.whole | line_rows * tile_.row_step | line_bytes | tile_.rows * row_bytes;
-    if (all_bounds % kVectorBytes != 0) move_line_ends(lines, line_bytes, line_at);
+        tile_.whole | run_rows * tile_.row_step | run_bytes | tile_.rows * row_bytes;
+    if (all_bounds % kVectorBytes != 0) move_run_ends(runs, run_bytes, run_at);
   }
 
-  template <class LineAt>
-  static void move_line_vectors(int lines, int per_line, LineAt line_at) {
-    const SmallDivisor by_line = SmallDivisor::of(greater(per_line, 1));
+  template <class RunAt>
+  static void move_run_vectors(int runs, int per_run, RunAt run_at) {
+    const SmallDivisor by_run = SmallDivisor::of(greater(per_run, 1));
 #pragma unroll 2
-    for (int item = thread_index(); item < lines * per_line; item += kBlockThreads) {
-      const int index = by_line.divide(item);
-      const Line line = line_at(index);
-      const int at = line.head + (item - index * per_line) * kVectorBytes;
-      if (at + kVectorBytes > line.bytes) continue;
+    for (int item = thread_index(); item < runs * per_run; item += kBlockThreads) {
+      const int index = by_run.divide(item);
+      const Run run = run_at(index);
+      const int at = run.head + (item - index * per_run) * kVectorBytes;
+      if (at + kVectorBytes > run.bytes) continue;
       using Bytes = Packet<uint8_t, kVectorBytes>;
       if constexpr (kJoins) {
-        store_global(line.address + at, *reinterpret_cast<const Bytes*>(line.staged + at));
+        store_global(run.address + at, *reinterpret_cast<const Bytes*>(run.staged + at));
       } else {
-        start_vector_copy(line.staged + at, in_global<Bytes>(line.address + at));
+        start_vector_copy(run.staged + at, in_global<Bytes>(run.address + at));
       }
     }
   }
 
-  /// What lies before and after each line's vectors.
-  template <class LineAt>
-  static void move_line_ends(int lines, int line_bytes, LineAt line_at) {
+  /// What lies before and after each run's vectors.
+  template <class RunAt>
+  static void move_run_ends(int runs, int run_bytes, RunAt run_at) {
     constexpr int kUnitBytes = alignof(Whole);
     using Unit =
         Either<kUnitBytes == kWholeBytes, Whole, Either<kUnitBytes == 4, uint32_t, uint64_t>>;
     constexpr int kLoads = kJoins ? 1 : kCopyElementLoads;
-    const int per_line = lesser(line_bytes, 2 * (kVectorBytes - kUnitBytes)) / kUnitBytes;
-    const SmallDivisor by_line = SmallDivisor::of(per_line);
+    const int per_run = lesser(run_bytes, 2 * (kVectorBytes - kUnitBytes)) / kUnitBytes;
+    const SmallDivisor by_run = SmallDivisor::of(per_run);
 #pragma unroll 1
-    for (int first = thread_index(); first < lines * per_line; first += kLoads * kBlockThreads) {
+    for (int first = thread_index(); first < runs * per_run; first += kLoads * kBlockThreads) {
       Unit units[kLoads]{};
       Unit* cells[kLoads];
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) {
         const int item = first + i * kBlockThreads;
-        const int index = by_line.divide(item);
-        const Line line = line_at(index);
-        int at = (item - index * per_line) * kUnitBytes;
-        if (at >= line.head) at += greater(line.bytes - line.head, 0) & -kVectorBytes;
-        const bool exists = at < line.bytes;
-        cells[i] = exists ? reinterpret_cast<Unit*>(line.staged + at) : nullptr;
-        if (exists && kJoins) store_global(line.address + at, *cells[i]);
-        if (exists && !kJoins) units[i] = load_global<Unit>(line.address + at);
+        const int index = by_run.divide(item);
+        const Run run = run_at(index);
+        int at = (item - index * per_run) * kUnitBytes;
+        if (at >= run.head) at += greater(run.bytes - run.head, 0) & -kVectorBytes;
+        const bool exists = at < run.bytes;
+        cells[i] = exists ? reinterpret_cast<Unit*>(run.staged + at) : nullptr;
+        if (exists && kJoins) store_global(run.address + at, *cells[i]);
+        if (exists && !kJoins) units[i] = load_global<Unit>(run.address + at);
       }
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) {

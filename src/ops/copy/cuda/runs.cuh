@@ -79,7 +79,7 @@ class RunMover {
     constexpr Ends kElement{kFromBytes, kToBytes};
     run.start = run.start + kElement * run.first;
     const int alignment =
-        length * kToBytes >= kLongCopyRowBytes ? kLineBytes : kPerVector * kToBytes;
+        length * kToBytes >= kLongCopyRowBytes ? kCacheLineBytes : kPerVector * kToBytes;
     const int gap = static_cast<int>(-run.start.to) & (alignment - 1);
     run.head = gap % kToBytes == 0 ? lesser(gap / kToBytes, length) : length;
     run.start = run.start + kElement * run.head;

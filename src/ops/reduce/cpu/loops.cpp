@@ -85,8 +85,8 @@ struct Loops {
 
   static State fold_lanes(const Reducer& reducer, const Value* values, int length, int64_t index) {
     const auto prefetch = [&](int done) {
-      for (int line = 0; line < kLanes; line += kLineBytes / sizeof(Value)) {
-        __builtin_prefetch(values + done + line + kAhead);
+      for (int at = 0; at < kLanes; at += kCacheLineBytes / sizeof(Value)) {
+        __builtin_prefetch(values + done + at + kAhead);
       }
     };
     Lanes<State> lanes;

@@ -24,7 +24,7 @@ class Reader {
 
   [[nodiscard]] int64_t work_bytes() const { return work_bytes_; }
 
-  /// `count` places of the line of packed rows. The loops may read kLanes more.
+  /// `count` places of packed rows, from `start` on. The loops may read kLanes more.
   const std::byte* packed(int64_t start, int64_t count, int64_t feature, std::byte* buffer) const {
     return along(0, start, count, feature, buffer, start + count + kLanes <= source_.rows.values);
   }

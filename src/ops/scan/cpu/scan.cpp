@@ -111,7 +111,7 @@ class Softmaxing {
 };
 
 /// Calls `task(tile, feature)` for each of both.
-void for_each_line(const ScanProblem& problem, bool long_only, const Context& context,
+void for_each_tile(const ScanProblem& problem, bool long_only, const Context& context,
                    const std::function<void(ScanTile&, int64_t)>& task) {
   const ScanLayout& layout = problem.layout;
   const auto width = lesser<int64_t>(layout.features, kScanPanelFeatures);
@@ -139,7 +139,7 @@ void run(const Method& method, const ScanProblem& problem, const Context& contex
   if (each > 0) {
     std::mutex mutex;
     std::vector<Extent> long_rows;
-    for_each_line(problem, true, context, [&](ScanTile& tile, int64_t feature) {
+    for_each_tile(problem, true, context, [&](ScanTile& tile, int64_t feature) {
       for (const LongPiece& piece : tile.long_pieces) {
         slots[feature * each + first_slot(piece.extent) + piece.chunk] = method.measure(
             reinterpret_cast<const Value*>(tile.read(piece, feature)), piece.place.length);
@@ -153,7 +153,7 @@ void run(const Method& method, const ScanProblem& problem, const Context& contex
     });
   }
 
-  for_each_line(problem, false, context, [&](ScanTile& tile, int64_t feature) {
+  for_each_tile(problem, false, context, [&](ScanTile& tile, int64_t feature) {
     const auto* in = reinterpret_cast<const Value*>(tile.read(feature));
     const ScanTile::Results results = tile.results(feature);
     const auto out_for = [&](int begin) {

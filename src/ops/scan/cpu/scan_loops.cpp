@@ -26,7 +26,7 @@ struct Loops {
   using Value = typename Reducer::Value;
   using State = typename Reducer::State;
   static constexpr int kWidth = SERRIED_VECTOR_BYTES / sizeof(Value);
-  static constexpr int kLine = kLineBytes / sizeof(Value);
+  static constexpr int kPerCacheLine = kCacheLineBytes / sizeof(Value);
   static constexpr int kAhead = 2 * kPrefetchBytes / sizeof(Value);
   static_assert(kScanGroup <= kPieceOverrun && sizeof(State) == sizeof(Value));
   using Values = VectorOf<Value, kWidth>;
@@ -76,7 +76,7 @@ struct Loops {
     }
     for (int i = 0; i < count; ++i) {
       const auto [begin, length] = segments[i];
-      for (int place = 0; place < kPlaces; place += kLine) {
+      for (int place = 0; place < kPlaces; place += kPerCacheLine) {
         __builtin_prefetch(in + begin + place + kAhead);
         __builtin_prefetch(out + begin + place + kAhead, 1);
       }
@@ -136,7 +136,7 @@ struct Loops {
       const Value* values = static_cast<const Value*>(in) + first;
       States running = splat(start);
       for (int place = 0; place < kScanGroup; place += kWidth) {
-        for (int at = 0; at < kWidth * kWidth; at += kLine)
+        for (int at = 0; at < kWidth * kWidth; at += kPerCacheLine)
           __builtin_prefetch(values + place * kWidth + at + kAhead);
         States steps[kWidth];
         advance([&](int lane) { return values + lane * kScanGroup + place; }, running, steps);
@@ -154,7 +154,7 @@ struct Loops {
     State above[kChunkLevels];
     std::memcpy(above, carries, sizeof above);
     auto* results = static_cast<Value*>(out);
-    for (int at = 0; at < length; at += kLine) __builtin_prefetch(results + at + kAhead, 1);
+    for (int at = 0; at < length; at += kPerCacheLine) __builtin_prefetch(results + at + kAhead, 1);
     for (int i = 0; i < length; ++i) {
       State state = Reducer::step(above[0], alone[i], 0);
       for (int level = 1; level < kChunkLevels; ++level)

@@ -18,16 +18,16 @@ namespace {
 
 template <class Real, bool kLog>
 struct Loops {
-  /// A sum has the lanes of one such line on every target, which fixes its order.
-  static constexpr int kLineBytes = 64;
-  static constexpr int kLine = kLineBytes / sizeof(Real);
+  /// A sum has this many bytes of lanes on every target, which fixes its order.
+  static constexpr int kSumBytes = 64;
+  static constexpr int kSumLanes = kSumBytes / sizeof(Real);
   static constexpr int kBytes = SERRIED_VECTOR_BYTES;
   static constexpr int kWidth = kBytes / sizeof(Real);
-  static constexpr int kParts = kLine / kWidth;
-  static_assert(kLine <= kPieceOverrun);
+  static constexpr int kParts = kSumLanes / kWidth;
+  static_assert(kSumLanes <= kPieceOverrun);
   static constexpr std::size_t kBatchRows = 128;
   static constexpr int kBatchValues = 2 * kChunk;
-  static_assert(kBatchRows * kLine <= kBatchValues && kBatchRows % kWidth == 0);
+  static_assert(kBatchRows * kSumLanes <= kBatchValues && kBatchRows % kWidth == 0);
   using Vector = VectorOf<Real, kWidth>;
   using Integers = VectorOf<Either<kSame<Real, float>, int32_t, int64_t>, kWidth>;
   using Rule = SoftmaxRule<Real, kLog>;
@@ -96,14 +96,14 @@ struct Loops {
   }
 
   /// Folds `change(values, their place)` by lane, and then the lanes by halves, down to one vector.
-  /// A narrow row has at most one line.
+  /// A narrow row has at most kSumLanes values.
   template <bool kNarrow = false>
   static Vector fold(const Real* in, int length, Real outside, auto change, auto combine) {
     Vector lanes[kParts];
-    const int last = kNarrow ? 0 : (length - 1) & -kLine;
+    const int last = kNarrow ? 0 : (length - 1) & -kSumLanes;
     for (int part = 0, at = last; part < kParts; ++part, at += kWidth)
       lanes[part] = change(load(in + at, length - at, outside), at);
-    for (int first = 0; first < last; first += kLine) {
+    for (int first = 0; first < last; first += kSumLanes) {
       for (int part = 0, at = first; part < kParts; ++part, at += kWidth)
         lanes[part] = combine(lanes[part], change(load(in + at), at));
     }
@@ -114,13 +114,13 @@ struct Loops {
     return lanes[0];
   }
 
-  /// Stores `change(values, their place)` for the whole lines that cover `length`.
+  /// Stores `change(values, their place)` for `length` rounded up to kSumLanes.
   static void map(const Real* in, Real* out, int length, auto change) {
     int first = 0;
     do {
-      for (int at = first; at < first + kLine; at += kWidth)
+      for (int at = first; at < first + kSumLanes; at += kWidth)
         store(out + at, change(load(in + at), at));
-    } while ((first += kLine) < length);
+    } while ((first += kSumLanes) < length);
   }
 
   /// The lower or upper half of each group of 2 kHalf lanes, of `a` and then of `b`.
@@ -167,8 +167,8 @@ struct Loops {
   template <bool kNarrow>
   [[gnu::flatten, gnu::noinline]] static void batch(const Real* in, Real* out,
                                                     std::span<const Place> rows) {
-    Real lowered[kBatchValues + kLine];
-    Real raised[kBatchValues + 2 * kLine];
+    Real lowered[kBatchValues + kSumLanes];
+    Real raised[kBatchValues + 2 * kSumLanes];
     Real scales[kBatchRows];
     std::ptrdiff_t used = 0;
     const auto in_input = [&](Place row) { return in + row.begin; };
@@ -178,7 +178,7 @@ struct Loops {
       used += row.length;
     });
     // What lay behind the last row could make the exponential slow.
-    std::memset(lowered + used, 0, kLineBytes);
+    std::memset(lowered + used, 0, kSumBytes);
     map(lowered, raised, static_cast<int>(used), [&, begin = rows[0].begin](Vector x, int at) {
       // The memory would be idle meanwhile.
       __builtin_prefetch(in + begin + used + at);
@@ -202,7 +202,7 @@ struct Loops {
       return false;
     int reach = 0;
     for (const Place row : rows.first<kBatchRows>()) reach |= row.length - 1;
-    return reach < kLine;
+    return reach < kSumLanes;
   }
 
   static void rows(const Real* in, Real* out, std::span<const Place> rows) {

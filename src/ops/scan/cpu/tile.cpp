@@ -29,8 +29,8 @@ void ScanPanel::start(const ScanLayout& layout, DType work, int64_t first, int64
   first_ = first;
   width_ = width;
   // An odd number of cache lines, so that the features do not evict each other.
-  pitch_ = (ceil_div<int64_t>(places * info(work).bytes, kLineBytes) | 1) * kLineBytes;
-  lines_ = buffer_.reserve((width + 1) * pitch_);
+  pitch_ = (ceil_div<int64_t>(places * info(work).bytes, kCacheLineBytes) | 1) * kCacheLineBytes;
+  memory_ = buffer_.reserve((width + 1) * pitch_);
 }
 
 void ScanPanel::load(Stretch run, int64_t count, int64_t at) const {

@@ -26,10 +26,10 @@ class ScanPanel {
   void load(Stretch run, int64_t count, int64_t at) const;
   void store(Stretch run, int64_t count, int64_t at) const;
 
-  /// A feature's results take the line of the one before, so features must go in order.
+  /// A feature's results overwrite the values of the one before, so features must go in order.
   [[nodiscard]] std::byte* values(int64_t feature) const { return results(feature + 1); }
   [[nodiscard]] std::byte* results(int64_t feature) const {
-    return lines_ + (feature - first_) * pitch_;
+    return memory_ + (feature - first_) * pitch_;
   }
 
  private:
@@ -38,7 +38,7 @@ class ScanPanel {
   int64_t first_ = 0;
   int64_t width_ = 0;
   int64_t pitch_ = 0;
-  std::byte* lines_ = nullptr;
+  std::byte* memory_ = nullptr;
   Buffer buffer_;
 };
 

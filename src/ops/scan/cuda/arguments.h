@@ -26,9 +26,9 @@ struct ScanArguments {
   ScanManner manner;
   Tiling tiling;
   int64_t tiles;
-  uint32_t panels;      ///< Blocks for each tile.
-  int places_per_line;  ///< Of the cache; 0 if the input is not worth prefetching.
-  Cut* cuts;            ///< Null if there is one tile.
+  uint32_t panels;            ///< Blocks for each tile.
+  int places_per_cache_line;  ///< Of the cache; 0 if the input is not worth prefetching.
+  Cut* cuts;                  ///< Null if there is one tile.
 
   // Null if no row can have several chunks.
   ScanCounters* counters;

@@ -117,7 +117,7 @@ void scan(const ScanProblem& problem, const Context& context) {
 
   const int64_t step = std::abs(layout.in.from_place(layout.rows, 0, 0).step);
   if (layout.in.packed && panels == 1 && step == layout.features * layout.in.bytes)
-    arguments.places_per_line = static_cast<int>(kLineBytes / step);
+    arguments.places_per_cache_line = static_cast<int>(kCacheLineBytes / step);
 
   const bool is_scan = problem.kind == ScanProblem::Kind::scan;
   const std::size_t work_bytes = info(problem.reducer.work).bytes;

@@ -28,15 +28,15 @@ inline Tile scan_tile(const ScanArguments& arguments, int64_t index) {
 /// memory.
 inline void prefetch_tile(const ScanArguments& arguments, int64_t index) {
   const ScanLayout& layout = arguments.layout;
-  if (index >= arguments.tiles || arguments.places_per_line == 0) return;
+  if (index >= arguments.tiles || arguments.places_per_cache_line == 0) return;
   const Cut from = arguments.cuts[index];
   const Cut to = arguments.cuts[index + 1];
   const int64_t end = lesser(to.value, from.value + kScanTileElements);
 #pragma unroll 1
-  for (int64_t place = from.value + thread_index() * arguments.places_per_line; place < end;
-       place += kBlockThreads * arguments.places_per_line)
+  for (int64_t place = from.value + thread_index() * arguments.places_per_cache_line; place < end;
+       place += kBlockThreads * arguments.places_per_cache_line)
     prefetch(in_global<int>(layout.in.from_place(layout.rows, place, 0).address));
-  const int64_t row = from.row + thread_index() * (kLineBytes / sizeof(int64_t));
+  const int64_t row = from.row + thread_index() * (kCacheLineBytes / sizeof(int64_t));
   if (const IndexArray& offsets = layout.rows.rows.offsets;
       offsets.data != nullptr && row <= to.row)
     prefetch(offsets.address(layout.rows.reverse ? layout.rows.count - row : row));

@@ -30,8 +30,8 @@ struct Loops {
     const KeyRule rule = given;
     int64_t done = 0;
     for (; stride == 1 && done + kKeyBlock <= count; done += kKeyBlock) {
-      for (int line = 0; line < kKeyBlock; line += kLineBytes / sizeof(Bits))
-        __builtin_prefetch(from + done + line + kAhead);
+      for (int at = 0; at < kKeyBlock; at += kCacheLineBytes / sizeof(Bits))
+        __builtin_prefetch(from + done + at + kAhead);
       for (int i = 0; i < kKeyBlock; ++i) keys[done + i] = rule.key(from[done + i]);
     }
     for (; done < count; ++done) keys[done] = rule.key(from[done * stride]);

@@ -120,7 +120,7 @@ template <bool kWalked, bool kListed, class Bits>
 void select_each_line(const SelectArguments& arguments, WarpRoom<Bits>& room, uint32_t left,
                       uint32_t first_ticket = 0) {
   const WarpSelector<KeyOf<Bits>> selector{room.longer.entries, room.longer.parents};
-  const uint32_t ahead = warp_lane() * (kLineBytes / sizeof(Bits));
+  const uint32_t ahead = warp_lane() * (kCacheLineBytes / sizeof(Bits));
 #pragma unroll 1
   while (left != 0) {
     const int lane = __ffs(static_cast<int>(left)) - 1;

@@ -211,7 +211,7 @@ class TeamQueue {
   void add(int length, bool last) const {
     const int count = room_.notes.waiting + __popc(__ballot_sync(kWholeWarp, length > 0));
     if (count == 0) return;
-    line_up(length, count);
+    order_by_length(length, count);
     const auto line_at = [&](int at) -> const Line<Bits>& {
       return room_.lines[room_.longer.order[lesser(at, count - 1)]];
     };
@@ -220,7 +220,7 @@ class TeamQueue {
 #pragma unroll 1
     for (int first = 0; first < count - waiting; first += kSelectTeams) {
       const Line<Bits>& next = line_at(first + kSelectTeams + team);
-      const uint32_t ahead = warp_lane() % kSelectTeam * (kLineBytes / sizeof(Bits));
+      const uint32_t ahead = warp_lane() % kSelectTeam * (kCacheLineBytes / sizeof(Bits));
       if (ahead < next.length) prefetch(next.data + ahead);
       TeamSelector<Bits>(selection_, line_at(first + team), first + team < count)
           .select(room_.longer.teams[team]);
@@ -234,7 +234,7 @@ class TeamQueue {
  private:
   /// Teams take as long as their longest line. So if there are lines for two turns, those of like
   /// length go together.
-  void line_up(int length, int count) const {
+  void order_by_length(int length, int count) const {
     constexpr int kStep = 64;
     const int own_size = ceil_div(count < 2 * kSelectTeams ? lesser(length, 1) : length, kStep);
     uint8_t* order = room_.longer.order;

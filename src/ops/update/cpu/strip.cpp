@@ -47,9 +47,9 @@ void Strip::start(const update::TaskView& view, const update::BodySource& body,
   shifts_.assign(body.operands, 0);
   for (int i = 0; i < body.operands; ++i) {
     if (!body.tracks[i].has_own_rows) continue;
-    const update::RowLine& line = *view(view.task.rows);
-    const update::OwnRows& own = view(line.own)[i];
-    shifts_[i] = places_behind(own.rows, line.rows) * own.step;
+    const update::TaskRows& task_rows = *view(view.task.rows);
+    const update::OwnRows& own = view(task_rows.own)[i];
+    shifts_[i] = places_behind(own.rows, task_rows.rows) * own.step;
   }
 }
 
@@ -59,12 +59,12 @@ std::byte* Strip::buffer(int track) const {
 
 void Strip::add(const int64_t* at, int count, update::RowFollower& follower) {
   if (!body_->has_rows) return add_run(at, 0, count, true, follower);
-  const update::RowLine& line = *(*view_)(view_->task.rows);
+  const update::TaskRows& task_rows = *(*view_)(view_->task.rows);
   const int place_track = tracks_ - update::kCounters + update::kPlace;
   const int64_t step = steps_[place_track];
   for (int done = 0; done < count;) {
     const int64_t place = at[place_track] + done * step;
-    const bool inside = follower.seek(line, place);
+    const bool inside = follower.seek(task_rows, place);
     const int64_t ahead = (inside ? follower.end : follower.next) - place;
     const int64_t alike = step == 0 ? count : step == 1 ? ahead : (ahead - 1) / step + 1;
     const auto taken = static_cast<int>(clamped<int64_t>(alike, 1, count - done));

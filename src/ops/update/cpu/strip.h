@@ -1,4 +1,4 @@
-// Brings the elements of several lines side by side, and runs a user's compiled loop over them.
+// Brings the elements of several strands side by side, and runs a user's compiled loop over them.
 #pragma once
 
 #include <vector>
@@ -13,13 +13,13 @@ class Strip {
  public:
   static constexpr int kRoom = kChunk;
 
-  /// Starts on a task, whose lines have the steps of `step_row`. `view` must outlive its use.
+  /// Starts on a task, whose strands have the steps of `step_row`. `view` must outlive its use.
   void start(const update::TaskView& view, const update::BodySource& body, update::StripLoop loop,
              int step_row);
 
   [[nodiscard]] int used() const { return used_; }
 
-  /// Adds a line of `count` elements, with its tracks `at` their start. There must be room.
+  /// Adds a strand of `count` elements, with its tracks `at` their start. There must be room.
   void add(const int64_t* at, int count, update::RowFollower& follower);
 
   /// Runs the code, stores what it wrote and the contributions that are not fused, and empties the

@@ -94,7 +94,7 @@ class Unit {
         operands_(body.source->operands),
         strip_(thread_strip) {
     strip_.start(view, *body.source, body.loop,
-                 task_.across ? update::kColumnSteps : update::kLineSteps);
+                 task_.across ? update::kColumnSteps : update::kStrandSteps);
   }
 
   void run(int64_t unit) {
@@ -108,7 +108,7 @@ class Unit {
   }
 
  private:
-  /// A line that waits in the strip for its fold.
+  /// A strand that waits in the strip for its fold.
   struct Waiting {
     int begin;
     int length;
@@ -118,12 +118,13 @@ class Unit {
   };
 
   void run_rows(int64_t unit) {
-    const update::RowLine& line = *view_(task_.rows);
+    const update::TaskRows& task_rows = *view_(task_.rows);
     const int64_t blocks = ceil_div(task_.columns, int64_t{task_.unit_columns});
     const int64_t first = unit % blocks * task_.unit_columns;
     const auto run_share = [&](update::RowShare share) {
       if (share.length < 0) return;
-      follower_ = RowFollower::fixed(share.row, update::RowLine::items(share.extent, line.level));
+      follower_ =
+          RowFollower::fixed(share.row, update::TaskRows::items(share.extent, task_rows.level));
       do {
         run_columns(first, lesser(first + task_.unit_columns, task_.columns), &share);
         share.first += kChunk;
@@ -131,13 +132,13 @@ class Unit {
       } while (share.length > 0);
     };
     const int64_t index = unit / blocks;
-    if (line.level > 0) {
+    if (task_rows.level > 0) {
       for (int i = 0; i < update::kProbesPerUnit; ++i)
-        run_share(line.probed(index * update::kProbesPerUnit + i));
+        run_share(task_rows.probed(index * update::kProbesPerUnit + i));
       return;
     }
-    const Tile tile = find_tile(line.rows, line.tiling, index);
-    for (int i = 0; i <= tile.rows; ++i) run_share(line.owned(tile, i));
+    const Tile tile = find_tile(task_rows.rows, task_rows.tiling, index);
+    for (int i = 0; i <= tile.rows; ++i) run_share(task_rows.owned(tile, i));
   }
 
   /// `share` is null unless the task is by rows, and then stands for its first chunk.
@@ -175,17 +176,17 @@ class Unit {
 
   void flush() {
     strip_.run();
-    for (const Waiting& line : waiting_) {
-      const Folder& folder = body_.folders[line.reduce];
+    for (const Waiting& strand : waiting_) {
+      const Folder& folder = body_.folders[strand.reduce];
       alignas(uint64_t) std::array<std::byte, sizeof(uint64_t)> state{};
-      folder.loops.fold_chunk(0, strip_.contributions(line.reduce) + line.begin * folder.bytes,
-                              line.length, 0, state.data());
-      folder.store(view_, line.reduce, line.address, line.partial, state.data());
+      folder.loops.fold_chunk(0, strip_.contributions(strand.reduce) + strand.begin * folder.bytes,
+                              strand.length, 0, state.data());
+      folder.store(view_, strand.reduce, strand.address, strand.partial, state.data());
     }
     waiting_.clear();
   }
 
-  /// Neighbouring columns together, one place of their lines after the other.
+  /// Neighbouring columns together, one place of their strands after the other.
   void run_across(Tracks& at, int length, int width, int64_t partial) {
     const std::size_t panel_bytes = sizeof(uint64_t) * kLanes * width;
     std::byte* lanes = lane_buffer.reserve(body_.folders.size() * panel_bytes);
@@ -201,7 +202,7 @@ class Unit {
       strip_.run();
       for (const auto& [i, panel] : panels)
         body_.folders[i].loops.step(0, panel.states_for(place), strip_.contributions(i), 0, width);
-      view_.advance(at, update::kLineSteps, 1);
+      view_.advance(at, update::kStrandSteps, 1);
     }
     for (const auto& [i, panel] : panels) {
       panel.join();
@@ -228,18 +229,19 @@ class Unit {
 Extent busy_units(const update::TaskView& view, const BodySource& body, int64_t units) {
   const update::Task& task = view.task;
   if (!body.has_rows) return {0, units};
-  const update::RowLine& line = *view(task.rows);
-  const auto [first, length] = occupied(line.rows);
+  const update::TaskRows& task_rows = *view(task.rows);
+  const auto [first, length] = occupied(task_rows.rows);
   Extent busy{0, units};
   if (task.by_rows) {
-    const int shift = line.level * update::kChunkBits;
+    const int shift = task_rows.level * update::kChunkBits;
     const Extent shares =
-        line.level == 0
-            ? occupied_tiles(line.rows, line.tiling)
+        task_rows.level == 0
+            ? occupied_tiles(task_rows.rows, task_rows.tiling)
             : pieces_over(first >> shift, ((first + length) >> shift) + 1, update::kProbesPerUnit);
     const int64_t blocks = ceil_div(task.columns, int64_t{task.unit_columns});
     busy = {shares.start * blocks, shares.length * blocks};
-  } else if (body.reducers.empty() && task.column_axes > 0 && line.rows.offsets.data != nullptr) {
+  } else if (body.reducers.empty() && task.column_axes > 0 &&
+             task_rows.rows.offsets.data != nullptr) {
     // A reduction has results for the other places too.
     const int outermost = task.column_axes - 1;
     const int64_t step =

@@ -1,8 +1,8 @@
-// A warp's tile of the operands that are adjacent along its threads' lines, and not across them.
-// They pass through shared memory, so that the warp reads and writes them one line at a time.
+// A warp's tile of the operands that are adjacent along its threads' strands, and not across them.
+// They pass through shared memory, so that the warp reads and writes them one strand at a time.
 #pragma once
 
-#include "ops/update/cuda/line.cuh"
+#include "ops/update/cuda/strand.cuh"
 #include "ops/update/tuning.h"
 
 namespace serried::cuda {
@@ -16,7 +16,7 @@ inline char* warp_tiles() {
   return reinterpret_cast<char*>(tiles[block_warp()]);
 }
 
-/// Each thread gives its own line. The whole warp must call.
+/// Each thread gives its own strand. The whole warp must call.
 template <class Bits, bool kLoads>
 __attribute__((noinline)) void move_tile(int offset, int64_t start, int64_t step, int reach) {
   constexpr int kAtOnce = 64 / greater<int>(sizeof(Bits), 4);
@@ -38,10 +38,10 @@ __attribute__((noinline)) void move_tile(int offset, int64_t start, int64_t step
   __syncwarp();
 }
 
-/// Moves a line back, so that it starts on a sector of the task's `aligning` operand, and gives its
-/// new reach. Two warps that each write a part of a sector cost more than a third of the speed.
+/// Moves a strand back, so that it starts on a sector of the task's `aligning` operand, and gives
+/// its new reach. Two warps that each write a part of a sector cost more than a third of the speed.
 template <class Body>
-int align_line(const update::TaskView& view, Tracks<Body::kTracks>& start) {
+int align_strand(const update::TaskView& view, Tracks<Body::kTracks>& start) {
   int back = 0;
   Body::each_operand([&]<class Operand>(Operand) {
     if ((view.task.aligning >> Operand::kTrack & 1) != 0)
@@ -50,13 +50,13 @@ int align_line(const update::TaskView& view, Tracks<Body::kTracks>& start) {
   });
   const int64_t along = start[Body::kFirstCounter + update::kAlong];
   const int64_t begin = greater(along - back, 0L);
-  view.advance(start, update::kLineSteps, begin - along);
+  view.advance(start, update::kStrandSteps, begin - along);
   return static_cast<int>(
       greater(lesser(along - back + update::kTileSide, view.task.length) - begin, 0L));
 }
 
 /// Asks for the operands that are read directly, so that they arrive while the others are staged.
-/// Each thread asks for one step of the first thread's line. The whole warp must call.
+/// Each thread asks for one step of the first thread's strand. The whole warp must call.
 template <class Body>
 void prefetch_untransposed(uint64_t transposed, const Tracks<Body::kTracks>& start,
                            const Tracks<Body::kTracks>& steps, int reach) {

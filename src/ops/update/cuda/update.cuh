@@ -16,16 +16,16 @@ namespace serried::cuda {
 class RowDealer {
  public:
   /// `width` threads side by side take the features of a row.
-  RowDealer(const update::RowLine& line, int64_t index, int width)
-      : line_(line), index_(index), width_(width), tile_(find_tile(line, index)) {}
+  RowDealer(const update::TaskRows& task_rows, int64_t index, int width)
+      : task_rows_(task_rows), index_(index), width_(width), tile_(find_tile(task_rows, index)) {}
 
   /// False when all is done. Otherwise sets the size of the teams, and the first chunk of `share`
   /// for this thread's. Its length is -1 if there is none.
   bool deal(int& team, update::RowShare& share) {
     while (!__any_sync(kWholeWarp, held_.length >= 0)) {
       if (taken_ > tile_.rows) return false;
-      held_ = line_.level == 0 ? line_.owned(tile_, taken_ + warp_lane())
-                               : line_.probed(index_ * kWarp + warp_lane());
+      held_ = task_rows_.level == 0 ? task_rows_.owned(tile_, taken_ + warp_lane())
+                                    : task_rows_.probed(index_ * kWarp + warp_lane());
       taken_ += kWarp;
     }
     const int wanted =
@@ -54,20 +54,20 @@ class RowDealer {
   static_assert(update::kProbesPerUnit == kWarp);
 
   /// Half of the warp searches for each end. Above level 0 the tile is empty.
-  static Tile find_tile(const update::RowLine& line, int64_t index) {
+  static Tile find_tile(const update::TaskRows& task_rows, int64_t index) {
     constexpr int kHalf = kWarp / 2;
     Cut cut{};
-    if (line.level == 0) {
-      cut = find_cut(line.rows, line.tiling, (index + warp_lane() / kHalf) * line.tiling.size,
-                     TeamProbe<kHalf>{});
+    if (task_rows.level == 0) {
+      cut = find_cut(task_rows.rows, task_rows.tiling,
+                     (index + warp_lane() / kHalf) * task_rows.tiling.size, TeamProbe<kHalf>{});
     }
     const auto of = [&](int lane) {
       return Cut{__shfl_sync(kWholeWarp, cut.row, lane), __shfl_sync(kWholeWarp, cut.value, lane)};
     };
-    return {of(0), of(kHalf), line.tiling};
+    return {of(0), of(kHalf), task_rows.tiling};
   }
 
-  const update::RowLine& line_;
+  const update::TaskRows& task_rows_;
   int64_t index_;
   int width_;
   Tile tile_;
@@ -91,7 +91,7 @@ class UnitRunner {
       if (task_.by_rows) return run_rows(unit);
     }
 
-    // Only a reduction's lines can be too short to be worth a unit of their own.
+    // Only a reduction's strands can be too short to be worth a unit of their own.
     const int width = kWarp >> log2_of(task_.team);
     const int columns = Body::kReduces > 0 ? task_.unit_columns : width;
     int done = 0;
@@ -104,7 +104,7 @@ class UnitRunner {
  private:
   static constexpr bool kElementwise = !Body::kHasRows && Body::kReduces == 0;
   static constexpr bool kStaged = kTransposes && kElementwise;
-  using Lines = LineRunner<Body>;
+  using Strands = StrandRunner<Body>;
   using Places = Tracks<Body::kTracks>;
 
   static uint64_t read_param(const update::TaskView& view, int first) {
@@ -113,10 +113,10 @@ class UnitRunner {
                : 0;
   }
 
-  [[nodiscard]] Places line_steps() const {
+  [[nodiscard]] Places strand_steps() const {
     Places steps;
 #pragma unroll
-    for (int i = 0; i < Body::kTracks; ++i) steps.at[i] = view_.steps(update::kLineSteps)[i];
+    for (int i = 0; i < Body::kTracks; ++i) steps.at[i] = view_.steps(update::kStrandSteps)[i];
     return steps;
   }
 
@@ -125,7 +125,7 @@ class UnitRunner {
     const bool exists = column < task_.columns;
     Places start;
     view_.locate(exists ? column : 0, start);
-    const Places steps = line_steps();
+    const Places steps = strand_steps();
     int reach = exists ? view_.reach(start) : 0;
 
     if constexpr (kElementwise) {
@@ -133,23 +133,23 @@ class UnitRunner {
       if (width == 1 && vectors.suit()) {
         const int done = vectors.run(constants_, reach);
         if (done == reach) return;
-        view_.advance(start, update::kLineSteps, done);
+        view_.advance(start, update::kStrandSteps, done);
         reach -= done;
       }
     }
-    const Lines lines{view_, constants_};
+    const Strands strands{view_, constants_};
     if constexpr (kStaged) {
       prefetch_untransposed<Body>(task_.transposed, start, steps, reach);
-      if (task_.aligning != 0 && exists) reach = align_line<Body>(view_, start);
+      if (task_.aligning != 0 && exists) reach = align_strand<Body>(view_, start);
       const TransposedOperands<Body> transposed{task_.transposed, start, steps, reach};
       Places staged_start = start;
       Places staged_steps = steps;
       transposed.load(staged_start, staged_steps);
-      lines.run(staged_start, staged_steps, reach, task_.team, {});
+      strands.run(staged_start, staged_steps, reach, task_.team, {});
       transposed.store();
     } else {
-      const auto results = lines.run(start, steps, reach, task_.team, first_row(start));
-      if (exists && warp_lane() < width) lines.store_results(results, start, -1);
+      const auto results = strands.run(start, steps, reach, task_.team, first_row(start));
+      if (exists && warp_lane() < width) strands.store_results(results, start, -1);
     }
   }
 
@@ -158,7 +158,7 @@ class UnitRunner {
     if constexpr (Body::kHasRows) {
       const Rows& rows = view_(task_.rows)->rows;
       if (rows.offsets.data == nullptr || rows.count <= 1) return {};
-      const int64_t place = __shfl_sync(kWholeWarp, start.at[Lines::kPlace], 0);
+      const int64_t place = __shfl_sync(kWholeWarp, start.at[Strands::kPlace], 0);
       const int64_t passed = partition_point(rows.count, TeamProbe<kWarp>{},
                                              [&](int64_t row) { return rows.start(row) <= place; });
       return update::RowFollower::before(rows, passed);
@@ -168,25 +168,25 @@ class UnitRunner {
   }
 
   void run_rows(int64_t unit) const {
-    const update::RowLine& line = *view_(task_.rows);
+    const update::TaskRows& task_rows = *view_(task_.rows);
     const int width = task_.unit_columns;
     const int64_t blocks = ceil_div(task_.columns, int64_t{width});
     const int64_t column = unit % blocks * width + (warp_lane() & (width - 1));
     const bool exists = column < task_.columns;
-    const Lines lines{view_, constants_};
-    RowDealer dealer(line, unit / blocks, width);
+    const Strands strands{view_, constants_};
+    RowDealer dealer(task_rows, unit / blocks, width);
     int team = 0;
     update::RowShare share{};
     while (dealer.deal(team, share)) {
-      const Extent items = update::RowLine::items(share.extent, line.level);
+      const Extent items = update::TaskRows::items(share.extent, task_rows.level);
       Places start;
       view_.locate(exists ? column : 0, start);
       view_.enter_row(start, share.row, items.start + share.first);
       const bool real = exists && share.length >= 0;
-      const auto results = lines.run(start, line_steps(), real ? share.length : 0, team,
-                                     update::RowFollower::fixed(share.row, items));
+      const auto results = strands.run(start, strand_steps(), real ? share.length : 0, team,
+                                       update::RowFollower::fixed(share.row, items));
       if (real && warp_lane() * team < kWarp)
-        lines.store_results(results, start, line.partial_slot(share, task_.columns, column));
+        strands.store_results(results, start, task_rows.partial_slot(share, task_.columns, column));
     }
   }
 

@@ -1,7 +1,7 @@
 // A warp's piece of a custom update, where every operand is aligned and adjacent or is one value.
 #pragma once
 
-#include "ops/update/cuda/line.cuh"
+#include "ops/update/cuda/strand.cuh"
 #include "ops/update/tuning.h"
 #include "rows/cuda/packet.cuh"
 

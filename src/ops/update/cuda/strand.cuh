@@ -1,4 +1,4 @@
-// One thread's line of a custom update, and a team's fold of what its lines contribute.
+// One thread's strand of a custom update, and a team's fold of what its strands contribute.
 #pragma once
 
 #include "ops/update/body.h"
@@ -40,7 +40,7 @@ struct OwnLanes {
   using Reducer = typename Reduce::Reducer;
   using State = typename Reducer::State;
   static constexpr int kMost = kLanes / update::kLeastTeam;
-  static constexpr int kFew = kLanes / update::kShortLineTeam;
+  static constexpr int kFew = kLanes / update::kShortStrandTeam;
 
   State lanes[kMost];
 
@@ -71,7 +71,7 @@ struct OwnLanes {
 
 /// An operand's track may lead into shared memory.
 template <class Body>
-struct LineRunner {
+struct StrandRunner {
   static constexpr int kTracks = Body::kTracks;
   static constexpr int kIndex = Body::kFirstCounter + update::kIndex;
   static constexpr int kPlace = Body::kFirstCounter + update::kPlace;
@@ -111,7 +111,7 @@ struct LineRunner {
 #pragma unroll
       for (int i = 0; i < kTracks; ++i) own_start[i] += first * steps.at[i];
       Lanes lanes;
-      run_line(own_start, own_steps, count, follower, lanes, own);
+      run_strand(own_start, own_steps, count, follower, lanes, own);
       Body::each_reduce([&]<class Reduce>(Reduce) {
         using Reducer = typename Reduce::Reducer;
         get<Reduce>(pair) = Reducer::combine(get<Reduce>(pair), get<Reduce>(lanes).join(own));
@@ -193,8 +193,8 @@ struct LineRunner {
   }
 
   /// `count` elements, from `loads` on.
-  void run_line(Tracks<kTracks> loads, const Tracks<kTracks>& steps, int count,
-                update::RowFollower follower, Lanes& lanes, int own) const {
+  void run_strand(Tracks<kTracks> loads, const Tracks<kTracks>& steps, int count,
+                  update::RowFollower follower, Lanes& lanes, int own) const {
     // Stores follow with addresses of their own. The compiler would rather keep all that it loaded
     // from.
     Tracks<kTracks> stores = loads;
