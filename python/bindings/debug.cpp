@@ -62,8 +62,8 @@ nb::dict tuning() {
   constants["small_most_k"] = cuda::kSmallMostK;
   constants["large_most_k"] = cuda::large_most_k(4);
   constants["large_most_k_64"] = cuda::large_most_k(8);
-  constants["cpu_segment"] = cpu::kSelectedSegment;
-  constants["update_piece"] = cuda::kUpdateTuning.piece;
+  constants["cpu_segment"] = cpu::kSelectedSpan;
+  constants["update_piece"] = cuda::kUpdateTuning.inner_reach;
   constants["update_least_line"] = cuda::kUpdateTuning.least_strand;
   constants["update_least_across"] = cuda::kUpdateTuning.least_across;
   constants["update_row_tile"] = cuda::kUpdateTuning.row_tiling.size;

@@ -17,7 +17,7 @@ namespace serried {
 struct CopyStep {
   DType from;
   DType to;
-  std::variant<PieceList, Repacking, RowJoin> layout;
+  std::variant<EntryList, Repacking, RowJoin> layout;
   Tiling tiling;
   int64_t path_length = 0;
   Panels panels{};

@@ -7,7 +7,7 @@
 namespace serried {
 
 /// One or more rows of the same length, from one tensor to another.
-struct Piece {
+struct CopyEntry {
   int64_t position;
   int64_t first_row;
   Ends start;
@@ -18,38 +18,38 @@ struct Piece {
 };
 
 /// Rows that the host knows.
-struct PieceList {
-  TableArray<Piece> pieces;
+struct EntryList {
+  TableArray<CopyEntry> entries;
   int64_t count;
 
   template <class Probe>
   [[nodiscard]] RowCursor locate(const CopyView& view, int64_t position, Probe probe) const {
-    const Piece* all = pieces.in(view.table);
+    const CopyEntry* all = entries.in(view.table);
     const int64_t at =
         last_started(count, position, probe, [&](int64_t i) { return all[i].position; });
-    const Piece& piece = all[at];
-    if (piece.walked || piece.route.count == 0) return {piece.first_row, at};
-    const int64_t span = piece.length + view.tiling.row_weight;
-    return {piece.first_row + (position - piece.position) / span, at};
+    const CopyEntry& entry = all[at];
+    if (entry.walked || entry.route.count == 0) return {entry.first_row, at};
+    const int64_t span = entry.length + view.tiling.row_weight;
+    return {entry.first_row + (position - entry.position) / span, at};
   }
 
   [[nodiscard]] CopyRow row(const CopyView& view, RowCursor first, RowCursor last, int i) const {
-    // Each piece has a row at least, so there is nothing to search where each has just one.
+    // Each entry has a row at least, so there is nothing to search where each has just one.
     const int64_t row = first.row + i;
-    const int64_t low = greater(first.piece, last.piece - (last.row - row));
-    const int64_t high = lesser(last.piece, first.piece + i);
-    const Piece* candidates = pieces.in(view.table) + low;
-    const Piece piece = candidates[last_started(
+    const int64_t low = greater(first.entry, last.entry - (last.row - row));
+    const int64_t high = lesser(last.entry, first.entry + i);
+    const CopyEntry* candidates = entries.in(view.table) + low;
+    const CopyEntry entry = candidates[last_started(
         high - low + 1, row, SerialProbe{}, [&](int64_t j) { return candidates[j].first_row; })];
 
-    const int64_t index = row - piece.first_row;
-    const Route to_row = piece.walked ? Route{} : piece.route;
-    return {piece.position + index * (piece.length + view.tiling.row_weight),
-            view.origin + piece.start + to_row.offset(view.table, index),
-            piece.length,
-            piece.length,
-            piece.walked ? piece.route : Route{},
-            piece.member};
+    const int64_t index = row - entry.first_row;
+    const Route to_row = entry.walked ? Route{} : entry.route;
+    return {entry.position + index * (entry.length + view.tiling.row_weight),
+            view.origin + entry.start + to_row.offset(view.table, index),
+            entry.length,
+            entry.length,
+            entry.walked ? entry.route : Route{},
+            entry.member};
   }
 };
 

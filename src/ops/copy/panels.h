@@ -23,24 +23,24 @@ struct alignas(16) PanelColumn {
   int64_t address;
   SmallDivisor by_width;
   uint16_t width;
-  uint16_t first;  ///< The part's first column in the strip.
+  uint16_t first;  ///< The part's first column in the slab.
 };
 
 /// Adjacent columns of the whole.
-struct Strip {
+struct Slab {
   int64_t address;
   int first_column;
   int columns;
 };
 
-/// Strips of the same height, cut into bands of rows. Tiles are numbered across strips first.
+/// Slabs of the same height, cut into bands of rows. Tiles are numbered across slabs first.
 struct Panel {
   int64_t first_tile;
   int64_t rows;
   int64_t row_step;
   Divisor bands;
-  Divisor strips;
-  int first_strip;
+  Divisor slabs;
+  int first_slab;
   int band_shift;  ///< A band has 2^band_shift rows.
   Route route;     ///< To each matrix, if there are several.
   int member;
@@ -67,7 +67,7 @@ struct PanelTile {
 
 struct Panels {
   TableArray<Panel> panels;
-  TableArray<Strip> strips;
+  TableArray<Slab> slabs;
   TableArray<PanelColumn> columns;
   int64_t count;
   int64_t tiles;
@@ -84,15 +84,15 @@ struct Panels {
       index = size.quotient(index);
       return before - index * size.value;
     };
-    const Strip strip = strips.in(view.table)[panel.first_strip + take(panel.strips)];
+    const Slab slab = slabs.in(view.table)[panel.first_slab + take(panel.slabs)];
     const int64_t first_row = take(panel.bands) << panel.band_shift;
     const Ends origin = view.origin + panel.route.offset(view.table, index);
-    return {(panel.joins ? origin.to : origin.from) + strip.address + first_row * panel.row_step,
+    return {(panel.joins ? origin.to : origin.from) + slab.address + first_row * panel.row_step,
             panel.row_step,
-            columns.in(view.table) + strip.first_column,
+            columns.in(view.table) + slab.first_column,
             panel.joins ? origin.from : origin.to,
             first_row,
-            strip.columns,
+            slab.columns,
             static_cast<int>(lesser(panel.rows - first_row, int64_t{1} << panel.band_shift)),
             panel.band_shift,
             panel.member,

@@ -46,40 +46,40 @@ int CopyPlanner::Draft::whole_bytes(bool joins) const {
   return info(joins ? step.to : step.from).bytes;
 }
 
-void CopyPlanner::Draft::add_piece(Piece piece, int64_t row_count) {
-  piece.position = step.path_length;
-  piece.first_row = rows;
-  pieces.push_back(piece);
+void CopyPlanner::Draft::add_entry(CopyEntry entry, int64_t row_count) {
+  entry.position = step.path_length;
+  entry.first_row = rows;
+  entries.push_back(entry);
   rows += row_count;
-  step.path_length += step.tiling.position(row_count, row_count * piece.length);
+  step.path_length += step.tiling.position(row_count, row_count * entry.length);
 }
 
-/// To the last panel: beside its last strip's columns if it lies there, else in a new strip.
+/// To the last panel: beside its last slab's columns if it lies there, else in a new slab.
 void CopyPlanner::Draft::add_part(Ends start, int width, int most_columns) {
   Panel& panel = panels.back();
   const int64_t whole = panel.joins ? start.to : start.from;
-  const auto continues = [&](const Strip& strip) {
-    return strip.columns + width <= most_columns &&
-           whole == strip.address + strip.columns * whole_bytes(panel.joins);
+  const auto continues = [&](const Slab& slab) {
+    return slab.columns + width <= most_columns &&
+           whole == slab.address + slab.columns * whole_bytes(panel.joins);
   };
-  if (panel.strips.value == 0) panel.first_strip = static_cast<int>(strips.size());
-  if (panel.strips.value == 0 || !continues(strips.back())) {
-    strips.push_back({whole, static_cast<int>(columns.size()), 0});
-    ++panel.strips.value;
+  if (panel.slabs.value == 0) panel.first_slab = static_cast<int>(slabs.size());
+  if (panel.slabs.value == 0 || !continues(slabs.back())) {
+    slabs.push_back({whole, static_cast<int>(columns.size()), 0});
+    ++panel.slabs.value;
   }
-  Strip& strip = strips.back();
+  Slab& slab = slabs.back();
   columns.insert(columns.end(), width,
                  {panel.joins ? start.from : start.to, SmallDivisor::of(width),
-                  static_cast<uint16_t>(width), static_cast<uint16_t>(strip.columns)});
-  strip.columns += width;
+                  static_cast<uint16_t>(width), static_cast<uint16_t>(slab.columns)});
+  slab.columns += width;
 }
 
-/// Gives each panel the highest bands that its widest strip has room for.
+/// Gives each panel the highest bands that its widest slab has room for.
 void CopyPlanner::Draft::cut_into_bands(const CopyTuning& tuning) {
   for (std::size_t i = 0; i < panels.size(); ++i) {
     Panel& panel = panels[i];
-    const auto own = std::span(strips).subspan(panel.first_strip, panel.strips.value);
-    const int widest = std::ranges::max(own, {}, &Strip::columns).columns;
+    const auto own = std::span(slabs).subspan(panel.first_slab, panel.slabs.value);
+    const int widest = std::ranges::max(own, {}, &Slab::columns).columns;
     const PanelStaging staging(widest * whole_bytes(panel.joins), panel.row_step,
                                part_bytes(panel.joins));
     while ((int64_t{1} << panel.band_shift) < panel.rows &&
@@ -87,9 +87,9 @@ void CopyPlanner::Draft::cut_into_bands(const CopyTuning& tuning) {
       ++panel.band_shift;
     }
     panel.bands = make_divisor(ceil_div(panel.rows, int64_t{1} << panel.band_shift));
-    panel.strips = make_divisor(panel.strips.value);
+    panel.slabs = make_divisor(panel.slabs.value);
     panel.first_tile = step.panels.tiles;
-    step.panels.tiles += matrices[i] * panel.bands.value * panel.strips.value;
+    step.panels.tiles += matrices[i] * panel.bands.value * panel.slabs.value;
     (panel.joins ? step.has_joins : step.has_splits) = true;
   }
 }
@@ -98,8 +98,8 @@ CopyPlanner::Draft& CopyPlanner::draft_for(DType from, DType to) {
   for (Draft& draft : drafts_) {
     if (draft.step.from == from && draft.step.to == to) return draft;
   }
-  drafts_.push_back({{from, to, PieceList{}, copy_tiling(tuning_, from, to)}});
-  if (drafts_.size() == 1) drafts_[0].pieces.reserve(expected_pairs_);
+  drafts_.push_back({{from, to, EntryList{}, copy_tiling(tuning_, from, to)}});
+  if (drafts_.size() == 1) drafts_[0].entries.reserve(expected_pairs_);
   return drafts_.back();
 }
 
@@ -121,7 +121,7 @@ bool CopyPlanner::add_as_part(Draft& draft, const CopyAxes& axes, Ends start, in
     draft.panels.push_back(panel);
     draft.matrices.push_back(1);
   }
-  draft.add_part(start, static_cast<int>(width), tuning_.strip_columns);
+  draft.add_part(start, static_cast<int>(width), tuning_.slab_columns);
   return true;
 }
 
@@ -151,28 +151,28 @@ bool CopyPlanner::add_as_transpose(Draft& draft, CopyAxes axes, Ends start, int 
 }
 
 void CopyPlanner::add(const Tensor& from, const Tensor& to, int64_t member) {
-  Piece piece{};
-  piece.length = to.size();
-  if (piece.length == 0) return;
-  piece.start = {address_of(from.data) - origin_.from, address_of(to.data) - origin_.to};
-  piece.member = static_cast<int>(member);
+  CopyEntry entry{};
+  entry.length = to.size();
+  if (entry.length == 0) return;
+  entry.start = {address_of(from.data) - origin_.from, address_of(to.data) - origin_.to};
+  entry.member = static_cast<int>(member);
   Draft& draft = draft_for(from.dtype, to.dtype);
-  if (from.is_contiguous() && to.is_contiguous()) return draft.add_piece(piece, 1);
+  if (from.is_contiguous() && to.is_contiguous()) return draft.add_entry(entry, 1);
 
   CopyAxes axes(from, to, by_falling_stride(to.strides));
-  if (axes.count() == 1 && axes.runs_adjacent()) return draft.add_piece(piece, 1);
-  if (add_as_part(draft, axes, piece.start, piece.member)) return;
+  if (axes.count() == 1 && axes.runs_adjacent()) return draft.add_entry(entry, 1);
+  if (add_as_part(draft, axes, entry.start, entry.member)) return;
   if (axes.runs_adjacent() && axes.size(0) >= kLeastRowLength) {
-    const int64_t rows = piece.length / axes.size(0);
-    piece.length = axes.size(0);
+    const int64_t rows = entry.length / axes.size(0);
+    entry.length = axes.size(0);
     axes.remove(0);
-    piece.route = axes.append_to(axes_);
-    return draft.add_piece(piece, rows);
+    entry.route = axes.append_to(axes_);
+    return draft.add_entry(entry, rows);
   }
-  if (add_as_transpose(draft, axes, piece.start, piece.member)) return;
-  piece.walked = true;
-  piece.route = axes.append_to(axes_);
-  draft.add_piece(piece, 1);
+  if (add_as_transpose(draft, axes, entry.start, entry.member)) return;
+  entry.walked = true;
+  entry.route = axes.append_to(axes_);
+  draft.add_entry(entry, 1);
 }
 
 std::shared_ptr<const CopyPlan> CopyPlanner::finish() {
@@ -181,9 +181,9 @@ std::shared_ptr<const CopyPlan> CopyPlanner::finish() {
   for (Draft& draft : drafts_) {
     draft.cut_into_bands(tuning_);
     CopyStep& step = plan->steps.emplace_back(draft.step);
-    step.layout = PieceList{plan->table.append(draft.pieces), std::ssize(draft.pieces)};
+    step.layout = EntryList{plan->table.append(draft.entries), std::ssize(draft.entries)};
     step.panels.panels = plan->table.append(draft.panels);
-    step.panels.strips = plan->table.append(draft.strips);
+    step.panels.slabs = plan->table.append(draft.slabs);
     step.panels.columns = plan->table.append(draft.columns);
     step.panels.count = std::ssize(draft.panels);
   }

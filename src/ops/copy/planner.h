@@ -66,16 +66,16 @@ class CopyPlanner {
   /// A step whose tables are still growing.
   struct Draft {
     CopyStep step;
-    std::vector<Piece> pieces{};
+    std::vector<CopyEntry> entries{};
     int64_t rows = 0;
     std::vector<Panel> panels{};
     std::vector<int64_t> matrices{};  ///< Of each panel.
-    std::vector<Strip> strips{};
+    std::vector<Slab> slabs{};
     std::vector<PanelColumn> columns{};
 
     [[nodiscard]] int whole_bytes(bool joins) const;
     [[nodiscard]] int part_bytes(bool joins) const { return whole_bytes(!joins); }
-    void add_piece(Piece piece, int64_t row_count);
+    void add_entry(CopyEntry entry, int64_t row_count);
     void add_part(Ends start, int width, int most_columns);
     void cut_into_bands(const CopyTuning& tuning);
   };

@@ -14,7 +14,7 @@ struct CopyTuning {
   int tile_bytes;  ///< Of a row tile, on the side with the wider dtype.
   int tile_rows;   ///< The most rows that a row tile may meet.
   int panel_bytes;
-  int strip_columns;       ///< The most columns in a panel tile.
+  int slab_columns;        ///< The most columns in a panel tile.
   int transposed_columns;  ///< Likewise where each column lies apart, so that there are more rows.
 };
 
@@ -81,10 +81,10 @@ struct CopyRow {
   }
 };
 
-/// A layout's row, and the piece that it lies in if the layout has pieces.
+/// A layout's row, and the entry that it lies in if the layout has entries.
 struct RowCursor {
   int64_t row;
-  int64_t piece;
+  int64_t entry;
 };
 
 /// What the layouts of ops/copy/layouts.h work from.

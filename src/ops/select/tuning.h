@@ -7,7 +7,7 @@
 namespace serried::cpu {
 
 /// Keys that a thread selects from at a time. They stay in its cache between two passes.
-constexpr int64_t kSelectedSegment = 65536;
+constexpr int64_t kSelectedSpan = 65536;
 /// A line costs as much as this many values.
 constexpr int64_t kSelectedLineWeight = 16;
 

@@ -35,7 +35,7 @@ struct PlaceJob {
 
   [[nodiscard]] int64_t items() const { return near.rows.values * features.value; }
 
-  /// Whether each index moves one piece of memory.
+  /// Whether each index moves one run of adjacent bytes.
   [[nodiscard]] bool moves_vectors() const {
     return (kind == Kind::take || kind == Kind::put) && indices.features == 1 &&
            near.has_adjacent_features() && far.has_adjacent_features();

@@ -1,8 +1,8 @@
 // A custom update's work, as both back ends read it from a table.
 //
-// A task covers one member with *strands*: runs of elements along one axis. Its other axes, and the
-// pieces that a long axis is cut into, number its *columns*, of which each holds one strand. A
-// *track* is whatever has a position for each element: an operand, a reduction's output, or a
+// A task covers one member with *strands*: runs of elements along one axis, which is cut if it is
+// long. The other axes and those cuts number the task's *columns*, of which each holds one strand.
+// A *track* is whatever has a position for each element: an operand, a reduction's output, or a
 // counter.
 #pragma once
 
@@ -67,9 +67,9 @@ struct Output {
 struct UpdateTuning {
   int lanes;           ///< Threads that share a unit.
   int least_strand;    ///< A shorter innermost axis does not carry the strands.
-  int piece;           ///< Elements of a strand along the innermost axis.
-  int piece_bytes;     ///< A piece that moves less is made longer, to be worth its search.
-  int outer_piece;     ///< Elements of a strand along another axis.
+  int inner_reach;     ///< Elements of a strand along the innermost axis.
+  int unit_bytes;      ///< A unit that moves less is made longer, to repay its search.
+  int outer_reach;     ///< Elements of a strand along another axis.
   int least_across;    ///< From this many inner columns on, a reduction runs across them.
   int unit_elements;   ///< With one lane.
   int across_columns;  ///< Of a unit that runs across, with one lane.
@@ -120,7 +120,7 @@ struct Task {
   int body;
   int column_axes;
   int member_rank;
-  int piece;         ///< How far a strand reaches along its axis.
+  int max_reach;     ///< How far a strand reaches along its axis.
   int spacing;       ///< It takes every so many elements: columns may interleave. A power of 2.
   int team;          ///< Threads that share a strand.
   int unit_columns;  ///< Columns in one unit of work.
@@ -234,11 +234,12 @@ class TaskView {
     advance(at, kStrandSteps, place);
   }
 
-  /// The elements from a column's start to the end of its piece, of which its strand takes some.
+  /// How far a column's strand reaches along its axis. With a `spacing`, it takes only some of
+  /// those elements.
   template <class Tracks>
   [[nodiscard]] int reach(Tracks& at) const {
     return static_cast<int>(
-        lesser<int64_t>(task.length - at[at.size() - kCounters + kAlong], task.piece));
+        lesser<int64_t>(task.length - at[at.size() - kCounters + kAlong], task.max_reach));
   }
 
   /// Stores the result of a strand. `partial` is what TaskRows::partial_slot() gave, or -1.

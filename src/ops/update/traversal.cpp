@@ -13,7 +13,7 @@ namespace {
 
 /// A tile pays off from this many elements on each side.
 constexpr int kLeastTileSide = 8;
-constexpr int kMostPieces = 8;
+constexpr int kMostRounds = 8;
 /// Columns that keep a GPU busy with a thread for each.
 constexpr int64_t kManyColumns = 1 << 17;
 /// Interleaved columns stop paying off where the inner axes hold this many elements.
@@ -182,12 +182,13 @@ void Traversal::elementwise(Task& task, const Dims& shape, std::span<const Track
   merge(shape, memory_order(shape, tracks[leading]), tracks);
   int strand = body.has_rows || !body.reducers.empty() ? 0 : choose_transposing_axis(task, body);
   if (strand != 0) {
-    task.piece = kTileSide;
+    task.max_reach = kTileSide;
     if (tuning_.lanes > 1) choose_aligning(task, body, strand);
   } else if (axes_.count == 1 || size(0) >= tuning_.least_strand) {
-    task.piece = tuning_.piece *
-                 static_cast<int>(std::bit_floor<unsigned>(clamped(
-                     tuning_.piece_bytes / (tuning_.piece * body.moved_bytes), 1, kMostPieces)));
+    task.max_reach =
+        tuning_.inner_reach *
+        static_cast<int>(std::bit_floor<unsigned>(clamped(
+            tuning_.unit_bytes / (tuning_.inner_reach * body.moved_bytes), 1, kMostRounds)));
     task.team = tuning_.lanes;
   } else {
     // Neighbouring threads take the short inner axes, for as many places of the strand as fill a
@@ -200,18 +201,19 @@ void Traversal::elementwise(Task& task, const Dims& shape, std::span<const Track
       task.spacing = static_cast<int>(std::bit_floor<uint64_t>(
           std::min<int64_t>(tuning_.lanes / std::gcd(inner, tuning_.lanes), size(strand))));
     }
-    task.piece = task.spacing * tuning_.outer_piece;
+    task.max_reach = task.spacing * tuning_.outer_reach;
   }
   take_strand(task, strand);
   add_columns(task, 0, strand);
   add_along_strand(task, task.spacing, 1);
   const int64_t moved_back = task.aligning != 0 ? kSectorBytes - 1 : 0;
-  add_along_strand(task, ceil_div(task.length + moved_back, int64_t{task.piece}), task.piece);
+  add_along_strand(task, ceil_div(task.length + moved_back, int64_t{task.max_reach}),
+                   task.max_reach);
   add_columns(task, strand + 1, axes_.count);
   task.unit_columns =
       tuning_.lanes > 1
           ? tuning_.lanes / task.team
-          : tuning_.unit_elements / static_cast<int>(lesser<int64_t>(task.length, task.piece));
+          : tuning_.unit_elements / static_cast<int>(lesser<int64_t>(task.length, task.max_reach));
 }
 
 void Traversal::reducing(Task& task, const Dims& shape, std::span<const Track> tracks, int leading,
@@ -223,7 +225,7 @@ void Traversal::reducing(Task& task, const Dims& shape, std::span<const Track> t
   merge(shape, empty ? Dims{} : along, tracks);
   take_strand(task, 0);
   if (empty) task.length = 0;
-  task.piece = kChunk;
+  task.max_reach = kChunk;
 
   merge(shape, axes_where(memory_order(shape, tracks[leading]), reduced, false), tracks);
   int finer = 0;
@@ -252,9 +254,9 @@ void Traversal::reducing(Task& task, const Dims& shape, std::span<const Track> t
   const int64_t own_bytes =
       std::max<int64_t>(std::min<int64_t>(task.length, kChunk) * moved_bytes / task.team, 1);
   const int64_t rounds =
-      task.columns >= kManyColumns ? tuning_.piece_bytes / (own_bytes * tuning_.lanes) : 1;
+      task.columns >= kManyColumns ? tuning_.unit_bytes / (own_bytes * tuning_.lanes) : 1;
   task.unit_columns =
-      tuning_.lanes / task.team * static_cast<int>(clamped<int64_t>(rounds, 1, kMostPieces));
+      tuning_.lanes / task.team * static_cast<int>(clamped<int64_t>(rounds, 1, kMostRounds));
 }
 
 void Traversal::by_rows(Task& task, const Dims& shape, std::span<const Track> tracks, int leading) {

@@ -26,8 +26,8 @@ inline bool is_slice(const Rows& rows) {
   return occupied(rows).length < rows.values / kLeastSliceRatio;
 }
 
-/// The pieces of `size` that cover the positions from `first` up to `end`.
-inline Extent pieces_over(int64_t first, int64_t end, int64_t size) {
+/// The spans of `size` that cover the positions from `first` up to `end`.
+inline Extent spans_over(int64_t first, int64_t end, int64_t size) {
   return {first / size, greater(ceil_div(end, size) - first / size, 0L)};
 }
 
@@ -35,8 +35,8 @@ inline Extent pieces_over(int64_t first, int64_t end, int64_t size) {
 template <class AnyRows>
 Extent occupied_tiles(const AnyRows& rows, Tiling tiling) {
   const Extent places = occupied(rows);
-  return pieces_over(places.start, tiling.position(rows.count, places.start + places.length),
-                     tiling.size);
+  return spans_over(places.start, tiling.position(rows.count, places.start + places.length),
+                    tiling.size);
 }
 
 /// Calls `task(first, end)` for spans of kIndicesPerTask that cover `range`.

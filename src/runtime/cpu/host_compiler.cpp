@@ -60,10 +60,10 @@ Finished run_process(const std::vector<std::string>& command) {
   delay.reset();
 
   std::string output;
-  std::array<char, 4096> piece{};
-  while (const ssize_t size = TEMP_FAILURE_RETRY(read(ends[0], piece.data(), piece.size()))) {
+  std::array<char, 4096> buffer{};
+  while (const ssize_t size = TEMP_FAILURE_RETRY(read(ends[0], buffer.data(), buffer.size()))) {
     if (size < 0) break;
-    output.append(piece.data(), size);
+    output.append(buffer.data(), size);
   }
   close(ends[0]);
   if (error != 0) throw std::system_error(error, std::generic_category());

@@ -129,7 +129,7 @@ void copy(const CopyProblem& problem, const Context& context) {
         if (first) find_joined_offsets(layout, view.table, context);
       }
       const Extent path = busy_path(layout, step);
-      const Extent row_tiles = pieces_over(
+      const Extent row_tiles = spans_over(
           path.start, std::min(path.start + path.length, step.path_length), step.tiling.size);
       const bool streams =
           path.length * info(step.to).bytes + step.panels.tiles * kCopyTuning.panel_bytes >=

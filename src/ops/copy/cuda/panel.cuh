@@ -10,7 +10,7 @@
 namespace serried::cuda {
 
 struct PanelRoom {
-  PanelColumn columns[kCopyTuning.strip_columns];
+  PanelColumn columns[kCopyTuning.slab_columns];
   alignas(kVectorBytes) char values[kCopyTuning.panel_bytes];
 };
 
@@ -25,8 +25,8 @@ class PanelMover {
   /// A complex number may straddle a vector's boundary.
   static constexpr int kPerItem = alignof(Part) == kPartBytes ? kPerVector : 1;
 
-  // An item may not span columns, so the widest strip must have room for a vector's worth of rows.
-  static_assert(kPerItem * (kCopyTuning.strip_columns * kWholeBytes + kVectorBytes) +
+  // An item may not span columns, so the widest slab must have room for a vector's worth of rows.
+  static_assert(kPerItem * (kCopyTuning.slab_columns * kWholeBytes + kVectorBytes) +
                     2 * kVectorBytes <=
                 kCopyTuning.panel_bytes);
 

@@ -67,7 +67,7 @@ class LineSelector {
   }
 
   /// In the line's order, a part of it that holds the k smallest of `count` places from `first` on.
-  std::span<const Entry> segment_candidates(const Line<Bits>& line, int64_t first, int64_t count) {
+  std::span<const Entry> span_candidates(const Line<Bits>& line, int64_t first, int64_t count) {
     Key* keys = keys_.reserve(count);
     Entry* entries = entries_.reserve(count);
     encode(line, first, count, keys);

@@ -36,39 +36,39 @@ std::size_t partition_at_median(std::span<Item> items) {
   return front;
 }
 
-/// Halves the array until each thread has a piece. The result does not depend on where it is cut.
+/// Halves the array until each thread has a part. The result does not depend on where it is cut.
 template <class Item>
 void parallel_sort(std::span<Item> items, int threads) {
-  std::vector<std::span<Item>> pieces{items};
-  while (std::ssize(pieces) < threads) {
-    std::vector<std::span<Item>> halves(2 * pieces.size());
-    parallel_for(std::ssize(pieces), threads, [&](int64_t i) {
-      const std::size_t front = pieces[i].empty() ? 0 : partition_at_median(pieces[i]);
-      halves[2 * i] = pieces[i].first(front);
-      halves[2 * i + 1] = pieces[i].subspan(front);
+  std::vector<std::span<Item>> parts{items};
+  while (std::ssize(parts) < threads) {
+    std::vector<std::span<Item>> halves(2 * parts.size());
+    parallel_for(std::ssize(parts), threads, [&](int64_t i) {
+      const std::size_t front = parts[i].empty() ? 0 : partition_at_median(parts[i]);
+      halves[2 * i] = parts[i].first(front);
+      halves[2 * i + 1] = parts[i].subspan(front);
     });
-    pieces = std::move(halves);
+    parts = std::move(halves);
   }
-  parallel_for(std::ssize(pieces), threads,
-               [&](int64_t i) { sort_keys(pieces[i].data(), std::ssize(pieces[i])); });
+  parallel_for(std::ssize(parts), threads,
+               [&](int64_t i) { sort_keys(parts[i].data(), std::ssize(parts[i])); });
 }
 
-/// All threads take segments of the line, and then sort what those leave.
+/// All threads take spans of the line, and then sort what those leave.
 template <class Bits>
 void select_together(const Selection& selection, const KeyLoops<Bits>& loops,
-                     const Line<Bits>& line, int64_t segment, const Context& context) {
+                     const Line<Bits>& line, int64_t span, const Context& context) {
   using Entry = Ranked<KeyOf<Bits>>;
-  const auto segments = ceil_div<int64_t>(line.length, segment);
+  const auto spans = ceil_div<int64_t>(line.length, span);
   std::atomic<int64_t> next = 0;
   std::mutex mutex;
   std::vector<Entry> kept;
-  parallel_for(std::min<int64_t>(segments, context.threads), context.threads, [&](int64_t) {
+  parallel_for(std::min<int64_t>(spans, context.threads), context.threads, [&](int64_t) {
     LineSelector<Bits> selector(selection, loops);
     std::vector<Entry> own;
     Entry bound = Entry::end();
-    for (int64_t first = next++ * segment; first < line.length; first = next++ * segment) {
+    for (int64_t first = next++ * span; first < line.length; first = next++ * span) {
       std::ranges::copy_if(
-          selector.segment_candidates(line, first, std::min<int64_t>(segment, line.length - first)),
+          selector.span_candidates(line, first, std::min<int64_t>(span, line.length - first)),
           std::back_inserter(own), [&](const Entry& entry) { return entry < bound; });
       if (own.size() < 2 * std::size_t{line.k}) continue;
       std::ranges::nth_element(own, own.begin() + line.k - 1, std::less{});
@@ -139,15 +139,15 @@ void select_lines(const Selection& selection, const Context& context) {
     });
   };
   // A line is shared if it would not stay in the cache, or would keep the other threads waiting.
-  const auto segment_of = [](const Line<Bits>& line) {
-    return std::max<int64_t>(kSelectedSegment, 16 * int64_t{line.k});
+  const auto span_of = [](const Line<Bits>& line) {
+    return std::max<int64_t>(kSelectedSpan, 16 * int64_t{line.k});
   };
   const auto is_shared = [&](const Line<Bits>& line) {
-    return line.length > 2 * segment_of(line) ||
-           line.length > std::max(2 * kSelectedSegment, path / context.threads / 4);
+    return line.length > 2 * span_of(line) ||
+           line.length > std::max(2 * kSelectedSpan, path / context.threads / 4);
   };
 
-  const int64_t tiles = ceil_div(path, kSelectedSegment);
+  const int64_t tiles = ceil_div(path, kSelectedSpan);
   std::atomic<int64_t> next = 0;
   std::mutex mutex;
   std::vector<Line<Bits>> shared;
@@ -156,14 +156,13 @@ void select_lines(const Selection& selection, const Context& context) {
   parallel_for(std::min<int64_t>(tiles, context.threads), context.threads, [&](int64_t) {
     LineSelector<Bits> selector(selection, loops);
     for (int64_t tile = next++; tile < tiles; tile = next++) {
-      const int64_t end = first_line((tile + 1) * kSelectedSegment);
+      const int64_t end = first_line((tile + 1) * kSelectedSpan);
       int64_t done = 0;
-      for (int64_t i = first_line(tile * kSelectedSegment); i < end && done < kSelectedSegment;
-           ++i) {
+      for (int64_t i = first_line(tile * kSelectedSpan); i < end && done < kSelectedSpan; ++i) {
         const Line<Bits> line = selection.line<Bits>(i);
         done += line.length + kSelectedLineWeight;
         if (line.k == 0) continue;
-        if (line.length > kSelectedSegment &&
+        if (line.length > kSelectedSpan &&
             in_long_lines.fetch_add(line.length) + line.length > values)
           continue;
         if (is_shared(line)) {
@@ -177,8 +176,8 @@ void select_lines(const Selection& selection, const Context& context) {
   });
 
   for (const Line<Bits>& line : shared) {
-    if (line.length >= segment_of(line)) {
-      select_together(selection, loops, line, segment_of(line), context);
+    if (line.length >= span_of(line)) {
+      select_together(selection, loops, line, span_of(line), context);
     } else {
       sort_together(selection, loops, line, context);
     }

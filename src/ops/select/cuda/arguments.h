@@ -6,7 +6,7 @@
 
 namespace serried::cuda {
 
-/// A line that waits for a later kernel. A long one has a ticket for each piece of its work.
+/// A line that waits for a later kernel. A long one has a ticket for each chunk or radix tile.
 struct Listed {
   int64_t line;
   uint32_t first_ticket;
@@ -50,8 +50,8 @@ struct RadixScratch {
   uint32_t* indices[2];
   uint32_t* next_ticket;
   uint32_t* tile_starts;  ///< Where each digit of each tile goes.
-  uint32_t* line_ends;    ///< The counts of each line's last piece.
-  /// Those of each block's last piece, if its line goes on; then the sums of those before.
+  uint32_t* line_ends;    ///< The digit counts of each line's tiles in its last span.
+  /// Those of each span's last line, if that goes on in the next; then their running sums.
   uint32_t* span_ends;
 };
 

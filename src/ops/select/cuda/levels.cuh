@@ -170,7 +170,7 @@ void select_line(const Team& team, const Levels<Bits, kWalked>& levels, int top)
 /// Calls `visit(position in the list, its entry, first, end)` for each line's own tickets among
 /// those from `first` up to `end`. The whole warp must call.
 template <class Visit>
-void for_each_piece(const LineList& list, int64_t first, int64_t end, Visit visit) {
+void for_each_listed_line(const LineList& list, int64_t first, int64_t end, Visit visit) {
   const int64_t count = list.count();
   if (first >= end || count == 0) return;
   int64_t at = list.entries == nullptr
@@ -237,7 +237,7 @@ __global__ __launch_bounds__(kBlockThreads, kMinimaBlocks) void find_levels(
   const LineList& list = arguments.lists[kLongLines];
   const int64_t first = grid_warp() * spacing;
   const int64_t end = lesser(first + (level == 0 ? spacing : 1), list.tickets());
-  for_each_piece(list, first, end, [&](int64_t, Listed entry, uint32_t from, uint32_t to) {
+  for_each_listed_line(list, first, end, [&](int64_t, Listed entry, uint32_t from, uint32_t to) {
     const Line<Bits> line = arguments.selection.line<Bits>(entry.line);
     const Levels<Bits, kWalked> levels{arguments, line, entry.first_ticket};
     if (level != 0) {

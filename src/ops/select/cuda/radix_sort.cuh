@@ -79,7 +79,7 @@ __global__ __launch_bounds__(kBlockThreads, kResidentSortThreads / kBlockThreads
   const RadixSpan span(list);
   uint32_t* span_end = arguments.radix.span_ends + blockIdx.x * kRadixDigits;
   span_end[thread_index()] = 0;  // unless a line goes on in the next span
-  for_each_piece(
+  for_each_listed_line(
       list, span.first, span.end, [&](int64_t at, Listed entry, uint32_t from, uint32_t to) {
         const Pass pass(arguments, entry.line, pass_number);
         counts[thread_index()] = 0;
@@ -151,13 +151,13 @@ __global__ void find_digit_starts(const __grid_constant__ SelectArguments argume
   if (grid_thread_index() == 0) *arguments.radix.next_ticket = 0;
   const LineList& list = arguments.lists[kLongLines];
   const RadixSpan span(list);
-  for_each_piece(list, span.first, span.end,
-                 [&](int64_t at, Listed entry, uint32_t from, uint32_t to) {
-                   const uint32_t start = digit_start(arguments.radix, span, at, entry);
-                   // An atomic needs no answer, so all of these are under way at once.
-                   for (uint32_t tile = from; tile < to; ++tile)
-                     atomicAdd(&tile_start(arguments.radix, entry, tile), start);
-                 });
+  for_each_listed_line(list, span.first, span.end,
+                       [&](int64_t at, Listed entry, uint32_t from, uint32_t to) {
+                         const uint32_t start = digit_start(arguments.radix, span, at, entry);
+                         // An atomic needs no answer, so all of these are under way at once.
+                         for (uint32_t tile = from; tile < to; ++tile)
+                           atomicAdd(&tile_start(arguments.radix, entry, tile), start);
+                       });
 }
 
 /// The lanes that have the same digit.
@@ -292,11 +292,12 @@ __global__ __launch_bounds__(
     if (!in_line()) {
       __syncthreads();
       if (block_warp() == 0) {
-        for_each_piece(list, ticket, ticket + 1L, [&](int64_t, Listed entry, uint32_t, uint32_t) {
-          if (warp_lane() != 0) return;
-          *reinterpret_cast<Pass*>(described) = Pass(arguments, entry.line, pass_number);
-          line = entry;
-        });
+        for_each_listed_line(
+            list, ticket, ticket + 1L, [&](int64_t, Listed entry, uint32_t, uint32_t) {
+              if (warp_lane() != 0) return;
+              *reinterpret_cast<Pass*>(described) = Pass(arguments, entry.line, pass_number);
+              line = entry;
+            });
       }
       __syncthreads();
       if (!in_line()) continue;

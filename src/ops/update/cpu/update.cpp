@@ -237,7 +237,7 @@ Extent busy_units(const update::TaskView& view, const BodySource& body, int64_t 
     const Extent shares =
         task_rows.level == 0
             ? occupied_tiles(task_rows.rows, task_rows.tiling)
-            : pieces_over(first >> shift, ((first + length) >> shift) + 1, update::kProbesPerUnit);
+            : spans_over(first >> shift, ((first + length) >> shift) + 1, update::kProbesPerUnit);
     const int64_t blocks = ceil_div(task.columns, int64_t{task.unit_columns});
     busy = {shares.start * blocks, shares.length * blocks};
   } else if (body.reducers.empty() && task.column_axes > 0 &&
@@ -247,10 +247,9 @@ Extent busy_units(const update::TaskView& view, const BodySource& body, int64_t 
     const int64_t step =
         view.steps(update::kColumnSteps + outermost)[body.operands + update::kPlace];
     if (step == 0) return busy;
-    const Extent outer = pieces_over(first, first + length, step);
+    const Extent outer = spans_over(first, first + length, step);
     const int64_t inner = task.columns / view(task.column_sizes)[outermost].value;
-    busy =
-        pieces_over(outer.start * inner, (outer.start + outer.length) * inner, task.unit_columns);
+    busy = spans_over(outer.start * inner, (outer.start + outer.length) * inner, task.unit_columns);
   }
   return {busy.start, clamped(units - busy.start, 0L, busy.length)};
 }

@@ -1,4 +1,4 @@
-// A warp's piece of a custom update, where every operand is aligned and adjacent or is one value.
+// A warp's unit of a custom update, where every operand is aligned and adjacent or is one value.
 #pragma once
 
 #include "ops/update/cuda/strand.cuh"
@@ -19,7 +19,7 @@ struct VectorRunner {
   }();
   static constexpr int kVectors = greater(elements_at_once<Body>(1) / kWidth, 1);
   static constexpr int kRound = kWarp * kWidth * kVectors;
-  static_assert(kUpdateTuning.piece % kRound == 0);
+  static_assert(kUpdateTuning.inner_reach % kRound == 0);
 
   template <class Operand>
   using PacketOf = Packet<typename Operand::Stored, kWidth>;
