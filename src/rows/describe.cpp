@@ -31,7 +31,7 @@ void keep_rows_and_features(Description& rows, int64_t count, int64_t row_stride
   }
   rows.row_axes = {0};
   rows.feature_axes = axis_range(1, rows.kept_shape.size());
-  rows.row_places = {1};
+  rows.reduced_axes = {1};
 }
 
 /// Whether rows of one capacity follow each other without a gap.
@@ -64,11 +64,11 @@ Dims normalized_axes(const Dims& axes, int rank) {
 
 void describe_dense(Description& rows, const Tensor& x, const std::optional<Dims>& axes) {
   check_view(x, "x");
-  rows.row_places = axes ? normalized_axes(*axes, x.rank()) : axis_range(0, x.rank());
-  Part& part = add_part(rows, x, rows.row_places, "x");
+  rows.reduced_axes = axes ? normalized_axes(*axes, x.rank()) : axis_range(0, x.rank());
+  Part& part = add_part(rows, x, rows.reduced_axes, "x");
   int64_t length = 1;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (std::ranges::binary_search(rows.row_places, axis)) {
+    if (std::ranges::binary_search(rows.reduced_axes, axis)) {
       length *= x.shape[axis];
     } else {
       rows.kept_shape.push_back(x.shape[axis]);

@@ -82,7 +82,7 @@ Cut find_cut(const AnyRows& rows, Tiling tiling, int64_t position, Probe probe) 
 }
 
 /// Where a row lies among a tile's values.
-struct Place {
+struct TileExtent {
   int begin;
   int length;
 };
@@ -103,7 +103,7 @@ struct Tile {
   }
 
   /// The part of any row that lies in this tile.
-  [[nodiscard]] Place place(Extent row) const {
+  [[nodiscard]] TileExtent clip(Extent row) const {
     const int64_t begin = clamped(row.start - first_value, 0L, int64_t{values});
     const int64_t end = clamped(row.start + row.length - first_value, begin, int64_t{values});
     return {static_cast<int>(begin), static_cast<int>(end - begin)};
@@ -134,7 +134,7 @@ Tile find_tile(const AnyRows& rows, Tiling tiling, int64_t index) {
   return {cut(index), cut(index + 1), tiling};
 }
 
-/// Tile::place() for all of a tile's rows but its last. They lie wholly inside it, so the low 32
+/// Tile::clip() for all of a tile's rows but its last. They lie wholly inside it, so the low 32
 /// bits of their offsets say all, which takes a third of the instructions.
 class InnerRows {
  public:
@@ -148,7 +148,7 @@ class InnerRows {
     if (words_.data != nullptr) words_.data = words_.address(tile.first_row);
   }
 
-  /// Calls `use` with a function from a row's number in the tile to its Place. That keeps the
+  /// Calls `use` with a function from a row's number in the tile to its TileExtent. That keeps the
   /// choice of layout out of the caller's loop.
   template <class Use>
   void visit(Use use) const {
@@ -156,12 +156,12 @@ class InnerRows {
       use([this](int i) {
         const auto begin = static_cast<int>(lesser(word(i) - origin_, values_));
         const auto end = static_cast<int>(lesser(word(i + 1) - origin_, values_));
-        return Place{begin, greater(end - begin, 0)};
+        return TileExtent{begin, greater(end - begin, 0)};
       });
     } else {
       use([this](int i) {
         const uint32_t length = words_.data != nullptr ? lesser(word(i), capacity_) : capacity_;
-        return Place{static_cast<int>(i * capacity_ - origin_), static_cast<int>(length)};
+        return TileExtent{static_cast<int>(i * capacity_ - origin_), static_cast<int>(length)};
       });
     }
   }

@@ -61,12 +61,12 @@ Work as_scheduled(const Rows& rows, Tiling tiling) {
     for (int64_t row = std::max(tile.first_row - 1, 0L); row < tile.first_row + tile.rows; ++row) {
       const Extent extent = rows.extent(row);
       if (extent.length == 0 && row >= tile.first_row) {
-        work.emplace_back(index, row, tile.first_value + tile.place(extent).begin, 0);
+        work.emplace_back(index, row, tile.first_value + tile.clip(extent).begin, 0);
       }
       if (row >= tile.first_row && row + 1 < tile.first_row + tile.rows) {
-        InnerRows(rows, tile).visit([&](auto place_of) {
-          const Place place = place_of(static_cast<int>(row - tile.first_row));
-          EXPECT_EQ(std::pair(tile.first_value + place.begin, int64_t{place.length}),
+        InnerRows(rows, tile).visit([&](auto extent_of) {
+          const TileExtent in_tile = extent_of(static_cast<int>(row - tile.first_row));
+          EXPECT_EQ(std::pair(tile.first_value + in_tile.begin, int64_t{in_tile.length}),
                     std::pair(extent.start, extent.length));
         });
       }

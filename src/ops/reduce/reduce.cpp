@@ -31,10 +31,10 @@ void check_counts_exactly(DType dtype, const Description& rows, bool replaces_em
   }
 }
 
-Dims with_ones_at(const Dims& shape, const Dims& places) {
+Dims with_ones_at(const Dims& shape, const Dims& axes) {
   Dims longer;
-  for (int axis = 0, next = 0; axis < shape.size() + places.size(); ++axis) {
-    longer.push_back(std::ranges::binary_search(places, axis) ? 1 : shape[next++]);
+  for (int axis = 0, next = 0; axis < shape.size() + axes.size(); ++axis) {
+    longer.push_back(std::ranges::binary_search(axes, axis) ? 1 : shape[next++]);
   }
   return longer;
 }
@@ -46,7 +46,7 @@ Reduction::Reduction(std::span<const std::string_view> reducers, const Input& x,
     : x_(x),
       options_(options),
       rows_(describe(x, options.axes)),
-      result_shape_(options.keepdims ? with_ones_at(rows_.kept_shape, rows_.row_places)
+      result_shape_(options.keepdims ? with_ones_at(rows_.kept_shape, rows_.reduced_axes)
                                      : rows_.kept_shape) {
   if (reducers.empty() || reducers.size() > kMaxReducers) {
     fail<ValueError>("there are ", reducers.size(), " reducers, but a call takes 1 to ",
@@ -102,7 +102,7 @@ Dims Reduction::kept_strides(const Tensor& out) const {
   if (!options_.keepdims) return out.strides;
   Dims strides;
   for (int axis = 0; axis < out.rank(); ++axis) {
-    if (!std::ranges::binary_search(rows_.row_places, axis)) strides.push_back(out.strides[axis]);
+    if (!std::ranges::binary_search(rows_.reduced_axes, axis)) strides.push_back(out.strides[axis]);
   }
   return strides;
 }

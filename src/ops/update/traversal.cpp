@@ -46,17 +46,17 @@ Track still_track(const Dims& shape) {
 
 Track compact_track(const Dims& shape, const Dims& order, uint32_t reduced, int64_t step) {
   Track track = still_track(shape);
-  const auto place = [&](int axis) {
+  const auto lay_out = [&](int axis) {
     if (shape[axis] != 1) track.strides[axis] = std::exchange(step, step * shape[axis]);
   };
   bool placed = false;
   for (int i = order.size() - 1; i >= 0; --i) {
     const auto axis = static_cast<int>(order[i]);
     if ((reduced >> axis & 1) == 0) {
-      place(axis);
+      lay_out(axis);
     } else if (!std::exchange(placed, true)) {
       for (int inner = shape.size() - 1; inner >= 0; --inner) {
-        if ((reduced >> inner & 1) != 0) place(inner);
+        if ((reduced >> inner & 1) != 0) lay_out(inner);
       }
     }
   }

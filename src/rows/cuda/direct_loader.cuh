@@ -60,9 +60,9 @@ class DirectLoader {
 
   DirectLoader(const Source& source, const Tile& /*tile*/) : source_(source) {}
 
-  [[nodiscard]] static RowSpan* spans() {
-    __shared__ RowSpan spans[kDirectTileRows];
-    return spans;
+  [[nodiscard]] static ShortExtent* extents() {
+    __shared__ ShortExtent extents[kDirectTileRows];
+    return extents;
   }
 
   static void await() { __syncthreads(); }

@@ -25,7 +25,7 @@ class StagedLoader {
     const Element* from = static_cast<const Element*>(source.data) + tile.first_value;
     const int skew = static_cast<int>(reinterpret_cast<uint64_t>(from) % kCacheLineBytes);
     values_ = reinterpret_cast<Element*>(room() + skew);
-    spans_ = reinterpret_cast<RowSpan*>(room() + kRoomBytes) - tile.rows;
+    extents_ = reinterpret_cast<ShortExtent*>(room() + kRoomBytes) - tile.rows;
 
     // Whole aligned vectors are copied in the background.
     constexpr int kPerVector = kVectorBytes / kElementBytes;
@@ -39,7 +39,7 @@ class StagedLoader {
     if (at < tile.values) values_[at] = from[at];
   }
 
-  [[nodiscard]] RowSpan* spans() const { return spans_; }
+  [[nodiscard]] ShortExtent* extents() const { return extents_; }
 
   /// A barrier, after which the values are there.
   static void await() { BlockCopy::await(); }
@@ -61,7 +61,7 @@ class StagedLoader {
   static constexpr int kRoomBytes =
       (kTileSize + kChunk) * kElementBytes + kCacheLineBytes + kVectorBytes;
 
-  // Values fill the room from the front and spans from the back: more of one means fewer of the
+  // Values fill the room from the front and extents from the back: more of one means fewer of the
   // other.
   static char* room() {
     alignas(kCacheLineBytes) __shared__ char bytes[kRoomBytes];
@@ -70,7 +70,7 @@ class StagedLoader {
 
   int64_t first_value_;
   Element* values_;
-  RowSpan* spans_;
+  ShortExtent* extents_;
 };
 
 }  // namespace serried::cuda

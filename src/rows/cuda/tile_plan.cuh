@@ -9,13 +9,13 @@
 
 namespace serried::cuda {
 
-/// A Place in four bytes.
-struct alignas(4) RowSpan {
+/// A TileExtent in four bytes.
+struct alignas(4) ShortExtent {
   uint16_t begin;
   uint16_t length;
 
-  static RowSpan of(Place place) {
-    return {static_cast<uint16_t>(place.begin), static_cast<uint16_t>(place.length)};
+  static ShortExtent of(TileExtent in_tile) {
+    return {static_cast<uint16_t>(in_tile.begin), static_cast<uint16_t>(in_tile.length)};
   }
 };
 
@@ -50,30 +50,30 @@ class TilePlan {
       short_rows.pushed = medium_rows.pushed = long_rows_.pushed = chunks_.pushed = 0;
   }
 
-  /// Also writes one span for each row. Needs a barrier before the plan is read.
-  void fill(const Rows& rows, const Tile& tile, RowSpan* spans) {
+  /// Also writes one extent for each row. Needs a barrier before the plan is read.
+  void fill(const Rows& rows, const Tile& tile, ShortExtent* extents) {
     constexpr int kBatch = 4;  // rows whose offsets a thread loads at once
     const int inner = tile.rows - 1;
     const InnerRows inner_rows(rows, tile);
 #pragma unroll 1
     for (int first = thread_index(); first < inner; first += kBatch * kBlockThreads) {
-      Place places[kBatch];
-      inner_rows.visit([&](auto place_of) {
+      TileExtent loaded[kBatch];
+      inner_rows.visit([&](auto extent_of) {
 #pragma unroll
         for (int b = 0; b < kBatch; ++b)
-          places[b] = place_of(lesser(first + b * kBlockThreads, inner - 1));
+          loaded[b] = extent_of(lesser(first + b * kBlockThreads, inner - 1));
       });
       unsigned listed = 0;
 #pragma unroll
       for (int b = 0; b < kBatch; ++b) {
         const int i = first + b * kBlockThreads;
-        if (i < inner) spans[i] = RowSpan::of(places[b]);
-        if (i < inner && places[b].length > kTinyRow) listed |= 1U << b;
+        if (i < inner) extents[i] = ShortExtent::of(loaded[b]);
+        if (i < inner && loaded[b].length > kTinyRow) listed |= 1U << b;
       }
 #pragma unroll 1
       for (; listed != 0; listed &= listed - 1) {
         const int i = first + (__ffs(static_cast<int>(listed)) - 1) * kBlockThreads;
-        list_row(i, {tile.first_value + spans[i].begin, spans[i].length}, tile);
+        list_row(i, {tile.first_value + extents[i].begin, extents[i].length}, tile);
       }
     }
 
@@ -83,8 +83,9 @@ class TilePlan {
     if (edge < 2 && (edge == 0 ? i >= 0 : tile.first_row > 0)) {
       const Extent extent = rows.extent(tile.first_row + i);
       const bool in_pieces = extent.length > kMediumRow;
-      if (i >= 0) spans[i] = RowSpan::of(in_pieces ? Place{0, kChunk} : tile.place(extent));
-      if (in_pieces || (i >= 0 && spans[i].length > kTinyRow)) list_row(i, extent, tile);
+      if (i >= 0)
+        extents[i] = ShortExtent::of(in_pieces ? TileExtent{0, kChunk} : tile.clip(extent));
+      if (in_pieces || (i >= 0 && extents[i].length > kTinyRow)) list_row(i, extent, tile);
     }
   }
 

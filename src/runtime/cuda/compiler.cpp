@@ -173,9 +173,9 @@ Binary compile(const Program& program, Target target) {
 void set_nvrtc_loader(void (*load)(int newest_major)) { nvrtc_loader = load; }
 
 std::string describe_nvrtc() {
-  Dl_info place{};
-  dladdr(reinterpret_cast<void*>(nvrtc().nvrtcVersion), &place);
-  return message(nvrtc_version(), " (", place.dli_fname, ")");
+  Dl_info found{};
+  dladdr(reinterpret_cast<void*>(nvrtc().nvrtcVersion), &found);
+  return message(nvrtc_version(), " (", found.dli_fname, ")");
 }
 
 }  // namespace serried::cuda

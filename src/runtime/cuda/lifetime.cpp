@@ -24,7 +24,7 @@ T& immortal() {
 
 struct FreeBlocks {
   std::mutex mutex;
-  std::map<std::pair<int, std::size_t>, std::vector<void*>> by_place_and_size;
+  std::map<std::pair<int, std::size_t>, std::vector<void*>> by_device_and_size;
 };
 
 struct InFlight {
@@ -38,14 +38,14 @@ struct InFlight {
 };
 
 template <class Allocate>
-std::shared_ptr<void> take_block(int place, std::size_t bytes, Allocate allocate) {
+std::shared_ptr<void> take_block(int device, std::size_t bytes, Allocate allocate) {
   release_finished();
-  const std::pair key(place, std::bit_ceil(std::max(bytes, kSmallestBlock)));
+  const std::pair key(device, std::bit_ceil(std::max(bytes, kSmallestBlock)));
   auto& blocks = immortal<FreeBlocks>();
   void* block = nullptr;
   {
     const std::scoped_lock lock(blocks.mutex);
-    if (auto& list = blocks.by_place_and_size[key]; !list.empty()) {
+    if (auto& list = blocks.by_device_and_size[key]; !list.empty()) {
       block = list.back();
       list.pop_back();
     }
@@ -57,7 +57,7 @@ std::shared_ptr<void> take_block(int place, std::size_t bytes, Allocate allocate
   }
   return {block, [key, &blocks](void* freed) {
             const std::scoped_lock lock(blocks.mutex);
-            blocks.by_place_and_size[key].push_back(freed);
+            blocks.by_device_and_size[key].push_back(freed);
           }};
 }
 

@@ -29,23 +29,23 @@ struct Panel {
 };
 
 /// Fills in rows `first` on of the tile, and says whether some may have several chunks.
-bool place_rows(const Rows& rows, const Tile& tile, int first, RowBatch& batch) {
+bool fill_batch(const Rows& rows, const Tile& tile, int first, RowBatch& batch) {
   const int count = lesser(tile.rows - first, kRowsPerBatch);
   const int inner = lesser(count, tile.rows - first - 1);
   batch.first_row = tile.first_row + first;
   batch.count = count;
   int longest = 0;
-  const auto add = [&](int i, Place place) {
-    batch.begins[i] = place.begin;
-    batch.lengths[i] = place.length > kChunk ? 0 : place.length;
-    longest = greater(longest, place.length);
+  const auto add = [&](int i, TileExtent in_tile) {
+    batch.begins[i] = in_tile.begin;
+    batch.lengths[i] = in_tile.length > kChunk ? 0 : in_tile.length;
+    longest = greater(longest, in_tile.length);
   };
-  InnerRows(rows, tile).visit([&](auto place_of) {
-    for (int i = 0; i < inner; ++i) add(i, place_of(first + i));
+  InnerRows(rows, tile).visit([&](auto extent_of) {
+    for (int i = 0; i < inner; ++i) add(i, extent_of(first + i));
   });
   if (inner < count) {
     const Extent last = rows.extent(batch.first_row + inner);
-    add(inner, last.length > kChunk ? Place{0, kChunk + 1} : tile.place(last));
+    add(inner, last.length > kChunk ? TileExtent{0, kChunk + 1} : tile.clip(last));
   }
   for (int i = count; i % kLanes != 0; ++i) add(i, {0, 0});
   return longest > kChunk;
@@ -131,7 +131,7 @@ class Reduction {
     if (tile.first_row > 0) visit_chunks(tile.first_row - 1);
     RowBatch batch;  // NOLINT(*-member-init)
     for (int done = 0; done < tile.rows; done += kRowsPerBatch) {
-      const bool any_long = place_rows(source_.rows, tile, done, batch);
+      const bool any_long = fill_batch(source_.rows, tile, done, batch);
       on_rows(batch);
       for (int i = 0; any_long && i < batch.count; ++i) {
         if (batch.lengths[i] == 0) visit_chunks(batch.first_row + i);

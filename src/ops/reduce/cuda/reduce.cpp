@@ -23,7 +23,7 @@ struct TileShape {
   [[nodiscard]] int panel_width() const { return across * each; }
 };
 
-/// At least the size of the pass's state, however its parts are padded.
+/// Gives at least the size of the pass's state, however its parts are padded.
 std::size_t state_bytes(std::span<const ReducerChoice> reducers) {
   std::size_t bytes = 0;
   for (const ReducerChoice choice : reducers) {

@@ -56,7 +56,7 @@ struct TileReduction {
     constexpr int kTeam = lesser(kMediumTeam, kWarp / kWidth);
     for_each_job<kTeam, true>(plan.medium_rows.size(), [&](int number, int64_t panel, bool real) {
       const int i = plan.medium_rows.items[number];
-      const int length = real ? loader.spans()[i].length : 0;
+      const int length = real ? loader.extents()[i].length : 0;
       const int member = thread_index() / kWidth % kTeam;
       const auto read = row_reader(i, panel);
       // A small team takes its lanes in two turns, which halves the registers that it needs.
@@ -81,7 +81,7 @@ struct TileReduction {
       const bool listed = number >= standing;
       const int i =
           listed ? plan.short_rows.items[number - standing] : lesser(number, tile.rows - 1);
-      const int length = loader.spans()[i].length;
+      const int length = loader.extents()[i].length;
       real = real && (listed || (number < tile.rows && length <= kTinyRow));
       const bool collide = Loader::rows_collide(real ? length : 0);
       if (!real) return;
@@ -145,7 +145,7 @@ struct TileReduction {
   }
 
   [[nodiscard]] auto row_reader(int i, int64_t panel) const {
-    return loader.reader(tile.first_row + i, tile.first_value + loader.spans()[i].begin, 0,
+    return loader.reader(tile.first_row + i, tile.first_value + loader.extents()[i].begin, 0,
                          own_feature(panel));
   }
 
@@ -242,7 +242,7 @@ __global__ void __launch_bounds__(kBlockThreads, least_blocks(Loader::kLeastBloc
 
   // Plan while the values are on their way.
   const Loader loader(arguments.source, tile);
-  plan.fill(rows, tile, loader.spans());
+  plan.fill(rows, tile, loader.extents());
   loader.await();
 
   // The largest jobs go first, so that the small ones fill the gaps.
@@ -355,7 +355,7 @@ __global__ void __launch_bounds__(kBlockThreads,
         extent, feature);
   }
 
-  // Larger groups take the warp. They span as many windows as it has threads, so it has few.
+  // Larger groups take the warp. They extent as many windows as it has threads, so it has few.
   for (unsigned large = __ballot_sync(kWholeWarp, chunks > kLanes); large != 0;
        large &= large - 1) {
     const int owner = __ffs(static_cast<int>(large)) - 1;

@@ -12,7 +12,8 @@ namespace serried::cpu {
 /// The pointers are to the reducer's values and states.
 struct ScanLoops {
   /// Whole rows, in the order that they lie in.
-  void (*rows)(const ScanManner& manner, const void* in, void* out, std::span<const Place> rows);
+  void (*rows)(const ScanManner& manner, const void* in, void* out,
+               std::span<const TileExtent> rows);
   /// The total of a whole chunk.
   void (*measure)(const ScanManner& manner, const void* in, void* total);
   /// A chunk's results, given a carry from each level above it. Writes nothing past its end.
@@ -25,7 +26,7 @@ ScanLoops scan_loops(ReducerChoice choice);
 template <class Real>
 struct SoftmaxLoops {
   /// Whole rows, in the order that they lie in.
-  void (*rows)(const Real* in, Real* out, std::span<const Place> rows);
+  void (*rows)(const Real* in, Real* out, std::span<const TileExtent> rows);
   Mass<Real> (*measure)(const Real* in, int length);
   void (*apply)(const Real* in, Real* out, int length, Real peak, Real scale);
 };

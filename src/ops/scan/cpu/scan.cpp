@@ -25,8 +25,8 @@ class Scanning {
   explicit Scanning(const ScanProblem& problem)
       : loops_(scan_loops(problem.reducer)), manner_(problem.manner) {}
 
-  void rows(const Value* in, Value* out, std::span<const Place> places) const {
-    loops_.rows(manner_, in, out, places);
+  void rows(const Value* in, Value* out, std::span<const TileExtent> extents) const {
+    loops_.rows(manner_, in, out, extents);
   }
 
   /// Only whole chunks are ever added to others.
@@ -57,7 +57,7 @@ class Scanning {
       level = level.above();
       own /= kScanGroup;
     }
-    loops_.apply(manner_, in, out, piece.place.length, carries.data());
+    loops_.apply(manner_, in, out, piece.in_tile.length, carries.data());
   }
 
  private:
@@ -72,8 +72,8 @@ class Softmaxing {
   using Value = Real;
   using Slot = Mass<Real>;
 
-  void rows(const Real* in, Real* out, std::span<const Place> places) const {
-    loops_.rows(in, out, places);
+  void rows(const Real* in, Real* out, std::span<const TileExtent> extents) const {
+    loops_.rows(in, out, extents);
   }
 
   [[nodiscard]] Slot measure(const Real* in, int length) const {
@@ -103,7 +103,7 @@ class Softmaxing {
 
   void apply(const Real* in, Real* out, const LongPiece& piece, const Slot* slots) const {
     const Slot own = slots[first_slot(piece.extent) + piece.chunk];
-    loops_.apply(in, out, piece.place.length, own.peak, own.sum);
+    loops_.apply(in, out, piece.in_tile.length, own.peak, own.sum);
   }
 
  private:
@@ -142,7 +142,7 @@ void run(const Method& method, const ScanProblem& problem, const Context& contex
     for_each_tile(problem, true, context, [&](ScanTile& tile, int64_t feature) {
       for (const LongPiece& piece : tile.long_pieces) {
         slots[feature * each + first_slot(piece.extent) + piece.chunk] = method.measure(
-            reinterpret_cast<const Value*>(tile.read(piece, feature)), piece.place.length);
+            reinterpret_cast<const Value*>(tile.read(piece, feature)), piece.in_tile.length);
         if (piece.chunk != 0 || feature != 0) continue;
         const std::scoped_lock lock(mutex);
         long_rows.push_back(piece.extent);
@@ -160,16 +160,16 @@ void run(const Method& method, const ScanProblem& problem, const Context& contex
       return reinterpret_cast<Value*>(begin < results.split ? results.direct : results.buffered);
     };
     // From front to back, since each piece may write past its end.
-    std::span<const Place> waiting = tile.short_rows;
+    std::span<const TileExtent> waiting = tile.short_rows;
     const auto run_rows_before = [&](int end) {
       for (const int limit : {lesser(end, results.split), end}) {
-        const auto later = std::ranges::lower_bound(waiting, limit, {}, &Place::begin);
+        const auto later = std::ranges::lower_bound(waiting, limit, {}, &TileExtent::begin);
         method.rows(in, out_for(limit - 1), {waiting.begin(), later});
         waiting = {later, waiting.end()};
       }
     };
     for (const LongPiece& piece : tile.long_pieces) {
-      const int begin = piece.place.begin;
+      const int begin = piece.in_tile.begin;
       run_rows_before(begin);
       method.apply(in + begin, out_for(begin) + begin, piece, slots.get() + feature * each);
     }

@@ -18,9 +18,9 @@ namespace serried::cpu::HWY_NAMESPACE {
 namespace {
 
 // Rows are cut into segments of kScanGroup values. Those go side by side in the lanes of a vector,
-// whatever row they are of, which keeps the order within each. A segment is a Place whose length is
-// all that is left of its row. It goes on past the row's end, where the next will write: that costs
-// less than a wrong guess.
+// whatever row they are of, which keeps the order within each. A segment is a TileExtent whose
+// length is all that is left of its row. It goes on past the row's end, where the next will write:
+// that costs less than a wrong guess.
 template <class Reducer>
 struct Loops {
   using Value = typename Reducer::Value;
@@ -63,7 +63,7 @@ struct Loops {
 
   /// The first `kPlaces` of kWidth segments, of which `count` are written.
   template <int kPlaces>
-  static void scan_segments(const Value* in, Value* out, const Place* segments, int count,
+  static void scan_segments(const Value* in, Value* out, const TileExtent* segments, int count,
                             bool exclusive, States start, States& carry) {
     States parts[kPlaces / kWidth][kWidth];
     States running = start;
@@ -101,17 +101,17 @@ struct Loops {
   }
 
   [[gnu::flatten, gnu::noinline]] static void rows(const ScanManner& manner, const void* in,
-                                                   void* out, std::span<const Place> rows) {
+                                                   void* out, std::span<const TileExtent> rows) {
     constexpr int kBatch = 4 * kScanGroup;
     constexpr int kHalf = kScanGroup / 2;
     const States start = splat(scan_start<Reducer>(manner));
     const bool exclusive = manner.exclusive;
     States carry = start;
-    Place segments[kBatch + kScanGroup + kWidth];
+    TileExtent segments[kBatch + kScanGroup + kWidth];
     for (auto row = rows.begin(); row != rows.end();) {
       int count = 0;
       for (; row != rows.end() && count < kBatch; ++row) {
-        Place rest = segments[count++] = *row;
+        TileExtent rest = segments[count++] = *row;
         while (rest.length > kScanGroup)
           rest = segments[count++] = {rest.begin + kScanGroup, rest.length - kScanGroup};
       }
@@ -149,7 +149,7 @@ struct Loops {
   [[gnu::flatten]] static void apply(const ScanManner& manner, const void* in, void* out,
                                      int length, const void* carries) {
     Value alone[kChunk + kPieceOverrun];
-    const Place whole{0, length};
+    const TileExtent whole{0, length};
     rows(manner, in, alone, {&whole, 1});
     State above[kChunkLevels];
     std::memcpy(above, carries, sizeof above);

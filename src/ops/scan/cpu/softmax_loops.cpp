@@ -146,9 +146,9 @@ struct Loops {
 
   /// Calls `use(row, its fold)` for each row, whose values are at `find(row)`.
   template <bool kNarrow>
-  static void fold_each(std::span<const Place> rows, auto find, Real outside, auto combine,
+  static void fold_each(std::span<const TileExtent> rows, auto find, Real outside, auto combine,
                         auto use) {
-    const auto lanes_of = [&](Place row) {
+    const auto lanes_of = [&](TileExtent row) {
       return fold<kNarrow>(find(row), row.length, outside, Same{}, combine);
     };
     if constexpr (kNarrow) {
@@ -158,7 +158,7 @@ struct Loops {
         for (const Real own : folds) use(*row++, own);
       }
     } else {
-      for (const Place row : rows) use(row, across(lanes_of(row), combine));
+      for (const TileExtent row : rows) use(row, across(lanes_of(row), combine));
     }
   }
 
@@ -166,13 +166,13 @@ struct Loops {
   /// whatever the lengths, and no row waits for its own latencies.
   template <bool kNarrow>
   [[gnu::flatten, gnu::noinline]] static void batch(const Real* in, Real* out,
-                                                    std::span<const Place> rows) {
+                                                    std::span<const TileExtent> rows) {
     Real lowered[kBatchValues + kSumLanes];
     Real raised[kBatchValues + 2 * kSumLanes];
     Real scales[kBatchRows];
     std::ptrdiff_t used = 0;
-    const auto in_input = [&](Place row) { return in + row.begin; };
-    fold_each<kNarrow>(rows, in_input, -infinity<Real>(), Larger{}, [&](Place row, Real peak) {
+    const auto in_input = [&](TileExtent row) { return in + row.begin; };
+    fold_each<kNarrow>(rows, in_input, -infinity<Real>(), Larger{}, [&](TileExtent row, Real peak) {
       map(in_input(row), lowered + used, kNarrow ? 1 : row.length,
           [&](Vector x, int) { return x - peak; });
       used += row.length;
@@ -186,26 +186,26 @@ struct Loops {
       return exponentials(x);
     });
     const Real* next = raised;
-    const auto in_turn = [&](Place row) { return std::exchange(next, next + row.length); };
+    const auto in_turn = [&](TileExtent row) { return std::exchange(next, next + row.length); };
     Real* sum = scales;
-    fold_each<kNarrow>(rows, in_turn, 0, Add{}, [&](Place, Real own) { *sum++ = own; });
+    fold_each<kNarrow>(rows, in_turn, 0, Add{}, [&](TileExtent, Real own) { *sum++ = own; });
     for (Real& scale : std::span(scales, rows.size())) scale = Rule::scale(scale);
     next = kLog ? lowered : raised;
-    for (const Real* scale = scales; const Place row : rows) {
+    for (const Real* scale = scales; const TileExtent row : rows) {
       map(in_turn(row), out + row.begin, kNarrow ? 1 : row.length,
           [own = *scale++](Vector x, int) { return finish(x, own); });
     }
   }
 
-  static bool starts_with_a_narrow_batch(std::span<const Place> rows) {
+  static bool starts_with_a_narrow_batch(std::span<const TileExtent> rows) {
     if (rows.size() < kBatchRows || rows[kBatchRows - 1].begin - rows[0].begin > kBatchValues)
       return false;
     int reach = 0;
-    for (const Place row : rows.first<kBatchRows>()) reach |= row.length - 1;
+    for (const TileExtent row : rows.first<kBatchRows>()) reach |= row.length - 1;
     return reach < kSumLanes;
   }
 
-  static void rows(const Real* in, Real* out, std::span<const Place> rows) {
+  static void rows(const Real* in, Real* out, std::span<const TileExtent> rows) {
     for (std::size_t taken = 0; !rows.empty(); rows = rows.subspan(taken)) {
       if (starts_with_a_narrow_batch(rows)) {
         taken = kBatchRows;

@@ -82,14 +82,14 @@ void ScanTile::add_long_row(int64_t row) {
 }
 
 void ScanTile::list_rows() {
-  if (std::ssize(places_) < tile_.rows) {
-    places_.resize(tile_.rows);
+  if (std::ssize(extents_) < tile_.rows) {
+    extents_.resize(tile_.rows);
     short_row_numbers_.resize(tile_.rows);
   }
   // Copies, which the stores below cannot be taken to change.
   const DirectedRows rows = layout_->rows;
   const Tile tile = tile_;
-  Place* places = places_.data();
+  TileExtent* extents = extents_.data();
   int* numbers = short_row_numbers_.data();
   std::size_t count = 0;
   int covered = 0;
@@ -97,13 +97,13 @@ void ScanTile::list_rows() {
   const auto add_if_short = [&](int i, int begin, int end) {
     covered = greater(end, covered);
     if (covered - begin > kChunk) return false;
-    places[count] = {begin, covered - begin};
+    extents[count] = {begin, covered - begin};
     numbers[count] = i;
     count += covered > begin ? 1 : 0;  // no branch, as empty rows come at random
     return true;
   };
-  const auto add_place_if_short = [&](int i, Place place) {
-    return add_if_short(i, greater(place.begin, covered), place.begin + place.length);
+  const auto add_extent_if_short = [&](int i, TileExtent in_tile) {
+    return add_if_short(i, greater(in_tile.begin, covered), in_tile.begin + in_tile.length);
   };
   const int inner = rows.reverse ? 0 : greater(tile.rows - 1, 0);
   const auto add_inner_rows = [&](auto add) {
@@ -112,19 +112,19 @@ void ScanTile::list_rows() {
       if (i < inner) add_long_row(tile.first_row + i);
     }
   };
-  InnerRows(rows.rows, tile).visit([&](auto place_of) {
+  InnerRows(rows.rows, tile).visit([&](auto extent_of) {
     if (rows.rows.offsets.data == nullptr)
-      return add_inner_rows([&](int i) { return add_place_if_short(i, place_of(i)); });
+      return add_inner_rows([&](int i) { return add_extent_if_short(i, extent_of(i)); });
     // A packed row begins where the one before it ends.
-    if (inner > 0) covered = place_of(0).begin;
-    add_inner_rows([&](int i) { return add_if_short(i, covered, place_of(i + 1).begin); });
+    if (inner > 0) covered = extent_of(0).begin;
+    add_inner_rows([&](int i) { return add_if_short(i, covered, extent_of(i + 1).begin); });
   });
   for (int i = inner; i < tile.rows; ++i) {
     const Extent extent = rows.extent(tile.first_row + i);
-    if (extent.length > kChunk || !add_place_if_short(i, tile.place(extent)))
+    if (extent.length > kChunk || !add_extent_if_short(i, tile.clip(extent)))
       add_long_row(tile.first_row + i);
   }
-  short_rows = {places, count};
+  short_rows = {extents, count};
 }
 
 void ScanTile::list_long_rows() {
@@ -143,17 +143,17 @@ void ScanTile::for_each_run(const RowMemory& memory, int64_t feature, Visit visi
   const DirectedRows& rows = layout_->rows;
   if (memory.packed && !long_only_)
     return visit(memory.from_place(rows, tile_.first_value, feature), tile_.values, 0);
-  const auto visit_piece = [&](int64_t row, Extent extent, int64_t first, Place place) {
-    for_each_stretch(rows, memory, row, extent, first, place.length, feature,
+  const auto visit_piece = [&](int64_t row, Extent extent, int64_t first, TileExtent in_tile) {
+    for_each_stretch(rows, memory, row, extent, first, in_tile.length, feature,
                      [&](Stretch run, int64_t count, int64_t index) {
-                       visit(run, count, place.begin + index - first);
+                       visit(run, count, in_tile.begin + index - first);
                      });
   };
   for (std::size_t i = 0; i < short_rows.size(); ++i)
     visit_piece(tile_.first_row + short_row_numbers_[i], {0, short_rows[i].length}, 0,
                 short_rows[i]);
   for (const LongPiece& piece : long_pieces)
-    visit_piece(piece.row, piece.extent, piece.chunk * kChunk, piece.place);
+    visit_piece(piece.row, piece.extent, piece.chunk * kChunk, piece.in_tile);
 }
 
 std::byte* ScanTile::room(Buffer& buffer) const {
@@ -193,12 +193,12 @@ const std::byte* ScanTile::read(int64_t feature) {
 }
 
 const std::byte* ScanTile::read(const LongPiece& piece, int64_t feature) {
-  if (in_panel_) return panel_.values(feature) + piece.place.begin * work_bytes_;
+  if (in_panel_) return panel_.values(feature) + piece.in_tile.begin * work_bytes_;
   std::byte* values = room(values_);
   const std::byte* found = values;
   const int64_t first = piece.chunk * kChunk;
   for_each_stretch(
-      layout_->rows, layout_->in, piece.row, piece.extent, first, piece.place.length, feature,
+      layout_->rows, layout_->in, piece.row, piece.extent, first, piece.in_tile.length, feature,
       [&](Stretch run, int64_t count, int64_t index) {
         if (count == kChunk && run.step == work_bytes_ && layout_->in.source.dtype == work_) {
           found = pointer_to<std::byte>(run.address);
@@ -218,14 +218,14 @@ ScanTile::Results ScanTile::results(int64_t feature) {
   // What a piece writes past its end must stay in the tile. A whole chunk of a long row writes
   // nothing there.
   int split = tile_.values;
-  const auto keep_inside = [&](Place piece) {
+  const auto keep_inside = [&](TileExtent piece) {
     if (piece.begin + piece.length + kPieceOverrun > tile_.values)
       split = lesser(split, piece.begin);
   };
   std::ranges::for_each(short_rows.last(lesser<std::size_t>(short_rows.size(), kPieceOverrun)),
                         keep_inside);
   for (const LongPiece& piece : long_pieces) {
-    if (piece.place.length < kChunk) keep_inside(piece.place);
+    if (piece.in_tile.length < kChunk) keep_inside(piece.in_tile);
   }
   return {pointer_to<std::byte>(all.address), room(results_), split};
 }

@@ -50,7 +50,7 @@ struct LongPiece {
   int64_t row;
   Extent extent;
   int64_t chunk;
-  Place place;
+  TileExtent in_tile;
 };
 
 /// Each thread has one. Its buffers are in the working type, with room to spare at their ends.
@@ -60,7 +60,7 @@ class ScanTile {
   void plan(const ScanLayout& layout, DType work, Tiling tiling, int64_t index, bool long_only);
 
   /// But for the empty ones. Each lies behind the one before, whatever the offsets hold.
-  std::span<const Place> short_rows;
+  std::span<const TileExtent> short_rows;
   std::vector<LongPiece> long_pieces;
 
   /// These go around all reads and writes of the `width` features from `first` on.
@@ -99,7 +99,7 @@ class ScanTile {
   ScanPanel panel_;
   GatherLoop gather_ = nullptr;
   CastLoop cast_ = nullptr;
-  std::vector<Place> places_;
+  std::vector<TileExtent> extents_;
   std::vector<int> short_row_numbers_;  ///< In the tile.
   Buffer values_;
   Buffer results_;

@@ -172,7 +172,7 @@ class TileSoftmax {
 
   /// The piece's row runs to the tile's end. Gives the place where it begins.
   [[nodiscard]] int defer_row(const LongPiece& piece) const {
-    const int begin = tile_.place(piece.row).begin;
+    const int begin = tile_.clip(piece.row).begin;
     if (thread_index() == 0) {
       defer(long_pieces_.arguments,
             {piece.number, tile_.first_value + begin, tile_.values - begin, 0});
@@ -302,9 +302,9 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
     Mover(layout, layout.in, tile, first_feature, 0, tile.values).template load<Element>();
 
     const int64_t feature = first_feature + block_warp() % kWidth;
-    const int64_t chunk = (tile.first_value - row.start) / kChunk + Mover::own_span();
+    const int64_t chunk = (tile.first_value - row.start) / kChunk + Mover::own_chunk();
     ChunkLevel level = ChunkLevel::of(row);
-    if (Mover::own_span() * kChunk < tile.values && chunk < level.count &&
+    if (Mover::own_chunk() * kChunk < tile.values && chunk < level.count &&
         feature < layout.features) {
       const Board<Mass<Real>> board(arguments, feature);
       const auto seen = board.look(level.first + chunk, true, {});
@@ -317,8 +317,8 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
       }
     }
     __syncthreads();
-    const Real peak = peaks[Mover::own_span() * kWidth + Mover::own_feature()];
-    const Real scale = scales[Mover::own_span() * kWidth + Mover::own_feature()];
+    const Real peak = peaks[Mover::own_chunk() * kWidth + Mover::own_feature()];
+    const Real scale = scales[Mover::own_chunk() * kWidth + Mover::own_feature()];
     __syncthreads();
     Mover(layout, layout.out, tile, first_feature, 0, tile.values)
         .template store<Element>(

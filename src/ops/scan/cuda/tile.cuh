@@ -70,7 +70,7 @@ class TileMover {
         feature_(first_feature + own_feature()),
         low_(greater(tile.first_row - 1, 0L)),
         high_(tile.first_row + tile.rows - 1) {
-    const int place = own_span() * kChunk + thread_index() % (kWarp * kWidth) / kWidth;
+    const int place = own_chunk() * kChunk + thread_index() % (kWarp * kWidth) / kWidth;
     room_ = TileRoom<Value, kWidth>::at(own_feature(), place);
     first_place_ = tile.first_value + place;
     const auto steps_to = [&](int64_t at) {
@@ -94,7 +94,7 @@ class TileMover {
     stretch_ = memory.from_index(rows_, row, extent, first_place_ - extent.start, feature_);
   }
 
-  static int own_span() { return block_warp() / kWidth; }
+  static int own_chunk() { return block_warp() / kWidth; }
   static int own_feature() { return thread_index() % kWidth; }
 
   /// From the first place on.

@@ -71,15 +71,15 @@ void prefetch_untransposed(uint64_t transposed, const Tracks<Body::kTracks>& sta
 
 template <class Body>
 struct TransposedOperands {
-  using Places = Tracks<Body::kTracks>;
+  using Cursor = Tracks<Body::kTracks>;
 
   uint64_t tracks;
-  const Places& start;
-  const Places& steps;
+  const Cursor& start;
+  const Cursor& steps;
   int reach;
 
   /// Turns the tracks to the tile.
-  void load(Places& staged_start, Places& staged_steps) const {
+  void load(Cursor& staged_start, Cursor& staged_steps) const {
     each([&]<class Operand, class Bits>(Operand, Bits, int offset) {
       constexpr int kTrack = Operand::kTrack;
       if constexpr (Operand::kLoaded)

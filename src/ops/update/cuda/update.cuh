@@ -105,7 +105,7 @@ class UnitRunner {
   static constexpr bool kElementwise = !Body::kHasRows && Body::kReduces == 0;
   static constexpr bool kStaged = kTransposes && kElementwise;
   using Strands = StrandRunner<Body>;
-  using Places = Tracks<Body::kTracks>;
+  using Cursor = Tracks<Body::kTracks>;
 
   static uint64_t read_param(const update::TaskView& view, int first) {
     return first < Body::kParams && first + warp_lane() < Body::kParams
@@ -113,8 +113,8 @@ class UnitRunner {
                : 0;
   }
 
-  [[nodiscard]] Places strand_steps() const {
-    Places steps;
+  [[nodiscard]] Cursor strand_steps() const {
+    Cursor steps;
 #pragma unroll
     for (int i = 0; i < Body::kTracks; ++i) steps.at[i] = view_.steps(update::kStrandSteps)[i];
     return steps;
@@ -123,9 +123,9 @@ class UnitRunner {
   void run_columns(int64_t first, int width) const {
     const int64_t column = first + (warp_lane() & (width - 1));
     const bool exists = column < task_.columns;
-    Places start;
+    Cursor start;
     view_.locate(exists ? column : 0, start);
-    const Places steps = strand_steps();
+    const Cursor steps = strand_steps();
     int reach = exists ? view_.reach(start) : 0;
 
     if constexpr (kElementwise) {
@@ -142,8 +142,8 @@ class UnitRunner {
       prefetch_untransposed<Body>(task_.transposed, start, steps, reach);
       if (task_.aligning != 0 && exists) reach = align_strand<Body>(view_, start);
       const TransposedOperands<Body> transposed{task_.transposed, start, steps, reach};
-      Places staged_start = start;
-      Places staged_steps = steps;
+      Cursor staged_start = start;
+      Cursor staged_steps = steps;
       transposed.load(staged_start, staged_steps);
       strands.run(staged_start, staged_steps, reach, task_.team, {});
       transposed.store();
@@ -154,7 +154,7 @@ class UnitRunner {
   }
 
   /// The warp searches together for its first thread's row, which the others' are usually near.
-  [[nodiscard]] update::RowFollower first_row(const Places& start) const {
+  [[nodiscard]] update::RowFollower first_row(const Cursor& start) const {
     if constexpr (Body::kHasRows) {
       const Rows& rows = view_(task_.rows)->rows;
       if (rows.offsets.data == nullptr || rows.count <= 1) return {};
@@ -179,7 +179,7 @@ class UnitRunner {
     update::RowShare share{};
     while (dealer.deal(team, share)) {
       const Extent items = update::TaskRows::items(share.extent, task_rows.level);
-      Places start;
+      Cursor start;
       view_.locate(exists ? column : 0, start);
       view_.enter_row(start, share.row, items.start + share.first);
       const bool real = exists && share.length >= 0;
