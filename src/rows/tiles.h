@@ -98,8 +98,8 @@ struct Tile {
   Tile(Cut from, Cut to, Tiling tiling) : first_row(from.row), first_value(from.value) {
     rows =
         static_cast<int>(clamped(to.row - from.row, 0L, int64_t{tiling.size / tiling.row_weight}));
-    const int room = tiling.size + kChunk - (rows - 1) * tiling.row_weight;
-    values = static_cast<int>(clamped(to.value - from.value, 0L, int64_t{room}));
+    const int capacity = tiling.size + kChunk - (rows - 1) * tiling.row_weight;
+    values = static_cast<int>(clamped(to.value - from.value, 0L, int64_t{capacity}));
   }
 
   /// The part of any row that lies in this tile.

@@ -33,7 +33,7 @@ constexpr int kPanelLoads = 8;
 constexpr int kGatheredLoads = 16;  // elements, where features are loaded one by one
 constexpr int kLoadedBytes = 128;   // where a thread has one feature: a whole chunk for its warp
 
-/// A tile that is staged in shared memory. A row's entry in the plan takes 4 bytes of that room.
+/// A tile that is staged in shared memory. A row's entry in the plan takes 4 of these bytes.
 constexpr int kStagedTileBytes = 32768;
 constexpr int kMaxTileSize = 16384;
 constexpr Tiling staged_tiling(int element_bytes) {

@@ -54,7 +54,7 @@ struct EntryList {
 };
 
 /// A Ragged or a Padded.
-struct RowStorage {
+struct RowAddresses {
   Rows rows;
   int64_t address;
   int64_t row_step;    ///< 0 for a Ragged.
@@ -68,8 +68,8 @@ struct RowStorage {
 /// Row i of one Ragged or Padded goes to row i of another. The path follows the destination, and
 /// starts with one more row for what lies before its first.
 struct Repacking {
-  RowStorage from;
-  RowStorage to;
+  RowAddresses from;
+  RowAddresses to;
   int64_t features;
   Route route;
   bool fills;        ///< The places outside the rows are filled too.
@@ -95,20 +95,20 @@ struct Repacking {
     const Extent target = row < 0 ? Extent{} : to.rows.extent(row);
     const int64_t end = row + 1 < to.rows.count ? to.rows.start(row + 1) : to.rows.values;
     const int64_t length = lesser(source.length, target.length);
-    const int64_t room = fills ? greater(end - target.start, length) : length;
+    const int64_t capacity = fills ? greater(end - target.start, length) : length;
     const int64_t member = greater(row, 0L);
     return {view.tiling.position(row + 1, target.start * features),
             {from.row_address(source.length > 0 ? picked : 0, source.start),
              to.row_address(member, target.start)},
             length * features,
-            room * features,
+            capacity * features,
             route,
             member};
   }
 };
 
 struct JoinInput {
-  RowStorage storage;
+  RowAddresses addresses;
   int64_t first_row;  ///< In the result, where rows are appended.
   Route route;
   DType dtype;
@@ -122,7 +122,7 @@ struct RowJoin {
   bool appends;
   DType dtype;  ///< Inputs of another dtype are left to another step.
   int64_t features;
-  RowStorage to;
+  RowAddresses to;
   Rows segments;  ///< Where each goes.
 
   /// The back end lends memory for `segments.count + 1` numbers. It writes each segment's length
@@ -137,7 +137,7 @@ struct RowJoin {
   }
 
   [[nodiscard]] Extent source(const void* table, int64_t segment) const {
-    const Rows& rows = inputs.in(table)[segment % count].storage.rows;
+    const Rows& rows = inputs.in(table)[segment % count].addresses.rows;
     return (appends ? as_one_row(rows) : rows).extent(segment / count);
   }
 
@@ -147,7 +147,7 @@ struct RowJoin {
     const JoinInput* all = inputs.in(table);
     const int64_t at =
         last_started(count, row, SerialProbe{}, [&](int64_t i) { return all[i].first_row; });
-    const Rows& rows = all[at].storage.rows;
+    const Rows& rows = all[at].addresses.rows;
     return segments.start(at) + rows.start(row - all[at].first_row) - rows.start(0);
   }
 
@@ -167,7 +167,7 @@ struct RowJoin {
     const Extent target = segments.extent(segment);
     const int64_t length = input.dtype == dtype ? lesser(from.length, target.length) * features : 0;
     return {view.tiling.position(segment, target.start * features),
-            {input.storage.row_address(0, from.start), to.row_address(0, target.start)},
+            {input.addresses.row_address(0, from.start), to.row_address(0, target.start)},
             length,
             length,
             input.route,

@@ -7,7 +7,7 @@
 namespace serried {
 namespace {
 
-RowStorage storage_of(const StoredRows& x) {
+RowAddresses addresses_of(const StoredRows& x) {
   const int64_t step = x.tensor.strides[0] * info(x.tensor.dtype).bytes;
   const bool packed = x.place_axis() == 0;
   return {x.rows, address_of(x.tensor.data), packed ? 0 : step, packed ? step : 0};
@@ -52,8 +52,8 @@ std::shared_ptr<const CopyPlan> plan_repacking(const StoredRows& from, const Sto
   auto plan = std::make_shared<CopyPlan>();
   if (to.tensor.size() == 0) return plan;
   std::vector<CopyAxis> axes;
-  const Repacking layout{storage_of(from),
-                         storage_of(to),
+  const Repacking layout{addresses_of(from),
+                         addresses_of(to),
                          product(to.features()),
                          route_along_rows(from, to, axes),
                          fills,
@@ -72,7 +72,7 @@ std::shared_ptr<const CopyPlan> plan_row_join(std::span<const Ragged> inputs, bo
   for (const Ragged& input : inputs) {
     const StoredRows from(input);
     described.push_back(
-        {storage_of(from), rows, route_along_rows(from, to, axes), from.tensor.dtype});
+        {addresses_of(from), rows, route_along_rows(from, to, axes), from.tensor.dtype});
     rows += from.rows.count;
   }
 
@@ -84,7 +84,7 @@ std::shared_ptr<const CopyPlan> plan_row_join(std::span<const Ragged> inputs, bo
                  appends,
                  {},
                  product(to.features()),
-                 storage_of(to),
+                 addresses_of(to),
                  {appends ? count : rows, to.rows.values, {}, {}, 0}};
   for (const JoinInput& input : described) {
     if (std::ranges::count(plan->steps, input.dtype, &CopyStep::from) != 0) continue;

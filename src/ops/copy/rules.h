@@ -60,12 +60,13 @@ struct CopyCall {
   bool scaled;
 };
 
-/// A row of a copy: `length` elements come from the source, and the rest of its `room` is filled.
+/// A row of a copy: `length` elements come from the source, and the rest of its `capacity` is
+/// filled.
 struct CopyRow {
   int64_t position;  ///< On the path of rows/tiles.h.
   Ends start;
   int64_t length;
-  int64_t room;
+  int64_t capacity;
   Route route;     ///< To each element. Without axes, they are adjacent on both sides.
   int64_t member;  ///< Picks the scale.
 
@@ -75,7 +76,7 @@ struct CopyRow {
     constexpr uint32_t kCacheLine = 128;
     const int64_t index = at - position;
     if (index <= 0) return 0;
-    if (index >= room) return room;
+    if (index >= capacity) return capacity;
     const uint32_t excess = static_cast<uint32_t>(start.to + index * to_bytes) % kCacheLine;
     return greater(index - excess / to_bytes, 0L);
   }

@@ -17,11 +17,11 @@ namespace {
 bool is_mask(const Tensor& chosen) { return chosen.dtype == DType::boolean; }
 
 /// Calls `use` once the picks and offsets are known. Without `offsets`, temporary ones serve.
-void pick_rows(const RowSet& rows, const Tensor& chosen, const IndexArray& offsets, int64_t room,
-               const Context& context, const PickedRows& use) {
+void pick_rows(const RowSet& rows, const Tensor& chosen, const IndexArray& offsets,
+               int64_t capacity, const Context& context, const PickedRows& use) {
   check_device(chosen.device, "mask_or_indices", context.device);
-  RowPicker picker{
-      rows.source.rows, chosen.shape[0], nullptr, chosen.strides[0], {}, {}, offsets, room};
+  RowPicker picker{rows.source.rows, chosen.shape[0], nullptr, chosen.strides[0], {}, {},
+                   offsets,          capacity};
   if (is_mask(chosen)) {
     picker.mask = static_cast<const uint8_t*>(chosen.data);
   } else {
@@ -88,28 +88,29 @@ void take_rows(const Input& x, const Tensor& chosen, const Ragged& out, const Co
   check_row_indices(x, chosen);
   check_device(x, context.device);
   check_structure(out);
-  const int64_t room = spec.values.shape[0] = out.values.shape[0];
+  const int64_t capacity = spec.values.shape[0] = out.values.shape[0];
   check_bounded_output(out, {spec.values.shape, spec.rows + 1}, context.device);
   if (!is_empty_batch(x)) check_dtype(out, "out", spec.values.dtype);
   check_apart_from(out, x);
   check_apart_from(out, chosen, "mask_or_indices");
 
   const RowSet rows = rows_along(x, -1, "x");
-  pick_rows(rows, chosen, index_array(out.offsets), room, context, [&](const RowPicker& picked) {
-    if (picked.count == 0 || rows.source.rows.values == 0) return;
-    if (const std::optional<StoredRows> from = as_stored(x)) {
-      return run_copy({*plan_repacking(*from, StoredRows(out), false, copy_tuning(context.device),
-                                       picked.picks),
-                       {}},
-                      context);
-    }
-    const RowSet written = rows_along(out, -1, "out");
-    PlaceProblem problem = places_of(written, PlaceJob::Kind::take_rows);
-    problem.job.far = rows.source;
-    problem.job.picks = picked.picks;
-    problem.far_table = rows.table;
-    run_places(problem, context);
-  });
+  pick_rows(rows, chosen, index_array(out.offsets), capacity, context,
+            [&](const RowPicker& picked) {
+              if (picked.count == 0 || rows.source.rows.values == 0) return;
+              if (const std::optional<StoredRows> from = as_stored(x)) {
+                return run_copy({*plan_repacking(*from, StoredRows(out), false,
+                                                 copy_tuning(context.device), picked.picks),
+                                 {}},
+                                context);
+              }
+              const RowSet written = rows_along(out, -1, "out");
+              PlaceProblem problem = places_of(written, PlaceJob::Kind::take_rows);
+              problem.job.far = rows.source;
+              problem.job.picks = picked.picks;
+              problem.far_table = rows.table;
+              run_places(problem, context);
+            });
 }
 
 }  // namespace ops

@@ -10,7 +10,7 @@ struct RowPicker {
   enum class Step : unsigned char {
     read_mask,  ///< ranks[i + 1] = mask[i], for a running sum
     pick,       ///< sets `picks`, and offsets[i + 1] to the length, for a running sum
-    cut,        ///< keeps the offsets within `room`
+    cut,        ///< keeps the offsets within `capacity`
   };
 
   Rows rows;
@@ -20,11 +20,11 @@ struct RowPicker {
   IndexArray ranks;  ///< How many rows before each are chosen.
   IndexArray picks;  ///< The indices themselves, if there are any.
   IndexArray offsets;
-  int64_t room;
+  int64_t capacity;
 
   void visit(Step step, int64_t i) const {
     if (step == Step::read_mask) return ranks.set(i + 1, mask[i * mask_stride] != 0 ? 1 : 0);
-    if (step == Step::cut) return offsets.set(i + 1, lesser<uint64_t>(offsets[i + 1], room));
+    if (step == Step::cut) return offsets.set(i + 1, lesser<uint64_t>(offsets[i + 1], capacity));
     int64_t own = i;
     if (mask != nullptr) {
       // Rows that are not chosen leave empty ones at the end.

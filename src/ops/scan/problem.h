@@ -14,7 +14,7 @@ struct ScanProblem {
 
   Kind kind;
   ReducerChoice reducer;  ///< Of a softmax, only the working type counts.
-  ScanManner manner;
+  ScanMode mode;
   ScanLayout layout;
   const Table* in_table;
   const Table* out_table;

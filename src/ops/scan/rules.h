@@ -38,15 +38,15 @@ struct ScanLayout {
 };
 
 /// What a scan's rows start from, and whether an element counts toward its own result.
-struct ScanManner {
+struct ScanMode {
   uint64_t start;  ///< The reducer's identity, or the limit of a narrower integer, as a Value.
   bool exclusive;
 };
 
 template <class Reducer>
-typename Reducer::State scan_start(const ScanManner& options) {
+typename Reducer::State scan_start(const ScanMode& mode) {
   typename Reducer::Value start;
-  SERRIED_LIBC(memcpy)(&start, &options.start, sizeof start);
+  SERRIED_LIBC(memcpy)(&start, &mode.start, sizeof start);
   return Reducer::kSelects ? Reducer::step(Reducer::identity(), start, 0) : Reducer::identity();
 }
 

@@ -28,15 +28,15 @@ void check_result(const Input& out, const char* name, const TopKSpec& spec) {
                     layout_name(layout));
   Dims shape = spec.shape;
   if (const Tensor* indices = indices_of(out)) {
-    const int roomy = spec.layout == Layout::ragged ? 0 : 1;
+    const int place_axis = spec.layout == Layout::ragged ? 0 : 1;
     const Dims& given = elements_of(out).shape;
-    if (!spec.shares_rows && given.size() > roomy)
-      shape[roomy] = std::max(shape[roomy], given[roomy]);
+    if (!spec.shares_rows && given.size() > place_axis)
+      shape[place_axis] = std::max(shape[place_axis], given[place_axis]);
     check_index_vector(*indices, name);
-    const int64_t rows = indices->shape[0] - 1 + roomy;
+    const int64_t rows = indices->shape[0] - 1 + place_axis;
     if (rows != spec.rows)
       fail<ValueError>(name, " has ", rows, " rows, but the result has ", spec.rows);
-    check_index_dtype(indices->dtype, name, spec.shape[roomy] + 1);
+    check_index_dtype(indices->dtype, name, spec.shape[place_axis] + 1);
   }
   check_shape(out, name, shape);
 }

@@ -27,14 +27,14 @@ struct Sink {
   int64_t step;  ///< In bytes, along a row.
 
   /// Where a line starts, and how many elements fit.
-  struct Room {
+  struct Destination {
     char* first;
     int64_t length;
   };
 
   /// `keeps` says that the row has the input's `extent`.
   template <bool kSimple>
-  [[nodiscard]] Room line(int64_t row, int64_t feature, Extent extent, bool keeps) const {
+  [[nodiscard]] Destination line(int64_t row, int64_t feature, Extent extent, bool keeps) const {
     if (bytes == 0) return {nullptr, extent.length};
     if (!keeps) extent = rows.rows.extent(row);
     return {line_address<kSimple>(rows, row, extent.start, feature, bytes), extent.length};
@@ -95,16 +95,16 @@ struct Selection {
     const int64_t row = kSimple ? index : row_of(index);
     const int64_t feature = index - row * features.value;
     const Extent extent = source.rows.extent(row);
-    const Sink::Room for_values = values.line<kSimple>(row, feature, extent, keeps_rows);
-    const Sink::Room for_indices = indices.line<kSimple>(row, feature, extent, keeps_rows);
-    const int64_t room = lesser(extent.length, for_values.length);
-    const int64_t k = counts.cap(row, lesser(room, for_indices.length));
+    const Sink::Destination for_values = values.line<kSimple>(row, feature, extent, keeps_rows);
+    const Sink::Destination for_indices = indices.line<kSimple>(row, feature, extent, keeps_rows);
+    const int64_t capacity = lesser(extent.length, for_values.length);
+    const int64_t k = counts.cap(row, lesser(capacity, for_indices.length));
     return {reinterpret_cast<const Bits*>(
                 line_address<kSimple>(source, row, extent.start, feature, sizeof(Bits))),
             walked ? &source.walk_of(row) : nullptr,
             for_values.first,
             for_indices.first,
-            static_cast<uint32_t>(mark != 0 ? room : extent.length),
+            static_cast<uint32_t>(mark != 0 ? capacity : extent.length),
             static_cast<uint32_t>(k)};
   }
 

@@ -7,7 +7,7 @@
 
 namespace serried::cuda {
 
-/// Room for the cuts, or null if blocks do better to find their own.
+/// Gives scratch for the cuts, or null if blocks do better to find their own.
 Cut* carve_cuts(Carver& carver, const Stream& stream, const Rows& rows, Tiling tiling,
                 int64_t blocks);
 

@@ -24,8 +24,8 @@ class StagedLoader {
   StagedLoader(const Source& source, const Tile& tile) : first_value_(tile.first_value) {
     const Element* from = static_cast<const Element*>(source.data) + tile.first_value;
     const int skew = static_cast<int>(reinterpret_cast<uint64_t>(from) % kCacheLineBytes);
-    values_ = reinterpret_cast<Element*>(room() + skew);
-    extents_ = reinterpret_cast<ShortExtent*>(room() + kRoomBytes) - tile.rows;
+    values_ = reinterpret_cast<Element*>(storage() + skew);
+    extents_ = reinterpret_cast<ShortExtent*>(storage() + kStorageBytes) - tile.rows;
 
     // Whole aligned vectors are copied in the background.
     constexpr int kPerVector = kVectorBytes / kElementBytes;
@@ -58,13 +58,13 @@ class StagedLoader {
 
  private:
   static constexpr int kElementBytes = sizeof(Element);
-  static constexpr int kRoomBytes =
+  static constexpr int kStorageBytes =
       (kTileSize + kChunk) * kElementBytes + kCacheLineBytes + kVectorBytes;
 
-  // Values fill the room from the front and extents from the back: more of one means fewer of the
-  // other.
-  static char* room() {
-    alignas(kCacheLineBytes) __shared__ char bytes[kRoomBytes];
+  // Values fill the storage from the front and extents from the back: more of one means fewer of
+  // the other.
+  static char* storage() {
+    alignas(kCacheLineBytes) __shared__ char bytes[kStorageBytes];
     return bytes;
   }
 

@@ -76,20 +76,20 @@ namespace fs = std::filesystem;
 using Command = std::vector<std::string>;
 
 /// A private folder, which goes away with all that is in it.
-class Workshop {
+class TempFolder {
  public:
-  Workshop() {
+  TempFolder() {
     const char* base = std::getenv("TMPDIR");
     std::string pattern = message(base != nullptr && *base != 0 ? base : "/tmp", "/serried-XXXXXX");
     if (mkdtemp(pattern.data()) == nullptr) refuse(pattern);
     folder_ = pattern;
   }
-  ~Workshop() {
+  ~TempFolder() {
     std::error_code ignored;
     fs::remove_all(folder_, ignored);
   }
-  Workshop(const Workshop&) = delete;
-  Workshop& operator=(const Workshop&) = delete;
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
 
   [[nodiscard]] std::string path(std::string_view name) const { return folder_ / name; }
 
@@ -151,14 +151,14 @@ Command options() {
   return options;
 }
 
-std::string build(const std::string& source, Command arguments, const Workshop& workshop) {
+std::string build(const std::string& source, Command arguments, const TempFolder& folder) {
   for (const jit::SourceFile& file : jit::embedded_sources()) {
-    if (!std::string_view(file.name).ends_with(".cuh")) workshop.write(file.name, file.text);
+    if (!std::string_view(file.name).ends_with(".cuh")) folder.write(file.name, file.text);
   }
-  workshop.write("update.cpp", source);
-  const std::string built = workshop.path("built.so");
+  folder.write("update.cpp", source);
+  const std::string built = folder.path("built.so");
   arguments.insert(arguments.end(),
-                   {"-I", workshop.path(""), workshop.path("update.cpp"), "-o", built});
+                   {"-I", folder.path(""), folder.path("update.cpp"), "-o", built});
   const Finished finished = run_compiler(arguments);
   if (!finished.succeeded || !fs::exists(built))
     fail<jit::Rejected>(describe_host_compiler(), " could not compile the update:\n",
@@ -190,10 +190,10 @@ void* compile_function(const std::string& source, const char* symbol) {
   for (const std::string& option : arguments) key.append(" ").append(option);
   key.append("\n").append(source);
 
-  const Workshop workshop;
-  workshop.write("update.so", jit::cached(key, [&] { return build(source, arguments, workshop); }));
+  const TempFolder folder;
+  folder.write("update.so", jit::cached(key, [&] { return build(source, arguments, folder); }));
   const ForkDelay delay;  // the loader has locks too
-  void* library = dlopen(workshop.path("update.so").c_str(), RTLD_NOW);
+  void* library = dlopen(folder.path("update.so").c_str(), RTLD_NOW);
   if (library == nullptr) {
     fail<RuntimeError>("the compiled update cannot be loaded (", dlerror(),
                        "); TMPDIR must be a folder that code may run from");

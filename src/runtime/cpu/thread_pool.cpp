@@ -55,7 +55,7 @@ int openmp_threads() {
 
 constexpr int kMaxThreads = 1024;
 /// glibc gives a thread a heap of 64 MiB, and asks for twice that to align it.
-constexpr std::size_t kWorkerRoomBytes = std::size_t{128} << 20;
+constexpr std::size_t kWorkerHeapBytes = std::size_t{128} << 20;
 
 std::atomic<int> chosen_threads = 0;
 
@@ -119,10 +119,10 @@ class Pool {
     std::vector<void*> set_aside;
     set_aside.reserve(wanted);
     while (workers_ < wanted && !is_full_) {
-      void* room = mmap(nullptr, kWorkerRoomBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      is_full_ = room == MAP_FAILED;
+      void* heap = mmap(nullptr, kWorkerHeapBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      is_full_ = heap == MAP_FAILED;
       if (is_full_) break;
-      set_aside.push_back(room);
+      set_aside.push_back(heap);
       try {
         std::thread([this] { serve(); }).detach();
         ++workers_;
@@ -130,7 +130,7 @@ class Pool {
         is_full_ = true;
       }
     }
-    for (void* room : set_aside) munmap(room, kWorkerRoomBytes);
+    for (void* heap : set_aside) munmap(heap, kWorkerHeapBytes);
   }
 
   void serve() {

@@ -81,10 +81,10 @@ inline void prefetch(const void* address) {
 }
 
 /// The kernel's dynamic shared memory.
-template <class Room>
-Room& dynamic_room() {
+template <class Storage>
+Storage& dynamic_storage() {
   alignas(kVectorBytes) extern __shared__ char dynamic_bytes[];
-  return *reinterpret_cast<Room*>(dynamic_bytes);
+  return *reinterpret_cast<Storage*>(dynamic_bytes);
 }
 
 /// Every kernel calls this before it touches memory. From sm_90 on, a kernel is launched while the

@@ -9,13 +9,14 @@
 namespace serried::cuda {
 
 template <class Cast>
-union RowRoom {
-  typename RunMover<Cast>::Room copying;
-  typename RunMover<Fill<typename Cast::To>>::Room filling;
+union RowTileStorage {
+  typename RunMover<Cast>::Storage copying;
+  typename RunMover<Fill<typename Cast::To>>::Storage filling;
 };
 
 template <class Cast, class Layout>
-void copy_row_tile(RowRoom<Cast>& room, const CopyArguments<Layout>& arguments, int64_t tile) {
+void copy_row_tile(RowTileStorage<Cast>& storage, const CopyArguments<Layout>& arguments,
+                   int64_t tile) {
   using To = typename Cast::To;
   const CopyView view = arguments.view();
   const CopyCall& call = arguments.call;
@@ -43,7 +44,7 @@ void copy_row_tile(RowRoom<Cast>& room, const CopyArguments<Layout>& arguments, 
     const CopyRow row = own_row();
     const auto factor =
         row.length > 0 ? Cast::factor(call.scales, row.member) : typename Cast::Factor{};
-    RunMover<Cast>(room.copying, runs, view.table, call.rounding)
+    RunMover<Cast>(storage.copying, runs, view.table, call.rounding)
         .move(row, row.cut(begin, sizeof(To)), lesser(row.cut(end, sizeof(To)), row.length),
               factor);
 
@@ -53,7 +54,7 @@ void copy_row_tile(RowRoom<Cast>& room, const CopyArguments<Layout>& arguments, 
       const CopyRow again = own_row();
       To value;
       memcpy(&value, &call.fill, sizeof value);
-      RunMover<Fill<To>>(room.filling, runs, view.table, call.rounding)
+      RunMover<Fill<To>>(storage.filling, runs, view.table, call.rounding)
           .move(again, greater(again.cut(begin, sizeof(To)), again.length),
                 again.cut(end, sizeof(To)), value);
     }
@@ -70,9 +71,9 @@ __global__ __launch_bounds__(
         : kCopyRowBlocks) void copy_tiles(const __grid_constant__ CopyArguments<Layout> arguments) {
   struct Unused {};
   __shared__ union {
-    Either<kRows, RowRoom<Cast>, Unused> rows;
-    Either<kJoins || kSplits, PanelRoom, Unused> panel;
-  } room;
+    Either<kRows, RowTileStorage<Cast>, Unused> rows;
+    Either<kJoins || kSplits, PanelStorage, Unused> panel;
+  } storage;
 
   await_previous_kernel();
   if constexpr (kJoins || kSplits) {
@@ -80,15 +81,15 @@ __global__ __launch_bounds__(
       const PanelTile tile =
           arguments.panels.tile(arguments.view(), blockIdx.x, TeamProbe<kWarp>{});
       if (kJoins && (!kSplits || tile.joins)) {
-        PanelMover<Cast, kJoins>(room.panel, tile, arguments.call).move();
+        PanelMover<Cast, kJoins>(storage.panel, tile, arguments.call).move();
       } else {
-        PanelMover<Cast, !kSplits>(room.panel, tile, arguments.call).move();
+        PanelMover<Cast, !kSplits>(storage.panel, tile, arguments.call).move();
       }
       return;
     }
   }
   if constexpr (kRows)
-    copy_row_tile<Cast>(room.rows, arguments, blockIdx.x - arguments.panels.tiles);
+    copy_row_tile<Cast>(storage.rows, arguments, blockIdx.x - arguments.panels.tiles);
 }
 
 }  // namespace serried::cuda

@@ -9,7 +9,7 @@
 
 namespace serried::cuda {
 
-struct PanelRoom {
+struct PanelStorage {
   PanelColumn columns[kCopyTuning.slab_columns];
   alignas(kVectorBytes) char values[kCopyTuning.panel_bytes];
 };
@@ -31,11 +31,11 @@ class PanelMover {
                 kCopyTuning.panel_bytes);
 
  public:
-  PanelMover(PanelRoom& room, const PanelTile& tile, const CopyCall& call)
+  PanelMover(PanelStorage& storage, const PanelTile& tile, const CopyCall& call)
       : tile_(tile),
         staging_(tile.column_count * kWholeBytes, tile.row_step, kPartBytes),
-        columns_(room.columns),
-        values_(room.values + (tile.whole & (kVectorBytes - 1))),
+        columns_(storage.columns),
+        values_(storage.values + (tile.whole & (kVectorBytes - 1))),
         factor_(Cast::factor(call.scales, tile.member)),
         rounding_(call.rounding) {}
 

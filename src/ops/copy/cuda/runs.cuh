@@ -41,15 +41,15 @@ class RunMover {
   };
 
  public:
-  struct Room {
+  struct Storage {
     Run runs[kBlockThreads];
     // How many come before each run.
     int vectors[kBlockThreads];
     int elements[kBlockThreads];
   };
 
-  RunMover(Room& room, int runs, const void* table, Rounding rounding)
-      : room_(room), runs_(runs), table_(table), rounding_(rounding) {}
+  RunMover(Storage& storage, int runs, const void* table, Rounding rounding)
+      : storage_(storage), runs_(runs), table_(table), rounding_(rounding) {}
 
   /// The whole block calls. The thread's run is the elements of `row` from `first` up to `end`.
   void move(const CopyRow& row, int64_t first, int64_t end, Factor factor) {
@@ -59,9 +59,9 @@ class RunMover {
     const uint64_t counts = uint64_t{1U * run.body / kPerVector} << 32 | (length - run.body);
     const BlockSums sums = scan_block(counts);
     if (thread_index() < runs_) {
-      room_.runs[thread_index()] = run;
-      room_.vectors[thread_index()] = static_cast<int>((sums.through_own - counts) >> 32);
-      room_.elements[thread_index()] = static_cast<int>(sums.through_own - counts);
+      storage_.runs[thread_index()] = run;
+      storage_.vectors[thread_index()] = static_cast<int>((sums.through_own - counts) >> 32);
+      storage_.elements[thread_index()] = static_cast<int>(sums.through_own - counts);
     }
 
     const bool loose = kLoads && run.body > 0 && run.start.from % (kPerVector * kFromBytes) != 0;
@@ -110,18 +110,18 @@ class RunMover {
       Loaded loaded[kVectors]{};
       int runs[kVectors]{};
       const auto offset = [&](int i) {
-        return (first + i * kBlockThreads - room_.vectors[runs[i]]) * kPerVector;
+        return (first + i * kBlockThreads - storage_.vectors[runs[i]]) * kPerVector;
       };
-      find_runs(first, room_.vectors, runs);
+      find_runs(first, storage_.vectors, runs);
 #pragma unroll
       for (int i = 0; i < kVectors; ++i) {
         if (kLoads && first + i * kBlockThreads < count)
-          loaded[i].load(room_.runs[runs[i]].start.from + offset(i) * kFromBytes);
+          loaded[i].load(storage_.runs[runs[i]].start.from + offset(i) * kFromBytes);
       }
 #pragma unroll
       for (int i = 0; i < kVectors; ++i) {
         if (first + i * kBlockThreads >= count) break;
-        const Run& run = room_.runs[runs[i]];
+        const Run& run = storage_.runs[runs[i]];
         store_global(run.start.to + offset(i) * kToBytes,
                      cast_packet<Cast, kPerVector>(loaded[i].get(), run.factor, rounding_));
       }
@@ -140,13 +140,13 @@ class RunMover {
       // All addresses come first: a route's loads would wait behind those of the elements.
       Ends addresses[kCopyElementLoads]{};
       int runs[kCopyElementLoads]{};
-      find_runs(first, room_.elements, runs);
+      find_runs(first, storage_.elements, runs);
 #pragma unroll
       for (int i = 0; i < kCopyElementLoads; ++i) {
         const int item = first + i * kBlockThreads;
         if (item >= count) break;
 
-        addresses[i] = element_address(room_.runs[runs[i]], item - room_.elements[runs[i]]);
+        addresses[i] = element_address(storage_.runs[runs[i]], item - storage_.elements[runs[i]]);
       }
       From loaded[kCopyElementLoads]{};
 #pragma unroll
@@ -158,12 +158,12 @@ class RunMover {
       for (int i = 0; i < kCopyElementLoads; ++i) {
         if (first + i * kBlockThreads >= count) break;
         store_global(addresses[i].to,
-                     Cast::apply(loaded[i], room_.runs[runs[i]].factor, rounding_));
+                     Cast::apply(loaded[i], storage_.runs[runs[i]].factor, rounding_));
       }
     }
   }
 
-  Room& room_;
+  Storage& storage_;
   int runs_;
   const void* table_;
   Rounding rounding_;

@@ -88,10 +88,10 @@ void divide_work(ReduceArguments& arguments, TileShape shape) {
   // one.
   const int64_t panels = ceil_div(source.features, int64_t{shape.panel_width()});
   const int64_t path = arguments.tiling.path_length(source.rows);
-  const int64_t room = std::max<int64_t>(
+  const int64_t fitting = std::max<int64_t>(
       size / path, source.longest <= kMediumRow && path <= size ? kBlockThreads / kWarp : 1);
   arguments.panel_shift = static_cast<int>(std::bit_width(
-                              static_cast<uint64_t>(std::clamp<int64_t>(room, 1, panels)))) -
+                              static_cast<uint64_t>(std::clamp<int64_t>(fitting, 1, panels)))) -
                           1;
   arguments.blocks_per_tile =
       static_cast<uint32_t>(ceil_div(panels, int64_t{1} << arguments.panel_shift));

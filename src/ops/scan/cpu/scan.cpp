@@ -23,16 +23,16 @@ class Scanning {
   using Slot = typename Reducer::State;
 
   explicit Scanning(const ScanProblem& problem)
-      : loops_(scan_loops(problem.reducer)), manner_(problem.manner) {}
+      : loops_(scan_loops(problem.reducer)), mode_(problem.mode) {}
 
   void rows(const Value* in, Value* out, std::span<const TileExtent> extents) const {
-    loops_.rows(manner_, in, out, extents);
+    loops_.rows(mode_, in, out, extents);
   }
 
   /// Only whole chunks are ever added to others.
   [[nodiscard]] Slot measure(const Value* in, int length) const {
     Slot total = start_;
-    if (length == kChunk) loops_.measure(manner_, in, &total);
+    if (length == kChunk) loops_.measure(mode_, in, &total);
     return total;
   }
 
@@ -57,13 +57,13 @@ class Scanning {
       level = level.above();
       own /= kScanGroup;
     }
-    loops_.apply(manner_, in, out, piece.in_tile.length, carries.data());
+    loops_.apply(mode_, in, out, piece.in_tile.length, carries.data());
   }
 
  private:
   ScanLoops loops_;
-  ScanManner manner_;
-  Slot start_ = scan_start<Reducer>(manner_);
+  ScanMode mode_;
+  Slot start_ = scan_start<Reducer>(mode_);
 };
 
 template <class Real, bool kLog>

@@ -100,12 +100,12 @@ struct Loops {
     }
   }
 
-  [[gnu::flatten, gnu::noinline]] static void rows(const ScanManner& manner, const void* in,
-                                                   void* out, std::span<const TileExtent> rows) {
+  [[gnu::flatten, gnu::noinline]] static void rows(const ScanMode& mode, const void* in, void* out,
+                                                   std::span<const TileExtent> rows) {
     constexpr int kBatch = 4 * kScanGroup;
     constexpr int kHalf = kScanGroup / 2;
-    const States start = splat(scan_start<Reducer>(manner));
-    const bool exclusive = manner.exclusive;
+    const States start = splat(scan_start<Reducer>(mode));
+    const bool exclusive = mode.exclusive;
     States carry = start;
     TileExtent segments[kBatch + kScanGroup + kWidth];
     for (auto row = rows.begin(); row != rows.end();) {
@@ -129,8 +129,8 @@ struct Loops {
     }
   }
 
-  [[gnu::flatten]] static void measure(const ScanManner& manner, const void* in, void* total) {
-    const State start = scan_start<Reducer>(manner);
+  [[gnu::flatten]] static void measure(const ScanMode& mode, const void* in, void* total) {
+    const State start = scan_start<Reducer>(mode);
     State through = start;
     for (int first = 0; first < kChunk; first += kWidth * kScanGroup) {
       const Value* values = static_cast<const Value*>(in) + first;
@@ -146,11 +146,11 @@ struct Loops {
     *static_cast<State*>(total) = through;
   }
 
-  [[gnu::flatten]] static void apply(const ScanManner& manner, const void* in, void* out,
-                                     int length, const void* carries) {
+  [[gnu::flatten]] static void apply(const ScanMode& mode, const void* in, void* out, int length,
+                                     const void* carries) {
     Value alone[kChunk + kPieceOverrun];
     const TileExtent whole{0, length};
-    rows(manner, in, alone, {&whole, 1});
+    rows(mode, in, alone, {&whole, 1});
     State above[kChunkLevels];
     std::memcpy(above, carries, sizeof above);
     auto* results = static_cast<Value*>(out);

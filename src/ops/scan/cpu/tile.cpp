@@ -156,7 +156,7 @@ void ScanTile::for_each_run(const RowMemory& memory, int64_t feature, Visit visi
     visit_piece(piece.row, piece.extent, piece.chunk * kChunk, piece.in_tile);
 }
 
-std::byte* ScanTile::room(Buffer& buffer) const {
+std::byte* ScanTile::reserve(Buffer& buffer) const {
   return buffer.reserve((greater(tile_.values, kChunk) + kPieceOverrun) * sizeof(uint64_t));
 }
 
@@ -185,7 +185,7 @@ const std::byte* ScanTile::read(int64_t feature) {
       in.source.data != layout_->out.source.data &&
       tile_.first_value + tile_.values + kPieceOverrun <= layout_->rows.rows.values)
     return pointer_to<std::byte>(all.address);
-  std::byte* values = room(values_);
+  std::byte* values = reserve(values_);
   for_each_run(layout_->in, feature, [&](Stretch run, int64_t count, int64_t at) {
     gather(run, count, values + at * work_bytes_);
   });
@@ -194,7 +194,7 @@ const std::byte* ScanTile::read(int64_t feature) {
 
 const std::byte* ScanTile::read(const LongPiece& piece, int64_t feature) {
   if (in_panel_) return panel_.values(feature) + piece.in_tile.begin * work_bytes_;
-  std::byte* values = room(values_);
+  std::byte* values = reserve(values_);
   const std::byte* found = values;
   const int64_t first = piece.chunk * kChunk;
   for_each_stretch(
@@ -214,7 +214,7 @@ ScanTile::Results ScanTile::results(int64_t feature) {
   const RowMemory& out = layout_->out;
   const Stretch all = out.from_place(layout_->rows, tile_.first_value, feature);
   if (!out.packed || out.source.dtype != work_ || all.step != work_bytes_)
-    return {nullptr, room(results_), 0};
+    return {nullptr, reserve(results_), 0};
   // What a piece writes past its end must stay in the tile. A whole chunk of a long row writes
   // nothing there.
   int split = tile_.values;
@@ -227,13 +227,13 @@ ScanTile::Results ScanTile::results(int64_t feature) {
   for (const LongPiece& piece : long_pieces) {
     if (piece.in_tile.length < kChunk) keep_inside(piece.in_tile);
   }
-  return {pointer_to<std::byte>(all.address), room(results_), split};
+  return {pointer_to<std::byte>(all.address), reserve(results_), split};
 }
 
 void ScanTile::write(const Results& results, int64_t feature) {
   if (in_panel_) return;
   const RowMemory& out = layout_->out;
-  std::byte* converted = room(converted_);
+  std::byte* converted = reserve(converted_);
   const std::byte* values = results.buffered;
   for_each_run(out, feature, [&](Stretch run, int64_t count, int64_t at) {
     run.address += results.split * run.step;

@@ -87,7 +87,7 @@ class ScanTile {
   void list_long_rows();
   template <class Visit>
   void for_each_run(const RowMemory& memory, int64_t feature, Visit visit) const;
-  std::byte* room(Buffer& buffer) const;
+  std::byte* reserve(Buffer& buffer) const;
   void gather(Stretch from, int64_t count, std::byte* to) const;
 
   const ScanLayout* layout_ = nullptr;

@@ -23,7 +23,7 @@ struct Deferred {
 
 struct ScanArguments {
   ScanLayout layout;
-  ScanManner manner;
+  ScanMode mode;
   Tiling tiling;
   int64_t tiles;
   uint32_t panels;            ///< Blocks for each tile.
@@ -43,7 +43,7 @@ struct ScanArguments {
 /// A block holds this many elements: for each of `width` features, a run of kScanGroup for a
 /// thread.
 constexpr int kScanTileElements = kBlockThreads * kScanGroup;
-constexpr int kScanRoomElements = kBlockThreads * (kScanGroup + 1) + kWarp;
+constexpr int kScanStorageElements = kBlockThreads * (kScanGroup + 1) + kWarp;
 
 /// A tile's last chunk may reach past its end. At the greatest width there is no room for that, and
 /// it gets a round of its own.

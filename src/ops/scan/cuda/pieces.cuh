@@ -2,7 +2,7 @@
 // kScanGroup places wherever the pieces lie, so their lengths do not matter to the speed.
 #pragma once
 
-#include "ops/scan/cuda/board.cuh"
+#include "ops/scan/cuda/look_back.cuh"
 #include "ops/scan/cuda/tile.cuh"
 #include "ops/scan/tuning.h"
 #include "runtime/cuda/block.cuh"
@@ -201,7 +201,7 @@ void with_tile(const ScanArguments& arguments, PiecePlan& plan, Work work) {
   Tile rest = scan_tile(arguments, ticket / panels);
   prefetch_tile(arguments, ticket + kScanTilesAhead);
 
-  constexpr int kPlaces = TileRoom<Value, kWidth>::kPlaces;
+  constexpr int kPlaces = TileStorage<Value, kWidth>::kPlaces;
 #pragma unroll 1
   while (true) {
     // If the last row does not fit, it goes first: later tiles may wait for it, and it for none.
@@ -237,7 +237,7 @@ struct OwnLongPieces {
   const PiecePlan& plan;
   int64_t first_feature;
 
-  /// Calls `visit(piece, feature in the tile, that feature's board)`.
+  /// Calls `visit(piece, feature in the tile, that feature's LookBack)`.
   template <class Visit>
   void each(Visit visit) const {
     const int64_t features_left = arguments.layout.features - first_feature;
@@ -246,7 +246,7 @@ struct OwnLongPieces {
       const int feature = job % kWidth;
       if (feature < features_left)
         visit(plan.long_pieces.items[job / kWidth], feature,
-              Board<State>(arguments, first_feature + feature));
+              LookBack<State>(arguments, first_feature + feature));
     }
   }
 };

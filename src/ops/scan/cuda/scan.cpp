@@ -108,7 +108,7 @@ void scan(const ScanProblem& problem, const Context& context) {
   layout.out.source = out_table.relocate(layout.out.source);
   layout.rows.rows = layout.in.source.rows;
   const int width = panel_width(problem);
-  arguments.manner = problem.manner;
+  arguments.mode = problem.mode;
   arguments.waits_ahead = !stream.gpu().acts_small;
   arguments.tiling = scan_tiling(width);
   arguments.tiles = tile_count(problem);
@@ -140,7 +140,7 @@ void scan(const ScanProblem& problem, const Context& context) {
   };
   const int64_t threads = std::max((arguments.tiles + 1) * kCutTeam, arguments.word_count / 8);
   run(Stage::prepare, ceil_div(threads, int64_t{kBlockThreads}), {});
-  const BlockShape shape{kBlockThreads, kScanRoomElements * work_bytes};
+  const BlockShape shape{kBlockThreads, kScanStorageElements * work_bytes};
   run(Stage::tiles, arguments.tiles * panels, shape);
   const int64_t resident =
       int64_t{scan_blocks(static_cast<int>(work_bytes))} * stream.gpu().multiprocessors;

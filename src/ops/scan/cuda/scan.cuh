@@ -1,7 +1,7 @@
 // A scan in one pass: each piece by itself, and then what earlier chunks add to those of long rows.
 #pragma once
 
-#include "ops/scan/cuda/board.cuh"
+#include "ops/scan/cuda/look_back.cuh"
 #include "ops/scan/cuda/pieces.cuh"
 #include "ops/scan/tuning.h"
 
@@ -17,14 +17,14 @@ class TileScan {
       : arguments_(arguments),
         plan_(plan),
         long_pieces_{arguments, plan, first_feature},
-        start_(scan_start<Reducer>(arguments.manner)) {}
+        start_(scan_start<Reducer>(arguments.mode)) {}
 
   /// Posts the totals of chunks as soon as they are known. Needs a barrier after it.
   void scan_pieces(const Tile& tile) const {
     __shared__ State totals[kBlockThreads];
     const Run<kWidth> run(plan_);
     const bool active = run.number() / kWarp * kChunk < tile.values;
-    Value* values = Room::at(run.feature(), run.number() * kScanGroup);
+    Value* values = Storage::at(run.feature(), run.number() * kScanGroup);
     const auto step = [&](State state, int i) { return Reducer::step(state, values[i], 0); };
 
     State running = run.hand_over(start_, active, handed(), step);
@@ -47,13 +47,13 @@ class TileScan {
     handed()[thread_index()] = through;
     if (plan_.long_count() > 0) {
       __syncthreads();
-      long_pieces_.each([&](const LongPiece& piece, int feature, const Board<State>& board) {
-        board.post(first_slot(piece.row) + piece.chunk, total_of(piece, feature));
+      long_pieces_.each([&](const LongPiece& piece, int feature, const LookBack<State>& look_back) {
+        look_back.post(first_slot(piece.row) + piece.chunk, total_of(piece, feature));
       });
     }
     if (!active) return;
 
-    const bool exclusive = arguments_.manner.exclusive;
+    const bool exclusive = arguments_.mode.exclusive;
     const auto scan_run = [&](uint32_t breaks) {
 #pragma unroll
       for (int i = 0; i < kScanGroup; ++i) {
@@ -68,11 +68,11 @@ class TileScan {
 
   /// Needs a barrier after it.
   void join_chunks() const {
-    long_pieces_.each([&](const LongPiece& piece, int feature, const Board<State>& board) {
+    long_pieces_.each([&](const LongPiece& piece, int feature, const LookBack<State>& look_back) {
       if (piece.chunk == 0) return;
       State carries[kChunkLevels];
-      look_back(board, piece, total_of(piece, feature), carries);
-      Value* values = Room::at(feature, piece.begin + warp_lane());
+      find_carries(look_back, piece, total_of(piece, feature), carries);
+      Value* values = Storage::at(feature, piece.begin + warp_lane());
       const auto add_carries = [&](Value& value) {
         State state = Reducer::step(carries[0], value, 0);
 #pragma unroll
@@ -82,17 +82,17 @@ class TileScan {
       };
       if (piece.length == kChunk) {
 #pragma unroll 16
-        for (int i = 0; i < kScanGroup; ++i) add_carries(values[i * Room::kPitch]);
+        for (int i = 0; i < kScanGroup; ++i) add_carries(values[i * Storage::kPitch]);
       } else {
 #pragma unroll 4
-        for (int i = warp_lane(); i < piece.length; i += kScanGroup, values += Room::kPitch)
+        for (int i = warp_lane(); i < piece.length; i += kScanGroup, values += Storage::kPitch)
           add_carries(*values);
       }
     });
   }
 
  private:
-  using Room = TileRoom<Value, kWidth>;
+  using Storage = TileStorage<Value, kWidth>;
 
   /// First each run's tail, and then its piece's total up to its first break.
   static State* handed() {
@@ -101,13 +101,13 @@ class TileScan {
   }
 
   static State total_of(const LongPiece& piece, int feature) {
-    return handed()[feature * Room::kRuns + piece.last() / kScanGroup];
+    return handed()[feature * Storage::kRuns + piece.last() / kScanGroup];
   }
 
   /// On each level, joins what comes before the chunk in its group. A chunk that completes a group
   /// posts that group's total before it waits for the next level, so no wait builds on another.
-  void look_back(const Board<State>& board, const LongPiece& piece, State total,
-                 State* carries) const {
+  void find_carries(const LookBack<State>& look_back, const LongPiece& piece, State total,
+                    State* carries) const {
     const auto each_level = [&](auto visit) {
       ChunkLevel level = ChunkLevel::of(piece.row);
       uint32_t own = piece.chunk;
@@ -120,9 +120,9 @@ class TileScan {
                 level.above().first + own / kScanGroup);
       }
     };
-    typename Board<State>::Seen seen[kChunkLevels] = {};
+    typename LookBack<State>::Seen seen[kChunkLevels] = {};
     each_level([&](int i, int64_t slot, int earlier, int64_t /*above*/) {
-      seen[i] = board.look(slot, warp_lane() < earlier, start_);
+      seen[i] = look_back.look(slot, warp_lane() < earlier, start_);
     });
     // As many groups end with this chunk as the next one's number has zeros at its end.
     const uint32_t next = piece.chunk + 1;
@@ -130,9 +130,9 @@ class TileScan {
                               ? (__ffs(static_cast<int>(next)) - 1) / kScanGroupBits
                               : 0;
     each_level([&](int i, int64_t slot, int earlier, int64_t above) {
-      carries[i] = join_lanes(start_, board.await(slot, seen[i]), earlier, Reducer::combine);
+      carries[i] = join_lanes(start_, look_back.await(slot, seen[i]), earlier, Reducer::combine);
       total = Reducer::combine(carries[i], total);
-      if (i < completed) board.post(above, total);
+      if (i < completed) look_back.post(above, total);
     });
   }
 

@@ -3,29 +3,29 @@
 // those again.
 #pragma once
 
-#include "ops/scan/cuda/board.cuh"
+#include "ops/scan/cuda/look_back.cuh"
 #include "ops/scan/cuda/pieces.cuh"
 #include "ops/scan/tuning.h"
 
 namespace serried::cuda {
 
 template <class Real>
-auto look_at_masses(const Board<Mass<Real>>& board, int64_t first, int count) {
-  return board.look(first + warp_lane(), warp_lane() < count, {Mass<Real>::least_peak(), 0});
+auto look_at_masses(const LookBack<Mass<Real>>& look_back, int64_t first, int count) {
+  return look_back.look(first + warp_lane(), warp_lane() < count, {Mass<Real>::least_peak(), 0});
 }
 
 /// Joins the posted masses from `first` on that were looked at. The whole warp must call.
 template <class Real>
-Mass<Real> join_seen_masses(const Board<Mass<Real>>& board, int64_t first,
-                            typename Board<Mass<Real>>::Seen seen) {
-  const Mass<Real> own = board.await(first + warp_lane(), seen);
+Mass<Real> join_seen_masses(const LookBack<Mass<Real>>& look_back, int64_t first,
+                            typename LookBack<Mass<Real>>::Seen seen) {
+  const Mass<Real> own = look_back.await(first + warp_lane(), seen);
   const Real peak = join_warp(own.peak, greater<Real>);
   return {peak, join_warp(own.sum_under(peak), [](Real a, Real b) { return a + b; })};
 }
 
 template <class Real>
-Mass<Real> join_masses(const Board<Mass<Real>>& board, int64_t first, int count) {
-  return join_seen_masses(board, first, look_at_masses(board, first, count));
+Mass<Real> join_masses(const LookBack<Mass<Real>>& look_back, int64_t first, int count) {
+  return join_seen_masses(look_back, first, look_at_masses(look_back, first, count));
 }
 
 inline void defer(const ScanArguments& arguments, const Deferred& part) {
@@ -38,8 +38,8 @@ inline bool has_levels(const LongPiece& piece) { return !ChunkLevel::of(piece.ro
 
 template <bool kWithLevels, class Pieces, class Visit>
 void for_long_pieces(const Pieces& pieces, Visit visit) {
-  pieces.each([&](const LongPiece& piece, int feature, const auto& board) {
-    if (has_levels(piece) == kWithLevels) visit(piece, feature, board);
+  pieces.each([&](const LongPiece& piece, int feature, const auto& look_back) {
+    if (has_levels(piece) == kWithLevels) visit(piece, feature, look_back);
   });
 }
 
@@ -47,12 +47,12 @@ void for_long_pieces(const Pieces& pieces, Visit visit) {
 /// the level above, and the second kernel joins the top one.
 template <class Real, int kWidth>
 void weigh_vast_rows(const OwnLongPieces<Mass<Real>, kWidth>& pieces) {
-  using Room = TileRoom<Real, kWidth>;
-  for_long_pieces<true>(pieces, [](const LongPiece& piece, int feature, const auto& board) {
-    const Real* own = Room::at(feature, piece.begin + warp_lane());
+  using Storage = TileStorage<Real, kWidth>;
+  for_long_pieces<true>(pieces, [](const LongPiece& piece, int feature, const auto& look_back) {
+    const Real* own = Storage::at(feature, piece.begin + warp_lane());
     const int left = piece.length - warp_lane();
     const auto value = [&](int i) {
-      return i * kWarp < left ? own[i * Room::kPitch] : -infinity<Real>();
+      return i * kWarp < left ? own[i * Storage::kPitch] : -infinity<Real>();
     };
     Real peak = Mass<Real>::least_peak();
 #pragma unroll
@@ -61,18 +61,18 @@ void weigh_vast_rows(const OwnLongPieces<Mass<Real>, kWidth>& pieces) {
     Real sum = 0;
 #pragma unroll 8
     for (int i = 0; i < kScanGroup; ++i) sum += exponential(value(i) - peak);
-    board.post(first_slot(piece.row) + piece.chunk,
-               {peak, join_warp(sum, [](Real a, Real b) { return a + b; })});
+    look_back.post(first_slot(piece.row) + piece.chunk,
+                   {peak, join_warp(sum, [](Real a, Real b) { return a + b; })});
   });
-  for_long_pieces<true>(pieces, [](const LongPiece& piece, int /*feature*/, const auto& board) {
+  for_long_pieces<true>(pieces, [](const LongPiece& piece, int /*feature*/, const auto& look_back) {
     uint32_t own = piece.chunk;
 #pragma unroll 1
     for (ChunkLevel level = ChunkLevel::of(piece.row); !level.is_top();
          level = level.above(), own /= kScanGroup) {
       const auto earlier = static_cast<int>(own % kScanGroup);
       if (earlier + 1 < kScanGroup && own + 1 < level.count) return;
-      board.post(level.above().first + own / kScanGroup,
-                 join_masses(board, level.first + own - earlier, earlier + 1));
+      look_back.post(level.above().first + own / kScanGroup,
+                     join_masses(look_back, level.first + own - earlier, earlier + 1));
     }
   });
 }
@@ -87,12 +87,12 @@ class TileSoftmax {
         long_pieces_{arguments, plan, first_feature},
         run_(plan),
         active_(run_.number() / kWarp * kChunk < tile.values),
-        own_(Room::at(run_.feature(), run_.number() * kScanGroup)),
-        next_end_(Room::at(run_.feature(), run_.next_end(plan))) {}
+        own_(Storage::at(run_.feature(), run_.number() * kScanGroup)),
+        next_end_(Storage::at(run_.feature(), run_.next_end(plan))) {}
 
-  /// Leaves the results in the room, unless `stores` is false, and gives the place from which on it
-  /// has deferred them. The values stay in registers meanwhile, and the room holds a number for
-  /// each piece, at its last place.
+  /// Leaves the results in the storage, unless `stores` is false. Gives the place from which on it
+  /// has deferred them to the second kernel. Meanwhile the values stay in registers, and the
+  /// storage holds a number for each piece, at its last place.
   [[nodiscard]] int run(bool stores) const {
     __shared__ Real peaks[PiecePlan::kMostLong][kWidth];
     __shared__ int given_up;  // a piece of the tile's last row
@@ -105,9 +105,9 @@ class TileSoftmax {
         Mass<Real>::least_peak(), [&](int i) { return values[i]; },
         [](Real a, Real b) { return ::fmax(a, b); });
     for_long_pieces<false>(
-        long_pieces_, [&](const LongPiece& piece, int feature, const auto& /*board*/) {
+        long_pieces_, [&](const LongPiece& piece, int feature, const auto& /*look_back*/) {
           if (warp_lane() == 0)
-            peaks[&piece - plan_.long_pieces.items][feature] = *Room::at(feature, piece.last());
+            peaks[&piece - plan_.long_pieces.items][feature] = *Storage::at(feature, piece.last());
         });
     spread(*next_end_, [&](int i, Real peak) { values[i] = Rule::raise(values[i] - peak); });
 
@@ -116,30 +116,30 @@ class TileSoftmax {
         [](Real a, Real b) { return a + b; });
     const auto mass_of = [&](const LongPiece& piece, int feature) {
       return Mass<Real>{peaks[&piece - plan_.long_pieces.items][feature],
-                        *Room::at(feature, piece.last())};
+                        *Storage::at(feature, piece.last())};
     };
     for_long_pieces<false>(
-        long_pieces_, [&](const LongPiece& piece, int feature, const auto& board) {
-          board.post(first_slot(piece.row) + piece.chunk, mass_of(piece, feature));
+        long_pieces_, [&](const LongPiece& piece, int feature, const auto& look_back) {
+          look_back.post(first_slot(piece.row) + piece.chunk, mass_of(piece, feature));
         });
     for (uint32_t left = run_.ends & ~plan_.long_ends[run_.number()]; left != 0; left &= left - 1) {
       Real& sum = own_[__ffs(static_cast<int>(left)) - 1];
       sum = Rule::scale(sum);
     }
     for_long_pieces<false>(
-        long_pieces_, [&](const LongPiece& piece, int feature, const auto& board) {
+        long_pieces_, [&](const LongPiece& piece, int feature, const auto& look_back) {
           if (piece.row.length > longest_held_row(kWidth)) return;
-          const auto seen = look_at_masses(board, first_slot(piece.row),
+          const auto seen = look_at_masses(look_back, first_slot(piece.row),
                                            static_cast<int>(chunk_count(piece.row.length)));
           if (!may_wait_for_row(piece)) {
             if (warp_lane() == 0)
               atomicMin(&given_up, static_cast<int>(&piece - plan_.long_pieces.items));
             return;
           }
-          const Mass<Real> row = join_seen_masses(board, first_slot(piece.row), seen);
+          const Mass<Real> row = join_seen_masses(look_back, first_slot(piece.row), seen);
           __syncwarp();
           if (warp_lane() == 0)
-            *Room::at(feature, piece.last()) = Rule::scale(mass_of(piece, feature).peak, row);
+            *Storage::at(feature, piece.last()) = Rule::scale(mass_of(piece, feature).peak, row);
         });
     if (!stores) return tile_.values;
 
@@ -154,7 +154,7 @@ class TileSoftmax {
   }
 
  private:
-  using Room = TileRoom<Real, kWidth>;
+  using Storage = TileStorage<Real, kWidth>;
   using Rule = SoftmaxRule<Real, kLog>;
   static constexpr int kFewSegments = 8;
 
@@ -222,8 +222,8 @@ class TileSoftmax {
     __syncthreads();
   }
 
-  /// Calls `use(i, number)` with the number that the piece of each place has in the room. `open` is
-  /// that of the piece which ends in a later run.
+  /// Calls `use(i, number)` with the number that the piece of each place has in the storage. `open`
+  /// is that of the piece which ends in a later run.
   template <class Use>
   void spread(Real open, Use use) const {
     if (!active_) return;
@@ -306,11 +306,11 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
     ChunkLevel level = ChunkLevel::of(row);
     if (Mover::own_chunk() * kChunk < tile.values && chunk < level.count &&
         feature < layout.features) {
-      const Board<Mass<Real>> board(arguments, feature);
-      const auto seen = board.look(level.first + chunk, true, {});
+      const LookBack<Mass<Real>> look_back(arguments, feature);
+      const auto seen = look_back.look(level.first + chunk, true, {});
       while (!level.is_top()) level = level.above();
-      const Mass<Real> mass = join_masses(board, level.first, static_cast<int>(level.count));
-      const Real peak = board.await(first_slot(row) + chunk, seen).peak;
+      const Mass<Real> mass = join_masses(look_back, level.first, static_cast<int>(level.count));
+      const Real peak = look_back.await(first_slot(row) + chunk, seen).peak;
       if (warp_lane() == 0) {
         peaks[block_warp()] = peak;
         scales[block_warp()] = Rule::scale(peak, mass);

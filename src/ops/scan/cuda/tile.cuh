@@ -45,19 +45,19 @@ inline void prefetch_tile(const ScanArguments& arguments, int64_t index) {
 /// The values, by feature and place. Runs are padded, so that threads meet different banks whether
 /// they take a run each, or neighbouring places and features.
 template <class Value, int kWidth>
-struct TileRoom {
+struct TileStorage {
   static constexpr int kPlaces = kScanTileElements / kWidth;
   static constexpr int kRuns = kPlaces / kScanGroup;
   static constexpr int kPitch = kScanGroup + 1;
 
   static Value* at(int feature, int place) {
-    return &dynamic_room<Value>() + feature * (kRuns * kPitch + kWarp / kWidth) + place +
+    return &dynamic_storage<Value>() + feature * (kRuns * kPitch + kWarp / kWidth) + place +
            place / kScanGroup;
   }
 };
 
-/// Moves a tile between memory and the room. kWidth warps share kChunk places, and each thread
-/// takes one feature at every kScanGroup-th of them. Where all memory is known to be
+/// Moves a tile between global memory and the TileStorage. kWidth warps share kChunk places, and
+/// each thread takes one feature at every kScanGroup-th of them. Where all memory is known to be
 /// packed, leaving out the search for rows saves a third of the time to compile.
 template <class Value, int kWidth, bool kPacked>
 class TileMover {
@@ -71,7 +71,7 @@ class TileMover {
         low_(greater(tile.first_row - 1, 0L)),
         high_(tile.first_row + tile.rows - 1) {
     const int place = own_chunk() * kChunk + thread_index() % (kWarp * kWidth) / kWidth;
-    room_ = TileRoom<Value, kWidth>::at(own_feature(), place);
+    storage_ = TileStorage<Value, kWidth>::at(own_feature(), place);
     first_place_ = tile.first_value + place;
     const auto steps_to = [&](int64_t at) {
       return static_cast<int>(clamped<int64_t>(at - place + kScanGroup - 1, 0, kChunk) /
@@ -118,7 +118,7 @@ class TileMover {
   template <class Out, class Change>
   void store(Change change) const {
     const auto store_one = [&](int i, int64_t address) {
-      store_global(address, convert<Out>(change(room_[i * kPitch])));
+      store_global(address, convert<Out>(change(storage_[i * kPitch])));
     };
     if (is_straight()) {
       int64_t next = stretch_.address + begin_ * (kScanGroup * stretch_.step);
@@ -133,7 +133,7 @@ class TileMover {
   }
 
  private:
-  static constexpr int kPitch = TileRoom<Value, kWidth>::kPitch;
+  static constexpr int kPitch = TileStorage<Value, kWidth>::kPitch;
 
   /// The warp decides together, since going both ways would double its wait.
   [[nodiscard]] bool is_straight() const { return kPacked || __all_sync(kWholeWarp, straight_); }
@@ -150,7 +150,7 @@ class TileMover {
 #pragma unroll
       for (int n = 0; n < kAtOnce; ++n) load_one(first + n, loaded[n]);
 #pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) room_[(first + n) * kPitch] = convert<Value>(loaded[n]);
+      for (int n = 0; n < kAtOnce; ++n) storage_[(first + n) * kPitch] = convert<Value>(loaded[n]);
     }
   }
 
@@ -159,7 +159,7 @@ class TileMover {
   int64_t feature_;
   int64_t low_;
   int64_t high_;
-  Value* room_;
+  Value* storage_;
   int64_t first_place_;
   int begin_;
   int end_;

@@ -68,11 +68,11 @@ struct SelectArguments {
 };
 
 /// A merge sort ends each run with a sentinel, and may read a thread's worth past the last.
-constexpr int sort_room(int threads, int items) { return threads * (items + 1) + items + 1; }
+constexpr int sort_capacity(int threads, int items) { return threads * (items + 1) + items + 1; }
 
 /// What is left of a team's line, in its order, and then sorted.
 template <class Key>
-struct TeamRoom {
+struct TeamStorage {
   alignas(kVectorBytes) Key keys[kWarp];
   Ranked<Key> sorted[kWarp];
   uint8_t indices[kWarp];
@@ -80,20 +80,20 @@ struct TeamRoom {
 
 /// kTinyLine keys for each lane's line, and then a spare one for each lane.
 template <class Key>
-struct TinyRoom {
+struct TinyStorage {
   alignas(kVectorBytes) Key keys[kWarp * kTinyLine + kWarp];
   uint16_t places[kWarp * kTinyLine];  ///< In `keys`, of each tiny line's each value.
 };
 
 template <class Key>
-struct SelectorRoom {
-  Ranked<Key> entries[sort_room(kWarp, kWarpSortItems)];
+struct SelectorStorage {
+  Ranked<Key> entries[sort_capacity(kWarp, kWarpSortItems)];
   uint32_t parents[kWarpMostK];
 };
 
 template <class Key>
-struct TeamsRoom {
-  TeamRoom<Key> teams[kSelectTeams];
+struct TeamsStorage {
+  TeamStorage<Key> teams[kSelectTeams];
   uint8_t order[kWarp + kSelectTeams - 1];  ///< Of the lines that they take.
 };
 
@@ -104,26 +104,26 @@ struct WarpNotes {
 };
 
 template <class Bits, bool kTeams = false>
-struct WarpRoom {
+struct WarpStorage {
   WarpNotes notes;
   union {
     int64_t gathered_lines[kWarp];
-    TinyRoom<KeyOf<Bits>> tiny;
-    Either<kTeams, TeamsRoom<KeyOf<Bits>>, SelectorRoom<KeyOf<Bits>>> longer;
+    TinyStorage<KeyOf<Bits>> tiny;
+    Either<kTeams, TeamsStorage<KeyOf<Bits>>, SelectorStorage<KeyOf<Bits>>> longer;
   };
   /// Each lane's line, and then those that wait for more, so that every team has one.
   Line<Bits> lines[kTeams ? kWarp + kSelectTeams - 1 : kWarp];
 };
 
 template <class Key, int kThreads>
-struct SortRoom {
+struct SortStorage {
   static constexpr int kItems = block_sort_items(sizeof(Key));
-  Ranked<Key> entries[sort_room(kThreads, kItems)];
+  Ranked<Key> entries[sort_capacity(kThreads, kItems)];
 };
 
 template <class Key, int kThreads>
-struct SelectRoom {
-  static constexpr int kItems = SortRoom<Key, kThreads>::kItems;
+struct SelectStorage {
+  static constexpr int kItems = SortStorage<Key, kThreads>::kItems;
   static constexpr int kMostK =
       kThreads == kSmallBlockThreads ? kSmallMostK : large_most_k(sizeof(Key));
   static constexpr uint32_t kMostParents = kMostK + kMostK / 4;
@@ -132,7 +132,7 @@ struct SelectRoom {
   // Digits are counted before entries are collected, and both would not fit into 99 kB.
   union {
     uint32_t histogram[1 << kSelectDigitBits];
-    SortRoom<Key, kThreads> sorted;
+    SortStorage<Key, kThreads> sorted;
   };
   uint32_t parents[kMostParents];
 };
@@ -142,7 +142,7 @@ static_assert(kRadixDigits == kBlockThreads, "a thread keeps each digit's counts
 constexpr int kSummedDigits = 8;  // whose counts fill a sector
 
 template <class Bits>
-struct RadixRoom {
+struct RadixStorage {
   Bits keys[radix_tile(sizeof(Bits))];
   uint32_t indices[radix_tile(sizeof(Bits))];
   uint16_t counts[kLargeBlockThreads / kWarp][kRadixDigits];

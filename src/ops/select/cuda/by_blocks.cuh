@@ -11,8 +11,8 @@ namespace serried::cuda {
 template <class Key, int kThreads>
 struct BlockSelector {
   using Entry = Ranked<Key>;
-  using Room = SelectRoom<Key, kThreads>;
-  static constexpr uint32_t kCapacity = kThreads * Room::kItems;
+  using Storage = SelectStorage<Key, kThreads>;
+  static constexpr uint32_t kCapacity = kThreads * Storage::kItems;
   static constexpr int kDigits = 1 << kSelectDigitBits;
   static constexpr int kLoads = kBlockSelectLoads;
 
@@ -23,7 +23,7 @@ struct BlockSelector {
   template <class Candidates>
   uint32_t select(const Candidates& candidates, uint32_t k, Entry& bound, bool last) const {
     // Keeping many more than k would cost more than another look at them.
-    const uint32_t enough = lesser(2 * k + kBlockThreads, last ? kCapacity : Room::kMostParents);
+    const uint32_t enough = lesser(2 * k + kBlockThreads, last ? kCapacity : Storage::kMostParents);
     // A parent's bound mostly does, unless the values are sorted or tied.
     bool narrows = candidates.count > enough && candidates.parents == nullptr;
     Candidates looked_at = candidates;
@@ -48,7 +48,7 @@ struct BlockSelector {
       bound = trial;
       if (held <= enough) break;
     }
-    if (last) merge_sort<kThreads, Room::kItems>(entries, static_cast<int>(held));
+    if (last) merge_sort<kThreads, Storage::kItems>(entries, static_cast<int>(held));
     return held;
   }
 
@@ -198,9 +198,9 @@ void for_each_own_line(const SelectArguments& arguments, LineClass lines, Visit 
 template <class Bits, bool kWalked, int kThreads>
 __global__ __launch_bounds__(kThreads, kResidentSortThreads / kThreads) void select_by_blocks(
     const __grid_constant__ SelectArguments arguments, LineClass lines) {
-  auto& room = dynamic_room<SelectRoom<KeyOf<Bits>, kThreads>>();
-  const BlockSelector<KeyOf<Bits>, kThreads> selector{room.sorted.entries, room.parents,
-                                                      room.histogram};
+  auto& storage = dynamic_storage<SelectStorage<KeyOf<Bits>, kThreads>>();
+  const BlockSelector<KeyOf<Bits>, kThreads> selector{storage.sorted.entries, storage.parents,
+                                                      storage.histogram};
   for_each_own_line<Bits>(arguments, lines, [&](const Line<Bits>& line, uint32_t first_ticket) {
     const Levels<Bits, kWalked> levels{arguments, line, first_ticket};
     select_line<kThreads>(selector, levels, lines == kLongLines ? levels.top() : 0);
@@ -211,20 +211,20 @@ __global__ __launch_bounds__(kThreads, kResidentSortThreads / kThreads) void sel
 template <class Bits, bool kWalked, int kThreads>
 __global__ __launch_bounds__(kThreads, kResidentSortThreads / kThreads) void sort_by_blocks(
     const __grid_constant__ SelectArguments arguments, LineClass lines) {
-  using Room = SortRoom<KeyOf<Bits>, kThreads>;
-  auto* entries = dynamic_room<Room>().entries;
+  using Storage = SortStorage<KeyOf<Bits>, kThreads>;
+  auto* entries = dynamic_storage<Storage>().entries;
   for_each_own_line<Bits>(arguments, lines, [&](const Line<Bits>& line, uint32_t /*first_ticket*/) {
     const Keys<Bits, kWalked> keys{line, arguments.selection.rule};
-    Bits loaded[Room::kItems];
+    Bits loaded[Storage::kItems];
 #pragma unroll
-    for (int i = 0; i < Room::kItems; ++i) loaded[i] = keys.load(i * kThreads + thread_index());
+    for (int i = 0; i < Storage::kItems; ++i) loaded[i] = keys.load(i * kThreads + thread_index());
 #pragma unroll
-    for (int i = 0; i < Room::kItems; ++i) {
+    for (int i = 0; i < Storage::kItems; ++i) {
       const uint32_t index = i * kThreads + thread_index();
       entries[index] = keys.ranked(index, loaded[i], 0);
     }
     __syncthreads();
-    merge_sort<kThreads, Room::kItems, true>(entries, static_cast<int>(line.length));
+    merge_sort<kThreads, Storage::kItems, true>(entries, static_cast<int>(line.length));
     emit_line<kThreads, kWalked>(arguments.selection, line, entries);
   });
 }

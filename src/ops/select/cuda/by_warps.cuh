@@ -70,7 +70,7 @@ class LineGroups {
   }
 
   /// Likewise for the lines that are not empty, of as many groups as fit, which it counts.
-  int64_t gather(int64_t* room, int& groups) {
+  int64_t gather(int64_t* gathered, int& groups) {
     int count = 0;
 #pragma unroll 1
     for (groups = 0; are_left(); ++groups, advance()) {
@@ -79,11 +79,11 @@ class LineGroups {
           line >= 0 && selection_.source.rows.extent(selection_.row_of(line)).length > 0;
       const unsigned all = __ballot_sync(kWholeWarp, filled);
       if (count + __popc(all) > size_) break;
-      if (filled) room[count + __popc(all & lanes_before())] = line;
+      if (filled) gathered[count + __popc(all & lanes_before())] = line;
       count += __popc(all);
     }
     __syncwarp();
-    return warp_lane() < count ? room[warp_lane()] : -1;
+    return warp_lane() < count ? gathered[warp_lane()] : -1;
   }
 
  private:
@@ -109,28 +109,28 @@ class LineGroups {
   int64_t first_;
 };
 
-template <class Room>
-Room& own_warp_room() {
-  return dynamic_room<Room[kBlockThreads / kWarp]>()[agreed_warp()];
+template <class Storage>
+Storage& own_warp_storage() {
+  return dynamic_storage<Storage[kBlockThreads / kWarp]>()[agreed_warp()];
 }
 
 /// The warp takes the lines of the lanes that are `left`, one by one. Lines that are `kListed` have
 /// the lane's `first_ticket`, and maybe levels.
 template <bool kWalked, bool kListed, class Bits>
-void select_each_line(const SelectArguments& arguments, WarpRoom<Bits>& room, uint32_t left,
+void select_each_line(const SelectArguments& arguments, WarpStorage<Bits>& storage, uint32_t left,
                       uint32_t first_ticket = 0) {
-  const WarpSelector<KeyOf<Bits>> selector{room.longer.entries, room.longer.parents};
+  const WarpSelector<KeyOf<Bits>> selector{storage.longer.entries, storage.longer.parents};
   const uint32_t ahead = warp_lane() * (kCacheLineBytes / sizeof(Bits));
 #pragma unroll 1
   while (left != 0) {
     const int lane = __ffs(static_cast<int>(left)) - 1;
     left &= left - 1;
     if (!kWalked && left != 0) {
-      const Line<Bits>& next = room.lines[__ffs(static_cast<int>(left)) - 1];
+      const Line<Bits>& next = storage.lines[__ffs(static_cast<int>(left)) - 1];
       if (ahead < next.length && (!kListed || next.length <= arguments.longest_level))
         prefetch(next.data + ahead);
     }
-    const Levels<Bits, kWalked> levels{arguments, room.lines[lane],
+    const Levels<Bits, kWalked> levels{arguments, storage.lines[lane],
                                        kListed ? __shfl_sync(kWholeWarp, first_ticket, lane) : 0};
     select_line<kWarp>(selector, levels, kListed ? levels.top() : 0);
   }
@@ -145,25 +145,25 @@ template <class Bits, bool kWalked, bool kTeams>
 __global__ void __launch_bounds__(kBlockThreads, warp_select_blocks(sizeof(Bits)))
     select_short_lines(const __grid_constant__ SelectArguments arguments) {
   await_previous_kernel();
-  auto& room = own_warp_room<WarpRoom<Bits, kTeams>>();
+  auto& storage = own_warp_storage<WarpStorage<Bits, kTeams>>();
   LineGroups groups(arguments);
-  const TinyLines<Bits, kWalked> tiny(arguments.selection, room.lines, room.tiny);
-  if (warp_lane() == 0) room.notes = {};
+  const TinyLines<Bits, kWalked> tiny(arguments.selection, storage.lines, storage.tiny);
+  if (warp_lane() == 0) storage.notes = {};
   bool sparse = false;
 #pragma unroll 1
   while (groups.are_left()) {
     int taken = 1;
-    const int64_t index = sparse ? groups.gather(room.gathered_lines, taken) : groups.take();
-    const uint32_t length = describe_line(arguments, index, room.lines[warp_lane()]);
+    const int64_t index = sparse ? groups.gather(storage.gathered_lines, taken) : groups.take();
+    const uint32_t length = describe_line(arguments, index, storage.lines[warp_lane()]);
     const int busy = __popc(__ballot_sync(kWholeWarp, length > 0));
     sparse = taken > 1 || 2 * busy <= arguments.lines_per_warp;
 
-    tiny.select(length <= kTinyLine ? length : 0, room.notes.saw_ties);
+    tiny.select(length <= kTinyLine ? length : 0, storage.notes.saw_ties);
     const bool longer = length > kTinyLine && length <= arguments.class_starts[0];
     if constexpr (kTeams) {
-      TeamQueue<Bits>(arguments.selection, room).add(longer ? length : 0, !groups.are_left());
+      TeamQueue<Bits>(arguments.selection, storage).add(longer ? length : 0, !groups.are_left());
     } else {
-      select_each_line<kWalked, false>(arguments, room, __ballot_sync(kWholeWarp, longer));
+      select_each_line<kWalked, false>(arguments, storage, __ballot_sync(kWholeWarp, longer));
     }
     __syncwarp();
   }
@@ -175,7 +175,7 @@ template <class Bits, bool kWalked>
 __global__ void __launch_bounds__(kBlockThreads, warp_select_blocks(sizeof(Bits)))
     descend_by_warps(const __grid_constant__ SelectArguments arguments) {
   await_previous_kernel();
-  auto& room = own_warp_room<WarpRoom<Bits>>();
+  auto& storage = own_warp_storage<WarpStorage<Bits>>();
   const int64_t long_count = arguments.lists[kLongLines].count();
   const int64_t count = long_count + arguments.lists[kSmallBlockLines].count();
   const int64_t warps = int64_t{gridDim.x} * (kBlockThreads / kWarp);
@@ -187,11 +187,11 @@ __global__ void __launch_bounds__(kBlockThreads, warp_select_blocks(sizeof(Bits)
     const Listed entry = at < long_count ? arguments.lists[kLongLines][at]
                          : at < count    ? arguments.lists[kSmallBlockLines][at - long_count]
                                          : Listed{};
-    if (entry.tickets > 0) room.lines[warp_lane()] = arguments.selection.line<Bits>(entry.line);
+    if (entry.tickets > 0) storage.lines[warp_lane()] = arguments.selection.line<Bits>(entry.line);
     __syncwarp();
     const uint32_t left =
-        __ballot_sync(kWholeWarp, entry.tickets > 0 && room.lines[warp_lane()].k > 0);
-    select_each_line<kWalked, true>(arguments, room, left, entry.first_ticket);
+        __ballot_sync(kWholeWarp, entry.tickets > 0 && storage.lines[warp_lane()].k > 0);
+    select_each_line<kWalked, true>(arguments, storage, left, entry.first_ticket);
   }
 }
 

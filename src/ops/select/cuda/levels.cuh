@@ -55,14 +55,14 @@ struct Levels {
     return level;
   }
 
-  [[nodiscard]] Bits* storage(int level) const {
+  [[nodiscard]] Bits* in_scratch(int level) const {
     return static_cast<Bits*>(arguments.levels[level]) +
            int64_t{first_ticket} * (level == 1 ? kWarp : 1);
   }
 
   [[nodiscard]] Keys<Bits, kWalked> keys(int level) const {
     if (level == 0) return {line, arguments.selection.rule};
-    return Keys<Bits, kWalked>::stored(storage(level), length(level));
+    return Keys<Bits, kWalked>::stored(in_scratch(level), length(level));
   }
 };
 
@@ -223,9 +223,9 @@ void find_least_keys(const Levels<Bits, kWalked>& levels, int level, uint32_t ch
     }
   }
   const uint32_t group = chunk * kWarp + warp_lane();
-  if (group < levels.length(level + 1)) levels.storage(level + 1)[group] = own;
+  if (group < levels.length(level + 1)) levels.in_scratch(level + 1)[group] = own;
   const Key least = warp_least(own);
-  if (warp_lane() == 0) levels.storage(level + 2)[chunk] = least;
+  if (warp_lane() == 0) levels.in_scratch(level + 2)[chunk] = least;
 }
 
 /// A ticket is a chunk of level 0, and warps are `spacing` tickets apart. A chunk of level 2 covers

@@ -178,7 +178,7 @@ void scatter_tile(const Selection& selection, const RadixPass<Bits, kWalked>& de
                   uint32_t tile, uint32_t next) {
   using Pass = RadixPass<Bits, kWalked>;
   using Key = KeyOf<Bits>;
-  auto& [staged_keys, staged_indices, counts, shifts] = dynamic_room<RadixRoom<Bits>>();
+  auto& [staged_keys, staged_indices, counts, shifts] = dynamic_storage<RadixStorage<Bits>>();
 
   // Each phase reads what it needs of the description, so that the rest takes no registers.
   Pass pass = described;

@@ -163,19 +163,19 @@ BlockShape block_shape(const SelectPlan& plan, Stage stage) {
     using Key = KeyOf<Bits>;
     switch (stage) {
       case Stage::small_sort:
-        return {kSmallBlockThreads, sizeof(SortRoom<Key, kSmallBlockThreads>)};
+        return {kSmallBlockThreads, sizeof(SortStorage<Key, kSmallBlockThreads>)};
       case Stage::large_sort:
-        return {kLargeBlockThreads, sizeof(SortRoom<Key, kLargeBlockThreads>)};
+        return {kLargeBlockThreads, sizeof(SortStorage<Key, kLargeBlockThreads>)};
       case Stage::small_select:
-        return {kSmallBlockThreads, sizeof(SelectRoom<Key, kSmallBlockThreads>)};
+        return {kSmallBlockThreads, sizeof(SelectStorage<Key, kSmallBlockThreads>)};
       case Stage::large_select:
-        return {kLargeBlockThreads, sizeof(SelectRoom<Key, kLargeBlockThreads>)};
+        return {kLargeBlockThreads, sizeof(SelectStorage<Key, kLargeBlockThreads>)};
       case Stage::radix_sort:
-        return {kLargeBlockThreads, sizeof(RadixRoom<Bits>)};
+        return {kLargeBlockThreads, sizeof(RadixStorage<Bits>)};
       default:
         return {kBlockThreads, kWarpsPerBlock * (stage == Stage::short_lines && plan.has_teams
-                                                     ? sizeof(WarpRoom<Bits, true>)
-                                                     : sizeof(WarpRoom<Bits>))};
+                                                     ? sizeof(WarpStorage<Bits, true>)
+                                                     : sizeof(WarpStorage<Bits>))};
     }
   });
 }

@@ -127,7 +127,7 @@ int merge_path(const Entry* a, int a_count, const Entry* b, int b_count, int tak
 }
 
 /// The whole team calls, after a barrier, and may read the result at once. `entries` has
-/// sort_room() places. Between rounds a sentinel follows each run, so merging checks no bounds.
+/// sort_capacity() places. Between rounds a sentinel follows each run, so merging checks no bounds.
 /// `kOrdered` says that the entries start in the order of their indices.
 template <int kThreads, int kItems, bool kOrdered = false, class Entry>
 void merge_sort(Entry* entries, int count) {

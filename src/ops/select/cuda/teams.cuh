@@ -23,14 +23,14 @@ class TeamSelector {
         k_(busy ? static_cast<int>(line.k) : 0),
         longest_(__reduce_max_sync(kWholeWarp, length_)) {}
 
-  void select(TeamRoom<Key>& room) const {
-    const int count = list(longest_ > kWarp ? narrow() : all_places(), room.indices);
+  void select(TeamStorage<Key>& storage) const {
+    const int count = list(longest_ > kWarp ? narrow() : all_places(), storage.indices);
     __syncwarp();
-    rank(count, room);
+    rank(count, storage);
     __syncwarp();
 #pragma unroll 1
     for (int place = member_; place < k_; place += kTeam)
-      selection_.emit<false>(line_, place, room.sorted[place]);
+      selection_.emit<false>(line_, place, storage.sorted[place]);
   }
 
  private:
@@ -149,19 +149,19 @@ class TeamSelector {
 
   /// Each listed place counts those that come before it. They are in order, so only within a run of
   /// kTeam does it take more than the keys to settle a tie.
-  void rank(int count, TeamRoom<Key>& room) const {
+  void rank(int count, TeamStorage<Key>& storage) const {
     const Bits* data = as_global(line_.data);
     const int left = count - member_;
     Ranked<Key> own[kEach];
 #pragma unroll
     for (int i = 0; i < kEach; ++i) {
-      own[i].index = i * kTeam < left ? room.indices[i * kTeam + member_] : 0;
+      own[i].index = i * kTeam < left ? storage.indices[i * kTeam + member_] : 0;
       own[i].key = data[own[i].index];
     }
 #pragma unroll
     for (int i = 0; i < kEach; ++i) {
       const Key key = selection_.rule.key(static_cast<Bits>(own[i].key));
-      own[i].key = room.keys[i * kTeam + member_] = key | (i * kTeam < left ? 0 : kHighest<Key>);
+      own[i].key = storage.keys[i * kTeam + member_] = key | (i * kTeam < left ? 0 : kHighest<Key>);
     }
     __syncwarp();
 
@@ -170,7 +170,7 @@ class TeamSelector {
 #pragma unroll
     for (int run = 0; run < kEach; ++run) {
       if (most <= run * kTeam) break;
-      const auto others = Rivals<Key, kTeam>::from(room.keys + run * kTeam);
+      const auto others = Rivals<Key, kTeam>::from(storage.keys + run * kTeam);
 #pragma unroll
       for (int i = 0; i < kEach; ++i) {
         if (i > run && i + 1 == kEach && most <= i * kTeam) break;  // as it mostly is
@@ -188,7 +188,7 @@ class TeamSelector {
     }
 #pragma unroll
     for (int i = 0; i < kEach; ++i) {
-      if (i * kTeam < left) room.sorted[before[i].count()] = own[i];
+      if (i * kTeam < left) storage.sorted[before[i].count()] = own[i];
     }
   }
 
@@ -204,16 +204,16 @@ class TeamSelector {
 template <class Bits>
 class TeamQueue {
  public:
-  TeamQueue(const Selection& selection, WarpRoom<Bits, true>& room)
-      : selection_(selection), room_(room) {}
+  TeamQueue(const Selection& selection, WarpStorage<Bits, true>& storage)
+      : selection_(selection), storage_(storage) {}
 
   /// `length` is that of the lane's line if it is for a team, and else 0. The whole warp must call.
   void add(int length, bool last) const {
-    const int count = room_.notes.waiting + __popc(__ballot_sync(kWholeWarp, length > 0));
+    const int count = storage_.notes.waiting + __popc(__ballot_sync(kWholeWarp, length > 0));
     if (count == 0) return;
     order_by_length(length, count);
     const auto line_at = [&](int at) -> const Line<Bits>& {
-      return room_.lines[room_.longer.order[lesser(at, count - 1)]];
+      return storage_.lines[storage_.longer.order[lesser(at, count - 1)]];
     };
     const int team = warp_lane() / kSelectTeam;
     const int waiting = last ? 0 : count % kSelectTeams;
@@ -223,12 +223,12 @@ class TeamQueue {
       const uint32_t ahead = warp_lane() % kSelectTeam * (kCacheLineBytes / sizeof(Bits));
       if (ahead < next.length) prefetch(next.data + ahead);
       TeamSelector<Bits>(selection_, line_at(first + team), first + team < count)
-          .select(room_.longer.teams[team]);
+          .select(storage_.longer.teams[team]);
     }
     const Line<Bits> kept = line_at(count - waiting + warp_lane());
     __syncwarp();
-    if (warp_lane() < waiting) room_.lines[kWarp + warp_lane()] = kept;
-    if (warp_lane() == 0) room_.notes.waiting = waiting;
+    if (warp_lane() < waiting) storage_.lines[kWarp + warp_lane()] = kept;
+    if (warp_lane() == 0) storage_.notes.waiting = waiting;
   }
 
  private:
@@ -237,8 +237,8 @@ class TeamQueue {
   void order_by_length(int length, int count) const {
     constexpr int kStep = 64;
     const int own_size = ceil_div(count < 2 * kSelectTeams ? lesser(length, 1) : length, kStep);
-    uint8_t* order = room_.longer.order;
-    int placed = room_.notes.waiting;
+    uint8_t* order = storage_.longer.order;
+    int placed = storage_.notes.waiting;
     if (warp_lane() < placed) order[warp_lane()] = kWarp + warp_lane();
 #pragma unroll 1
     for (int size = 1; placed < count; ++size) {
@@ -251,7 +251,7 @@ class TeamQueue {
   }
 
   const Selection& selection_;
-  WarpRoom<Bits, true>& room_;
+  WarpStorage<Bits, true>& storage_;
 };
 
 }  // namespace serried::cuda

@@ -12,8 +12,8 @@ class TinyLines {
  public:
   using Key = KeyOf<Bits>;
 
-  TinyLines(const Selection& selection, const Line<Bits>* lines, TinyRoom<Key>& room)
-      : selection_(selection), lines_(lines), room_(room) {}
+  TinyLines(const Selection& selection, const Line<Bits>* lines, TinyStorage<Key>& storage)
+      : selection_(selection), lines_(lines), storage_(storage) {}
 
   /// `length` is that of the lane's line if it is tiny, and else 0.
   void select(int length, bool& saw_ties) const {
@@ -39,12 +39,12 @@ class TinyLines {
     const int through_own = scan_warp(length);
 #pragma unroll
     for (int i = 0; i < kTinyLine; ++i) {
-      room_.keys[(i / 4 * kWarp + warp_lane()) * 4 + i % 4] = kHighest<Key>;  // four to a store
+      storage_.keys[(i / 4 * kWarp + warp_lane()) * 4 + i % 4] = kHighest<Key>;  // four to a store
     }
     const int first = fresh_lane() * kTinyLine;
 #pragma unroll
     for (int i = 0; i < kTinyLine; ++i) {
-      if (i < length) room_.places[through_own - length + i] = first + i;
+      if (i < length) storage_.places[through_own - length + i] = first + i;
     }
     return __shfl_sync(kWholeWarp, through_own, kWarp - 1);
   }
@@ -56,13 +56,13 @@ class TinyLines {
       Bits loaded[kTinyLoads];
 #pragma unroll
       for (int i = 0; i < kTinyLoads; ++i) {
-        places[i] = room_.places[lesser(first + i * kWarp, count - 1)];
+        places[i] = storage_.places[lesser(first + i * kWarp, count - 1)];
         loaded[i] = load_element<kWalked>(lines_[places[i] / kTinyLine], places[i] % kTinyLine);
       }
       // With a condition on the store, the compiler would hold back its load until then.
 #pragma unroll
       for (int i = 0; i < kTinyLoads; ++i) {
-        room_.keys[first + i * kWarp < count ? places[i] : kWarp * kTinyLine + warp_lane()] =
+        storage_.keys[first + i * kWarp < count ? places[i] : kWarp * kTinyLine + warp_lane()] =
             selection_.rule.key(loaded[i]);
       }
     }
@@ -74,10 +74,10 @@ class TinyLines {
     int unused = 0;
 #pragma unroll 1
     for (int item = warp_lane(); item < count; item += kWarp) {
-      const uint32_t place = room_.places[item];
+      const uint32_t place = storage_.places[item];
       const uint32_t owner = place / kTinyLine;
-      const Ranked<Key> own{place % kTinyLine, room_.keys[place]};
-      const Key* keys = room_.keys + owner * kTinyLine;
+      const Ranked<Key> own{place % kTinyLine, storage_.keys[place]};
+      const Key* keys = storage_.keys + owner * kTinyLine;
       Tally before;
 #pragma unroll
       for (int done = 0; done < kTinyLine; done += kStep) {
@@ -99,7 +99,7 @@ class TinyLines {
 
   const Selection& selection_;
   const Line<Bits>* lines_;
-  TinyRoom<Key>& room_;
+  TinyStorage<Key>& storage_;
 };
 
 }  // namespace serried::cuda

@@ -1,5 +1,5 @@
 // A warp's way to the k smallest of some candidates. It keeps those that pass a bound, and tightens
-// the bound whenever many do. When its room is full it sorts, and keeps k.
+// the bound whenever many do. When its storage is full it sorts, and keeps k.
 #pragma once
 
 #include "ops/select/cuda/levels.cuh"

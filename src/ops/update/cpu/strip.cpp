@@ -12,7 +12,7 @@ namespace {
 
 /// A fold reads whole groups of lanes. The odd size also keeps buffers out of each other's cache
 /// sets.
-constexpr int kBufferWords = Strip::kRoom + kLanes + 8;
+constexpr int kBufferWords = Strip::kCapacity + kLanes + 8;
 
 /// The fields of a Position have buffers after those of the tracks.
 enum PositionField : unsigned char { kIndices, kRows, kPlaces, kLengths, kPositionFields };

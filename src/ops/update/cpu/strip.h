@@ -11,7 +11,7 @@ namespace serried::cpu {
 /// Each thread has one.
 class Strip {
  public:
-  static constexpr int kRoom = kChunk;
+  static constexpr int kCapacity = kChunk;
 
   /// Starts on a task, whose strands have the steps of `step_row`. `view` must outlive its use.
   void start(const update::TaskView& view, const update::BodySource& body, update::StripLoop loop,

@@ -166,7 +166,7 @@ class Unit {
   }
 
   void run_along(Tracks& at, int length, int64_t partial) {
-    if (strip_.used() + length > Strip::kRoom || waiting_.size() >= Strip::kRoom) flush();
+    if (strip_.used() + length > Strip::kCapacity || waiting_.size() >= Strip::kCapacity) flush();
     for (int i = 0; i < std::ssize(body_.folders); ++i) {
       if (view_.is_fused(operands_ + i))
         waiting_.push_back({strip_.used(), length, i, at[operands_ + i], partial});

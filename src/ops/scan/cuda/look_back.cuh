@@ -1,5 +1,6 @@
-// Where blocks post the totals of chunks, and wait for each other's. Which totals are joined, and
-// in what order, depends on a chunk's place in its row alone, and never on who came first.
+// The look-back state, where blocks post the totals of chunks, and wait for each other's. Which
+// totals are joined, and in what order, depends on a chunk's place in its row alone, and never on
+// who came first.
 #pragma once
 
 #include "ops/scan/cuda/arguments.h"
@@ -10,13 +11,13 @@ namespace serried::cuda {
 
 /// One feature's slots.
 template <class State>
-class Board {
+class LookBack {
  public:
   struct Seen {
     uint64_t words[sizeof(State) / 4];
   };
 
-  Board(const ScanArguments& arguments, int64_t feature)
+  LookBack(const ScanArguments& arguments, int64_t feature)
       : words_(arguments.words + feature * arguments.slots * kWords),
         broken_(arguments.counters->broken) {}
 
