@@ -6,7 +6,7 @@
 
 namespace serried {
 
-/// Where an array may start once `used` bytes are taken.
+/// Gives the offset at which the next array may start, once `used` bytes are taken.
 constexpr std::size_t next_array(std::size_t used) {
   constexpr std::size_t kAlignment = 16;
   return (used + kAlignment - 1) / kAlignment * kAlignment;

@@ -1,4 +1,4 @@
-// The last few things that were worked out from something immutable.
+// A cache of the last few things that were worked out from something immutable.
 #pragma once
 
 #include <algorithm>

@@ -5,7 +5,8 @@
 namespace serried {
 namespace {
 
-// Delays share it, and fork() takes it alone. Readers go first, so delays can nest.
+// Each ForkDelay holds this as a reader, and fork() as the writer. Readers go first, so delays can
+// nest.
 pthread_rwlock_t fork_gate = PTHREAD_RWLOCK_INITIALIZER;
 
 // The child's one thread is not the writer that the lock recorded, and so cannot unlock it.

@@ -25,7 +25,7 @@ struct ByteRange {
 
 ByteRange byte_range(const Tensor& tensor);
 
-/// The step in bytes, among a tensor's own, of which it takes up the least; 0 if it has none.
+/// Gives that stride of the tensor, in bytes, of which its elements fill the least part; 0 if none.
 std::int64_t sparsest_period(const Tensor& tensor);
 
 /// The bytes that a tensor spans when addresses are taken modulo `period`.

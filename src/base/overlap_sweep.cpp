@@ -16,7 +16,8 @@ struct Sweep {
   std::vector<Claim> open_outputs{};
   std::vector<Claim> open_inputs{};
 
-  /// Such as the columns of one array. Their ranges all intersect, but not modulo its row's length.
+  /// A cluster's ranges intersect, as those of one array's columns do. Modulo a row's bytes they
+  /// may not, so a large cluster is sorted again by that.
   void visit_cluster(std::span<const Claim> cluster) {
     const std::int64_t period =
         cluster.size() < kLargeCluster ? 0 : sparsest_period(tensor_of(cluster[0]));

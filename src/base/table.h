@@ -12,7 +12,7 @@
 
 namespace serried {
 
-/// Immutable once built.
+/// A table never changes once it is built, so its copy on a GPU stays valid.
 struct Table {
   std::vector<std::byte> bytes;
 

@@ -22,7 +22,7 @@ class BatchTable {
     int64_t count = 0;
     int64_t values = 0;
     int64_t longest = 0;
-    // In table(), as Source wants them.
+    // These point into table(), at arrays as a Source wants them.
     int64_t* offsets = nullptr;
     const void** row_data = nullptr;
     Walk* row_walks = nullptr;
@@ -49,9 +49,9 @@ class BatchTable {
   [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
   [[nodiscard]] const Table& table() const { return table_; }
 
-  /// No two tables of a process have the same.
+  /// No two tables of a process have the same id.
   [[nodiscard]] int64_t id() const { return id_; }
-  /// For what was worked out from this table, such as plans and verdicts on overlap.
+  /// Keeps what was worked out from this table, such as plans and verdicts on overlap.
   [[nodiscard]] Memo& memo() const { return memo_; }
 
   [[nodiscard]] bool has_same_members(const BatchTable& other) const;
@@ -82,8 +82,8 @@ class BatchTable {
   mutable Memo memo_;
 };
 
-/// No member of `out` overlaps itself, another, or a member of `x`, which may be null. With
-/// `in_place`, it may coincide with the member of `x` at its own position.
+/// Checks that no member of `out` overlaps itself, another, or a member of `x`, which may be null.
+/// With `in_place`, it may coincide with the member of `x` at its own position.
 void check_batch_outputs(const BatchTable& out, const BatchTable* x, const char* x_name = "x",
                          bool in_place = false);
 

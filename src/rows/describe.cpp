@@ -44,7 +44,7 @@ bool rows_adjoin(const Description& rows, const Source& source) {
           strides.along[0] == source.rows.capacity * source.walk.strides.along[0]);
 }
 
-/// Sorted, and counted from the front.
+/// Gives the axes sorted, and counted from the front.
 Dims normalized_axes(const Dims& axes, int rank) {
   std::array<int, kMaxRank> named_at{};  // position + 1
   for (int i = 0; i < axes.size(); ++i) {

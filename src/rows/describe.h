@@ -34,7 +34,7 @@ struct Description {
   Dims kept_strides;
   Dims row_axes;  ///< Positions in kept_shape, outermost first.
   Dims feature_axes;
-  Dims reduced_axes;  ///< Where the axes that run along a row would stand among the kept ones.
+  Dims reduced_axes;  ///< The input's axes that run along a row, which keepdims puts back.
 };
 
 /// Checks the input's structure. `axes` are those that a dense input's rows run along.

@@ -10,7 +10,7 @@ struct IndexCheck {
   int64_t count;
   int64_t highest;
   bool ascending;
-  int64_t widest_step = kHighest<int64_t>;  ///< Between neighbours, if they must ascend.
+  int64_t widest_step = kHighest<int64_t>;  ///< The most between ascending neighbours.
 
   [[nodiscard]] bool fails_at(int64_t i) const {
     const int64_t value = indices[i];

@@ -1,5 +1,5 @@
-// The checks that depend on an input's layout, and on two inputs whose rows go together. Only the
-// last two functions read offsets or lengths.
+// The checks that depend on an input's layout, and on two inputs whose rows go together. Only
+// check_equal_lengths() and places_behind() read offsets or lengths.
 #pragma once
 
 #include "base/message.h"
@@ -31,23 +31,23 @@ void for_each_part(const Input& x, const char* name, Visit visit) {
   }
 }
 
-/// Every tensor of `x` is on `device`.
+/// Checks that every tensor of `x` is on `device`.
 void check_device(const Input& x, Device device, const char* name = "x");
 void check_device(const BatchTable& batch, Label label, Device device);
 
-/// `out` overlaps no member of the batch called `name`.
+/// Checks that `out` overlaps no member of the batch called `name`.
 void check_disjoint(const Tensor& out, Label label, const BatchTable& batch, const char* name);
 
-/// `out` overlaps no tensor of `x`.
+/// Checks that `out` overlaps no tensor of `x`.
 void check_apart_from(const Tensor& out, Label label, const Input& x, const char* name = "x");
 
-/// Neither do the values or the offsets of `out`.
+/// Checks that neither the values nor the offsets of `out` overlap a tensor of `x`.
 void check_apart_from(const Ragged& out, const Input& x, const char* name = "x");
 
 /// Whether both are the very same offsets or lengths over as many places. Reads no entry.
 bool are_same_rows(const Rows& a, const Rows& b);
 
-/// Each row is as long as the model's. Both have one layout, as many rows, and are on the host.
+/// Checks that each row is as long as the model's. Both are on the host, with one layout and count.
 void check_equal_lengths(const Rows& rows, Label label, const Rows& model, Label model_label);
 
 /// How many places each element lies behind its partner, once the lengths are known to be equal.

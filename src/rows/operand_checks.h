@@ -17,29 +17,29 @@ auto& elements_of(MaybeConstInput& x) {
   return std::get<Tensor>(x);
 }
 
-/// Of that tensor, or () for a Batch.
+/// Gives the shape of elements_of(x), or () for a Batch.
 Dims shape_of(const Input& x);
 
 /// The offsets or lengths, or null.
 const Tensor* indices_of(const Input& x);
 
-/// The offsets or lengths of `model` count for `x`, which has its layout.
+/// Gives `x` the offsets or lengths of `model`, whose layout it has.
 void share_rows(const Input& model, Input& x);
 
-/// "a Ragged", and so on.
+/// Names the kind for an error message, as in "a Ragged".
 const char* layout_name(std::size_t input_index);
 
-/// It has no dtype, and so suits any.
+/// An empty Batch has no dtype, and so suits any.
 bool is_empty_batch(const Input& x);
 
-/// `x` has the layout and number of rows of `model`.
+/// Checks that `x` has the layout and number of rows of `model`.
 void check_same_layout(const Input& x, const char* name, const Input& model,
                        const char* model_name);
 
-/// Unless `x` is a Batch, it is well formed and its elements have `shape`.
+/// Unless `x` is a Batch, checks that it is well formed and its elements have `shape`.
 void check_shape(const Input& x, const char* name, const Dims& shape);
 
-/// Both of those. The tensors of a Batch have the shapes of the model's.
+/// As check_same_layout() and check_shape(). A Batch's tensors must have the shapes of the model's.
 void check_like(const Input& x, const char* name, const Input& model, const char* model_name,
                 const Dims& shape);
 
@@ -53,16 +53,16 @@ void check_axis_is_dense(const Input& x, std::optional<std::int64_t> axis);
 
 void check_dtype(const Input& x, const char* name, DType expected);
 
-/// int32 or int64, and able to count `places`.
+/// Checks that the dtype is int32 or int64, and can hold an index among `places`.
 void check_index_dtype(DType dtype, Label label, std::int64_t places);
 
 struct NamedInput {
   const Input& operand;
   const char* name;
-  bool may_coincide = false;  ///< With the output, which then works in place.
+  bool may_coincide = false;  ///< Whether the output may be this input, to work in place.
 };
 
-/// The elements of `out` are on `device`, and overlap neither each other nor any part of `inputs`.
+/// Checks that the elements of `out` are on `device`, and overlap neither each other nor `inputs`.
 void check_output(const Input& out, const char* name, Device device,
                   std::initializer_list<NamedInput> inputs);
 

@@ -20,10 +20,10 @@ class PackedLayout {
   [[nodiscard]] TensorSpec buffer() const { return {dtype_, {elements_}}; }
   [[nodiscard]] const BatchTable& table() const { return table_; }
 
-  /// In the buffer, in elements.
+  /// Gives the element of the buffer at which tensor `i` starts.
   [[nodiscard]] int64_t start(int64_t i) const;
 
-  /// The tensors in a buffer that exists.
+  /// Gives the tensors as views of an allocated buffer.
   [[nodiscard]] Batch in(const Tensor& buffer) const;
 
  private:

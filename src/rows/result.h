@@ -26,7 +26,7 @@ Reducer make_reducer(double parameter) {
   return reducer;
 }
 
-/// Any dtype, strides and options. Out of line, which keeps the kernels small and quick to compile.
+/// Stores with any dtype, strides and options. It is not inlined, so that kernels compile quickly.
 template <class Result>
 __attribute__((noinline)) void store_anywhere(const Source& source, const Target& target,
                                               int64_t row, int64_t feature, Result result,

@@ -48,7 +48,7 @@ struct RowMemory {
   /// Rows follow each other with one stride, so that a place alone leads to its element.
   bool packed;
 
-  /// For packed rows.
+  /// Finds an element of packed rows.
   [[nodiscard]] Stretch from_place(const DirectedRows& rows, int64_t place, int64_t feature) const {
     const int64_t step = source.walk.strides.along[0] * bytes;
     const int64_t own = rows.reverse ? rows.rows.values - 1 - place : place;
@@ -57,7 +57,7 @@ struct RowMemory {
             rows.reverse ? -step : step};
   }
 
-  /// For any rows. The step holds for the rest of the row if is_straight().
+  /// Finds an element of any rows. The step holds for the rest of the row if is_straight().
   [[nodiscard]] Stretch from_index(const DirectedRows& rows, int64_t row, Extent extent,
                                    int64_t index, int64_t feature) const {
     if (packed) return from_place(rows, extent.start + index, feature);

@@ -18,7 +18,7 @@ struct RowSet {
   Dims outer{};  ///< The shape of the axes that count rows.
   Dims features{};
 
-  /// The offsets or lengths of `model` count. Those of a Batch are its own shapes.
+  /// Takes the offsets or lengths of `model`. A Batch keeps its own, which follow from its shapes.
   void share_rows(const RowSet& model) {
     if (table == nullptr) source.rows = model.source.rows;
   }

@@ -69,7 +69,7 @@ struct Rows {
     return {row * capacity, lengths.data != nullptr ? at_most(lengths[row], capacity) : capacity};
   }
 
-  /// Empty if there is no such row.
+  /// As extent(), but empty if there is no such row.
   [[nodiscard]] Extent picked(int64_t row) const {
     return row >= 0 && row < count ? extent(row) : Extent{};
   }

@@ -1,6 +1,7 @@
-// The scheduler. Rows and values lie on one path, on which a value takes one position and a row
-// `row_weight` more. The path is cut into equal tiles, so a tile holds about the same work whether
-// rows are empty or enormous. A tile owns the rows, and the chunks of long rows, that start in it.
+// The scheduler, a merge path. Rows and values lie on one path, on which a value takes one position
+// and a row `row_weight` more. The path is cut into equal tiles, so a tile holds about the same
+// work whether rows are empty or enormous. A tile owns the rows, and the chunks of long rows, that
+// start in it.
 #pragma once
 
 #include "rows/rows.h"
@@ -115,7 +116,7 @@ struct Tile {
     return {first, greater(lesser(row.length, first_value + values - row.start) - first, 0L)};
   }
 
-  /// Calls `visit(index in the row, length)` for each of them.
+  /// Calls `visit(index in the row, length)` for each chunk of `row` that this tile owns.
   template <class Visit>
   void for_each_chunk(Extent row, Visit visit) const {
     const Extent chunks = owned(row);
@@ -125,7 +126,7 @@ struct Tile {
   }
 };
 
-/// For one thread alone.
+/// Finds a tile with one thread, by two binary searches.
 template <class AnyRows>
 Tile find_tile(const AnyRows& rows, Tiling tiling, int64_t index) {
   const auto cut = [&](int64_t at) {
@@ -135,7 +136,7 @@ Tile find_tile(const AnyRows& rows, Tiling tiling, int64_t index) {
 }
 
 /// Tile::clip() for all of a tile's rows but its last. They lie wholly inside it, so the low 32
-/// bits of their offsets say all, which takes a third of the instructions.
+/// bits of their offsets are enough, which takes a third of the instructions.
 class InnerRows {
  public:
   InnerRows(const Rows& rows, const Tile& tile)

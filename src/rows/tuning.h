@@ -1,4 +1,4 @@
-// The constants that set the scheduler's and the loaders' speed. None of them changes a result.
+// Tuning constants of the scheduler and the loaders. They change speed, and never a result.
 #pragma once
 
 #include "rows/tiles.h"
@@ -33,7 +33,8 @@ constexpr int kPanelLoads = 8;
 constexpr int kGatheredLoads = 16;  // elements, where features are loaded one by one
 constexpr int kLoadedBytes = 128;   // where a thread has one feature: a whole chunk for its warp
 
-/// A tile that is staged in shared memory. A row's entry in the plan takes 4 of these bytes.
+/// The size of a tile that is staged in shared memory. A row's entry in the plan takes 4 of these
+/// bytes.
 constexpr int kStagedTileBytes = 32768;
 constexpr int kMaxTileSize = 16384;
 constexpr Tiling staged_tiling(int element_bytes) {
@@ -46,7 +47,7 @@ constexpr int kFewRows = 32;
 constexpr int kFewTilesPerMultiprocessor = 8;
 constexpr int kCutTeam = 16;
 
-/// A tile that is read straight from global memory.
+/// The size of a tile that is read straight from global memory.
 constexpr int kDirectTileBytes = 131072;
 constexpr int kDirectTileRows = 1024;
 

@@ -38,7 +38,7 @@ std::string type_name() {
   return name.get();
 }
 
-/// That of the elements of an arithmetic dtype.
+/// Gives the type of an arithmetic dtype's elements, as source text.
 inline std::string element_name(DType dtype) {
   return visit_arithmetic(dtype, [](auto stored) { return type_name<decltype(stored)>(); });
 }

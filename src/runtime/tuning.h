@@ -1,4 +1,4 @@
-// The constants that set every operator's speed. None of them changes a result.
+// Sizes of the hardware, and tuning constants that all operators share. None changes a result.
 #pragma once
 
 #include "scalar/scalar.h"

@@ -23,7 +23,7 @@ struct Divisor {
     return static_cast<int64_t>(high >> shift);
   }
 
-  /// Likewise, where the divisor may be 1.
+  /// As divide(), but the divisor may be 1.
   [[nodiscard]] int64_t quotient(int64_t n) const { return value == 1 ? n : divide(n); }
 };
 
@@ -50,7 +50,7 @@ struct Axes {
   }
 };
 
-/// The way from the first value of a row to the others.
+/// Leads from the first value of a row to the others.
 struct Walk {
   Axes axes;
   Strides strides;

@@ -23,7 +23,7 @@ struct SmallFormat<SmallFloat<Bits, kExponent, kMantissa>> {
       kSame<Small, Float8E4M3> ? kNan : ((1U << kExponent) - 1) << kMantissa;
   static constexpr uint32_t kOverflow = sizeof(Bits) == 1 ? kFirstSpecial - 1 : kFirstSpecial;
 
-  /// Exact.
+  /// Never rounds, as float32 holds every value of a narrower float.
   static float widen(Small x) {
     if constexpr (kSame<Small, BFloat16>) {
       return bit_cast<float>(uint32_t{x.bits} << 16);
@@ -186,7 +186,7 @@ uint64_t convert_to_bits(From x, DType dtype) {
                  kHighest<int64_t> >> spare_bits);
 }
 
-/// The low `bytes` of `bits`.
+/// Stores the low `bytes` of `bits`.
 inline void store_bytes(void* to, uint64_t bits, int bytes) {
   if (bytes == 1) *static_cast<uint8_t*>(to) = static_cast<uint8_t>(bits);
   if (bytes == 2) *static_cast<uint16_t*>(to) = static_cast<uint16_t>(bits);

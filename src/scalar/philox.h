@@ -45,7 +45,7 @@ class RandomStream {
   PhiloxWords key_{};
 };
 
-/// In [0, 1), from the leading bits of two words.
+/// Gives a number in [0, 1), from the leading bits of two words.
 template <class Real>
 Real unit_interval(uint32_t high, [[maybe_unused]] uint32_t low) {
   if constexpr (kSame<Real, float>) {

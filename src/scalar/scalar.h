@@ -1,5 +1,5 @@
-// The scalar types and primitives under every rule. Like all of src/rules, this file includes no
-// system header, so that the host compiler and NVRTC compile the same text.
+// The scalar types and primitives under every rule. Like all that kernels include, this file
+// includes no system header, so that the host compiler and NVRTC compile the same text.
 #pragma once
 
 #include "serried/dtype.h"
@@ -158,7 +158,7 @@ constexpr auto visit_arithmetic(DType dtype, Visit visit) {
   }
 }
 
-/// Likewise for any dtype but the complex ones.
+/// As visit_arithmetic(), for any dtype but the complex ones.
 template <class Visit>
 constexpr auto visit_real(DType dtype, Visit visit) {
   if (dtype == DType::float8_e4m3fn) return visit(Float8E4M3{});

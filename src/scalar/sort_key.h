@@ -22,7 +22,7 @@ auto visit_width(int bytes, Visit visit) {
 struct KeyRule {
   uint64_t magnitude = ~uint64_t{0};  ///< Bits above this are a negative float's sign.
   uint64_t zero = 0;                  ///< The key of 0, before `flip`.
-  uint64_t highest = ~uint64_t{0};    ///< Likewise of NaNs, or of true.
+  uint64_t highest = ~uint64_t{0};    ///< The key of NaNs or of true, before `flip`.
   uint64_t flip = 0;
 
   static constexpr KeyRule of(DType dtype, bool descending) {
@@ -46,7 +46,7 @@ struct KeyRule {
     return lesser(plain, static_cast<Key>(highest)) ^ static_cast<Key>(flip);
   }
 
-  /// As with integers.
+  /// Whether each element has a key of its own, as integers do.
   [[nodiscard]] bool is_one_to_one() const { return highest == magnitude; }
 
   /// Whether several elements may have this key, so that bits() may not give the one it came from.
@@ -87,9 +87,9 @@ struct alignas(2 * sizeof(Key)) Ranked {
   Key index;
   Key key;
 
-  /// After every element.
+  /// Comes after every element.
   static constexpr Ranked end() { return {kHighest<uint32_t>, kHighest<Key>}; }
-  /// After every element with this key, and before end().
+  /// Comes after every element with this key, and before end().
   static constexpr Ranked last_of(Key key) { return {kHighest<uint32_t> - 1, key}; }
 
   bool operator<(const Ranked& other) const {

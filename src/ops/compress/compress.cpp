@@ -1,3 +1,4 @@
+// Checks a call of compress, and picks the back end.
 #include "base/checks.h"
 #include "base/dims.h"
 #include "ops/compress/problem.h"

@@ -12,7 +12,7 @@ struct CompressLayout {
   RowMemory out;  ///< Packed, and filled from its first place on.
   IndexArray out_offsets;
   Divisor features;
-  bool mask_has_own_rows;  ///< Other offsets or lengths than `rows`.
+  bool mask_has_own_rows;  ///< Whether it has other offsets or lengths than `rows`.
 };
 
 }  // namespace serried
@@ -29,7 +29,7 @@ struct CompressArguments {
   CompressLayout layout;
   int64_t spans;
   MaskWord* words;
-  int64_t* span_starts;  ///< In the result; with one more entry, for the end.
+  int64_t* span_starts;  ///< Where each span starts in the result, and where the last ends.
   int64_t parts;         ///< Warps that share a span's elements.
   int64_t moving_blocks;
 };

@@ -1,4 +1,4 @@
-// The constants that set compress's speed. None of them changes a result.
+// Tuning constants of compress. They change speed, and never a result.
 #pragma once
 
 #include "runtime/tuning.h"

@@ -34,7 +34,7 @@ class Conversion {
   /// Null if the scale is a number, or if there is none.
   [[nodiscard]] const Tensor* scale_tensor() const { return tensor_; }
 
-  /// `out` can take the elements of `x`.
+  /// Checks that `out` can take the elements of `x`.
   void check_pair(const Tensor& x, Label x_label, const Tensor& out, Label out_label) const {
     check_output(out, out_label, {out.dtype, x.shape}, context_.device);
     check_conversion(x.dtype, x_label, out.dtype, scaled());

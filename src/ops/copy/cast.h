@@ -8,7 +8,7 @@ namespace serried::ops {
 
 void cast(const Input& x, const Input& out, const CastOptions& options, const Context& context);
 
-/// For a new result with the shapes of `x`.
+/// Lays out a new result with the shapes of `x`.
 std::shared_ptr<const PackedLayout> cast_layout(const BatchTable& x, DType dtype);
 
 void cast(const BatchTable& x, const Destinations& out, const CastOptions& options,

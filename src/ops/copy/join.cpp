@@ -55,7 +55,7 @@ const Tensor& Slicer::next(const Dims& shape) {
 namespace ops {
 namespace {
 
-/// Every axis but `free_axis` is as in the first input.
+/// Checks that every axis but `free_axis` has the size that it has in the first input.
 void check_like_first(const BatchTable& xs, int64_t member, int free_axis) {
   const auto first = xs.shape(0);
   const auto shape = xs.shape(member);
@@ -113,7 +113,7 @@ DType common_dtype(const BatchTable& xs, const char* name) {
 void join(const BatchTable& xs, const char* name, Seam seam, const Tensor& out,
           const Context& context) {
   check_device(xs, name, context.device);
-  // No inputs say nothing of the result's other axes.
+  // Without inputs, nothing is known of the result's other axes.
   const bool any_shape = xs.size() == 0 && out.size() == 0;
   check_output(out, "out", {out.dtype, any_shape ? out.shape : joined_shape(xs, seam)},
                context.device);

@@ -17,7 +17,7 @@ struct Seam {
   };
 
   Kind kind;
-  std::int64_t axis = 0;  ///< Of the whole. Once checked, it counts from the front.
+  std::int64_t axis = 0;  ///< The whole's axis. Once checked, it counts from the front.
 
   /// What a plan for this seam and this whole depends on, apart from the parts.
   [[nodiscard]] Memo::Key key(const Tensor& whole) const;
@@ -29,10 +29,10 @@ class Slicer {
   /// The seam's axis was checked.
   Slicer(const Tensor& whole, Seam seam);
 
-  /// For a part that takes `places` along the axis.
+  /// Gives the view for a part that takes `places` along the axis.
   const Tensor& next(std::int64_t places);
 
-  /// For a part of this shape.
+  /// Gives the view for a part of this shape.
   const Tensor& next(const Dims& shape);
 
  private:

@@ -123,7 +123,7 @@ struct RowJoin {
   DType dtype;  ///< Inputs of another dtype are left to another step.
   int64_t features;
   RowAddresses to;
-  Rows segments;  ///< Where each goes.
+  Rows segments;  ///< Where each segment goes in the result.
 
   /// The back end lends memory for `segments.count + 1` numbers. It writes each segment's length
   /// to segment_lengths(), and then their running sum to `segments.offsets`.

@@ -54,7 +54,7 @@ void CopyPlanner::Draft::add_entry(CopyEntry entry, int64_t row_count) {
   step.path_length += step.tiling.position(row_count, row_count * entry.length);
 }
 
-/// To the last panel: beside its last slab's columns if it lies there, else in a new slab.
+/// Adds a part to the last panel: to its last slab if it lies beside that, else as a new slab.
 void CopyPlanner::Draft::add_part(Ends start, int width, int most_columns) {
   Panel& panel = panels.back();
   const int64_t whole = panel.joins ? start.to : start.from;
@@ -103,7 +103,7 @@ CopyPlanner::Draft& CopyPlanner::draft_for(DType from, DType to) {
   return drafts_.back();
 }
 
-/// A few columns, contiguous on one side and amid other columns on the other.
+/// Takes a pair of a few columns, which are contiguous on one side and amid others on the other.
 bool CopyPlanner::add_as_part(Draft& draft, const CopyAxes& axes, Ends start, int member) const {
   const int row_axis = axes.count() - 1;
   if (row_axis > 1 || (row_axis == 1 && !axes.runs_adjacent())) return false;
@@ -125,8 +125,8 @@ bool CopyPlanner::add_as_part(Draft& draft, const CopyAxes& axes, Ends start, in
   return true;
 }
 
-/// The source is contiguous along one axis and the destination along another. The shorter of the
-/// two gives the columns.
+/// Takes a pair whose source is contiguous along one axis, and its destination along another. The
+/// shorter of the two gives the columns.
 bool CopyPlanner::add_as_transpose(Draft& draft, CopyAxes axes, Ends start, int member) {
   int source_axis = 1;
   while (source_axis < axes.count() && axes.step(source_axis).from != info(draft.step.from).bytes)

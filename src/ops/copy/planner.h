@@ -32,7 +32,7 @@ class CopyAxes {
   /// Adds the axes to those of a table.
   Route append_to(std::vector<CopyAxis>& table) const;
 
-  /// Likewise, but with no axes where all elements are adjacent.
+  /// As append_to(), but with no axes where all elements are adjacent.
   Route route_to_elements(std::vector<CopyAxis>& table) const {
     return count_ == 1 && runs_adjacent() ? Route{} : append_to(table);
   }
@@ -57,7 +57,7 @@ class CopyPlanner {
   CopyPlanner(const CopyTuning& tuning, Ends origin, int64_t expected_pairs)
       : tuning_(tuning), origin_(origin), expected_pairs_(expected_pairs) {}
 
-  /// The two have one shape. `member` picks the scale.
+  /// Adds a copy between two tensors of one shape. `member` picks the scale.
   void add(const Tensor& from, const Tensor& to, int64_t member = 0);
 
   std::shared_ptr<const CopyPlan> finish();

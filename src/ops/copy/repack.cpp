@@ -13,7 +13,7 @@ namespace serried {
 namespace ops {
 namespace {
 
-/// Both tensors of `out` are as `spec` says, and apart. Its indices can count to `highest`.
+/// Checks that both tensors of `out` are as `spec` says and apart, and that indices hold `highest`.
 template <class Layout>
 void check_rows_output(const Layout& out, const RowsSpec& spec, int64_t highest, Device device) {
   const auto& [values, indices] = out;

@@ -13,7 +13,7 @@ struct RowsSpec {
   std::int64_t indices;  ///< The number of its offsets or lengths.
 };
 
-/// For a result whose size only the device knows: `out` may be longer than its upper bound.
+/// Checks a result whose size only the device knows, so `out` may be longer than its upper bound.
 void check_bounded_output(const Ragged& out, RowsSpec spec, Device device);
 
 RowsSpec padded_spec(const Ragged& x, std::int64_t capacity);
@@ -21,7 +21,7 @@ RowsSpec ragged_spec(const Padded& x);
 RowsSpec ragged_spec(const Batch& x);
 RowsSpec joined_spec(std::span<const Ragged> xs, std::int64_t axis);
 
-/// Checking a row's length, or finding the longest, would wait for the GPU.
+/// Throws during a graph's capture, where reading the rows' lengths cannot wait for the GPU.
 void refuse_capture(const Context& context);
 
 void to_padded(const Ragged& x, const Padded& out, const PadOptions& options,

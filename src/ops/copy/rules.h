@@ -15,7 +15,7 @@ struct CopyTuning {
   int tile_rows;   ///< The most rows that a row tile may meet.
   int panel_bytes;
   int slab_columns;        ///< The most columns in a panel tile.
-  int transposed_columns;  ///< Likewise where each column lies apart, so that there are more rows.
+  int transposed_columns;  ///< The most in a transpose's tile, which needs more rows.
 };
 
 /// An address, or a distance in bytes, in the source and in the destination.

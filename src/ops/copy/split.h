@@ -15,7 +15,7 @@ class Split {
   /// Without sections, this unstacks.
   Split(const Tensor& x, std::optional<Sections> sections, int64_t axis);
 
-  /// For a new result.
+  /// Lays out the parts of a new result.
   [[nodiscard]] std::shared_ptr<const PackedLayout> layout() const;
 
   void run(const Destinations& out, const Context& context) const;

@@ -1,3 +1,4 @@
+// Take_rows picks the rows, and then has the copy engine or a PlaceJob move them.
 #include "base/checks.h"
 #include "ops/copy/copy.h"
 #include "ops/copy/filter.h"

@@ -1,4 +1,4 @@
-// The constants that set the copy engine's speed. None of them changes a result.
+// Tuning constants of the copy engine. They change speed, and never a result.
 #pragma once
 
 #include "ops/copy/rules.h"

@@ -61,7 +61,7 @@ int64_t find_bad_index(const IndexCheck& check, const Context& context);
 
 /// The limits of `lengths` may be the entries of `offsets` after its first.
 void offsets_from_lengths(const Counts& lengths, const IndexArray& offsets, const Context& context);
-/// Likewise where the rows' offsets may lie in a Batch's table.
+/// As offsets_from_lengths(), where the rows' offsets may lie in a Batch's table.
 void offsets_from_counts(Counts counts, const Table* table, const IndexArray& offsets,
                          const Context& context);
 std::size_t offsets_scratch_bytes(int64_t rows);

@@ -32,7 +32,7 @@ void validate_indices(const Tensor& indices, std::string_view name, int64_t high
                    read_index(indices, at - 1, context));
 }
 
-/// `out` is a vector of `size` indices that may be written while `in` is read.
+/// Checks that `out` is a vector of `size` indices that may be written while `in` is read.
 void check_derived_indices(const Tensor& in, Label in_label, const Tensor& out, Label out_label,
                            int64_t size, Device device) {
   check_device(in.device, in_label, device);

@@ -14,7 +14,7 @@ struct RowPicker {
   };
 
   Rows rows;
-  int64_t count;        ///< Of the result's rows.
+  int64_t count;        ///< How many rows the result has.
   const uint8_t* mask;  ///< Null if there are indices.
   int64_t mask_stride;
   IndexArray ranks;  ///< How many rows before each are chosen.

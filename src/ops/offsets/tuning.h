@@ -1,4 +1,4 @@
-// The constants that set the offset kernels' speed. None of them changes a result.
+// Tuning constants of the kernels for offsets and row ids. They change speed, and never a result.
 #pragma once
 
 #include "runtime/tuning.h"

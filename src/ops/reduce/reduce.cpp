@@ -23,7 +23,7 @@ std::string_view norm_reducer(double ord) {
 void check_counts_exactly(DType dtype, const Description& rows, bool replaces_empty) {
   int64_t longest = 0;
   for (const Part& part : rows.parts) longest = std::max(longest, part.source.longest);
-  // Of the last two indices one is odd, which a float is the first to lose.
+  // One of the last two indices is odd, and a float loses odd numbers first.
   for (const int64_t index : {longest - 1, longest - 2, replaces_empty ? 0L : -1L}) {
     if (index >= (replaces_empty ? 0 : -1) && !holds_exactly(dtype, index)) {
       fail<ValueError>("dtype is ", dtype, ", which cannot hold the index ", index);

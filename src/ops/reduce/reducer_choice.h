@@ -23,8 +23,8 @@ ReducerChoice choose_reducer(std::string_view name, DType input, std::optional<D
 /// The result's dtype when the caller chooses none.
 DType default_result_dtype(ReducerChoice choice, DType input);
 
-/// An integer input's min or max of no values is its own dtype's limit, which the working type's is
-/// not. This gives that limit in the `result` dtype, where converting would not.
+/// The min or max of no integers is the limit of their own dtype, and not of the working type. This
+/// gives that limit in the `result` dtype, or nothing where converting gives it already.
 std::optional<uint64_t> own_limit_bits(ReducerChoice choice, DType input, DType result);
 
 template <template <class> class Reducer, class Visit>
@@ -50,7 +50,7 @@ void visit_reducer(ReducerChoice choice, Visit visit) {
   }(AllReducers{});
 }
 
-/// Likewise if it is one of `Known`, and skips no NaNs. `visit` need not compile for the others.
+/// As visit_reducer(), if it is one of `Known` and skips no NaNs. Others need not compile.
 template <template <class> class... Known, class Visit>
 void visit_reducer_among(ReducerChoice choice, Visit visit) {
   visit_reducer(choice, [&]<class Reducer>(Reducer reducer) {

@@ -1,4 +1,4 @@
-// The constants that set a reduction's speed. None of them changes a result.
+// Tuning constants of reductions. They change speed, and never a result.
 #pragma once
 
 #include "rows/tuning.h"
@@ -30,7 +30,7 @@ namespace serried::cuda {
 constexpr int kPanelStateBytes = 32;
 constexpr int kMaxPanelThreads = 8;
 
-/// As rows/tuning.h has them for the loaders. Large states get more registers.
+/// Blocks that must fit on a multiprocessor. Large states have fewer, and so more registers.
 constexpr int kFinishBlocks = 4;
 constexpr int least_blocks(int usual, int state_bytes) { return state_bytes > 16 ? 2 : usual; }
 

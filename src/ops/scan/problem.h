@@ -13,7 +13,7 @@ struct ScanProblem {
   enum class Kind : unsigned char { scan, softmax, log_softmax };
 
   Kind kind;
-  ReducerChoice reducer;  ///< Of a softmax, only the working type counts.
+  ReducerChoice reducer;  ///< A softmax uses only its working type.
   ScanMode mode;
   ScanLayout layout;
   const Table* in_table;

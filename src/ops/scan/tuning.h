@@ -1,31 +1,31 @@
-// The constants that set scans' and softmax's speed. None of them changes a result.
+// Tuning constants of scans and softmax. They change speed, and never a result.
 #pragma once
 
 #include "runtime/tuning.h"
 
 namespace serried::cpu {
 
-/// A scan's tile, over all of its features, and the most of those.
+/// The values in a tile, over all of its features, and the most features that it has.
 constexpr int64_t kScanTileValues = 65536;
 constexpr int64_t kScanPanelFeatures = 16;
-/// Fewer fill no vector, and are gathered one at a time.
+/// Fewer features than this fill no vector, and are gathered one at a time.
 constexpr int64_t kLeastScanPanelFeatures = 4;
 
 }  // namespace serried::cpu
 
 namespace serried::cuda {
 
-/// A tile has up to this many features side by side, and then this many
+/// A tile has up to kScanMostWidth features side by side, and at that width kScanWideTile
 /// positions.
 constexpr int kScanMostWidth = 8;
 constexpr int kScanWideTile = 768;
-/// Loads in flight, and where a thread's places lie in several rows.
+/// A thread's loads in flight: usually, and where its places lie in several rows.
 constexpr int kScanLoads = 32;
 constexpr int kScanScatteredLoads = 4;
 constexpr int kScanTilesAhead = 64;
-/// Between two looks at a total that is not there yet.
+/// The pause between two looks at a total that is not there yet.
 constexpr int kScanPauseNanoseconds = 100;
-/// Blocks that read long rows again, for each that fits on the GPU.
+/// Softmax reads long rows again with this many times the blocks that fit on the GPU.
 constexpr int kSoftmaxWaves = 4;
 constexpr int scan_blocks(int work_bytes) { return work_bytes == 8 ? 3 : 4; }
 constexpr int softmax_blocks(int work_bytes) { return work_bytes == 8 ? 2 : 4; }

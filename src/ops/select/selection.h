@@ -71,7 +71,7 @@ struct Selection {
   uint64_t mark;
   bool walked;          ///< The elements of some line are not adjacent.
   bool keeps_rows;      ///< Every line is sorted whole, into the rows that it came from.
-  bool simple = false;  ///< The input and the outputs are.
+  bool simple = false;  ///< Whether is_simple() holds for the input and all outputs.
 
   [[nodiscard]] int64_t line_count() const { return source.rows.count * features.value; }
 

@@ -1,4 +1,4 @@
-// The constants that set top-k's and sort's speed. None of them changes a result.
+// Tuning constants of top-k and sort. They change speed, and never a result.
 #pragma once
 
 #include "runtime/tuning.h"
@@ -27,7 +27,7 @@ constexpr int kWarpSortItems = 11;
 constexpr int block_sort_items(int key_bytes) { return key_bytes == 8 ? 9 : 17; }
 constexpr int kSmallBlockThreads = 128;
 constexpr int kLargeBlockThreads = kMostBlockThreads;
-/// Threads of such blocks on a multiprocessor.
+/// Threads of small or large blocks that fit on a multiprocessor.
 constexpr int kResidentSortThreads = 1024;
 /// The largest k that a warp, a small block and a large block select.
 constexpr int kWarpMostK = 64;
@@ -53,7 +53,7 @@ constexpr int radix_tile(int key_bytes) { return radix_items(key_bytes) * kLarge
 constexpr int kMostRadixSpans = 768;
 /// With fewer lines than this for each of its lanes, a warp takes fewer, so that the GPU is filled.
 constexpr int64_t kLeastSelectWarps = 16384;
-/// Blocks for each that fits on the GPU, where a kernel loops over its work.
+/// A kernel that loops over its work gets this many times the blocks that fit on the GPU.
 constexpr int kShortLineWaves = 8;
 constexpr int kBlockLineWaves = 12;
 constexpr int kDescendWaves = 2;

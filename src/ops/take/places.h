@@ -27,7 +27,7 @@ void widen_elements(PlaceJob& job);
 
 namespace serried::ops {
 
-/// Visits the places of `near`, and so far writes nothing.
+/// Starts a job over the places of `near`. The caller then says what it reads and writes.
 PlaceProblem places_of(const RowSet& near, PlaceJob::Kind kind);
 
 void run_places(PlaceProblem problem, const Context& context);

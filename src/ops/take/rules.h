@@ -43,10 +43,10 @@ struct PlaceJob {
 
   [[nodiscard]] int64_t place_of(int64_t item) const { return features.quotient(item); }
 
-  /// Where `near` has no offsets.
+  /// Gives the row of a place, if `near` has no offsets.
   [[nodiscard]] int64_t row_of(int64_t place) const { return capacity.quotient(place); }
 
-  /// An index without features serves them all.
+  /// Reads an index. Indices without features serve every feature.
   [[nodiscard]] int64_t index(int64_t row, int64_t start, int64_t at, int64_t feature) const {
     const char* entry =
         address(indices, row, start, at, indices.features == 1 ? 0 : feature, index_bytes);

@@ -33,8 +33,8 @@ class IndexedRows {
            fits(*dense, {});
   }
 
-  /// Of what has an element for each index, or a whole feature vector if the indices have no
-  /// features.
+  /// Gives the shape that has an element for each index, or a whole feature vector if the indices
+  /// have no features.
   [[nodiscard]] Dims taken_shape() const {
     Dims shape = shape_of(indices_);
     if (index_rows_.features.size() > 0) return shape;

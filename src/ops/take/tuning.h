@@ -1,4 +1,4 @@
-// The constants that set take's and put's speed. None of them changes a result.
+// Tuning constants of take, put and fills. They change speed, and never a result.
 #pragma once
 
 #include "runtime/tuning.h"

@@ -23,7 +23,7 @@ class BoundArguments {
   [[nodiscard]] int64_t members() const { return members_; }
   [[nodiscard]] bool is_skipped(int64_t member) const;
 
-  /// Those of all members together.
+  /// Gives the dtypes of all members' operands together.
   [[nodiscard]] std::vector<DType> operand_dtypes() const;
 
   /// `name`, or `name[member]` if that is bound to a list.
@@ -32,7 +32,7 @@ class BoundArguments {
   /// The numbers that params are bound to, as ParamSource describes them. They travel with each
   /// run.
   [[nodiscard]] const std::vector<uint64_t>& numbers() const { return numbers_; }
-  /// Where a param's start among them.
+  /// Gives the position of a param's first number in numbers().
   [[nodiscard]] int64_t first_number(int param) const { return first_numbers_[param]; }
 
   /// Whether the two differ in their numbers at most, and so can share a plan.

@@ -11,13 +11,14 @@
 
 namespace serried::update {
 
-/// Of reads, writes and reduces together; of params; and of arrays. A track has a bit in a word.
+/// The limit on reads, writes and reduces together, each of which takes a bit in a word. Params and
+/// arrays each have it too.
 constexpr int kMostNames = 48;
 
 struct BodySource;
 
 struct Name {
-  /// In the order that names are kept in.
+  /// Names are kept in the order of their kinds.
   enum class Kind : unsigned char { read, write, reduce, array, mutable_array, param };
 
   std::string text;

@@ -20,13 +20,13 @@ class Footprint {
   /// `tensor` is that part of what `name` stands for in `member`. It must be on the job's device.
   void add(const Tensor& tensor, int name, int64_t member, Part part = Part::elements);
 
-  /// That of the first tensor, if there is one.
+  /// Gives the device of the first tensor, if there is one.
   [[nodiscard]] std::optional<Device> device() const { return device_; }
 
-  /// No output overlaps anything else. It may coincide with a read of its own member.
+  /// Checks that no output overlaps anything else. It may coincide with a read of its own member.
   void check_alone() const;
 
-  /// No job writes what another reads or writes, and all are on one device.
+  /// Checks that no job writes what another reads or writes, and all are on one device.
   static void check_together(std::span<const Footprint* const> jobs);
 
  private:
@@ -43,8 +43,8 @@ class Footprint {
 
   const BoundArguments& arguments_;
   std::vector<Use> uses_;
-  std::vector<Claim> claims_;  ///< Each is owned by its position.
-  /// For each name and part. What all members share is noted once.
+  std::vector<Claim> claims_;  ///< A claim's owner is its position in uses_.
+  /// Whether each name and part has been added, so that what all members share is added once.
   std::vector<bool> noted_;
   std::optional<Device> device_;
 };

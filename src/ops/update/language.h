@@ -167,7 +167,7 @@ struct Maths {
     }
   }
 
-  // Spelled out, as the devices' own differ on zeros of two signs. They pass over a NaN.
+  // These are spelled out, as the devices' own differ on zeros of two signs. They pass over a NaN.
   template <class A, class B>
   static auto min(A a, B b) -> decltype(a + b) {
     using Both = decltype(a + b);

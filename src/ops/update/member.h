@@ -22,7 +22,7 @@ struct View {
     return std::get_if<Kind>(binding);
   }
   [[nodiscard]] bool has_rows() const { return as<Ragged>() != nullptr || as<Padded>() != nullptr; }
-  /// "a Ragged", and so on.
+  /// Names the kind for an error message, as in "a Ragged".
   [[nodiscard]] const char* kind() const;
 };
 
@@ -57,7 +57,7 @@ struct Member {
   std::vector<ParamSource> params;
 };
 
-/// What the host checks before each run, where two operands have different offsets or lengths.
+/// Two operands with different offsets or lengths, which the host compares before each run.
 struct RowPair {
   Rows rows;
   Label label;

@@ -70,7 +70,7 @@ namespace serried::cpu {
 /// Compiles the body's loop on first use. Throws jit::Rejected if the code is wrong.
 void prepare_update(const update::BodySource& body);
 
-/// `numbers` holds those of all the jobs.
+/// `numbers` holds the params' numbers of all the jobs.
 void run_update(const update::Schedule& schedule, const Table& numbers, const Context& context);
 
 }  // namespace serried::cpu
@@ -84,7 +84,7 @@ void prepare_update(const update::BodySource& body);
 /// The kernel of the first stage and, if there are reductions, that of the others.
 std::vector<Program> update_programs(const update::Bodies& bodies);
 
-/// `numbers` holds those of all the jobs.
+/// `numbers` holds the params' numbers of all the jobs.
 void run_update(const update::Schedule& schedule, const Table& numbers, const Context& context);
 
 }  // namespace serried::cuda

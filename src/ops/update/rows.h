@@ -83,12 +83,12 @@ struct RowFollower {
   int64_t end = 0;   ///< Of the row's values.
   int64_t next = 0;  ///< Where the next row starts. With a `row` of -1, it may be 0 for unknown.
 
-  /// For a strand that stays in `items` of one row.
+  /// Gives a follower for a strand that stays in `items` of one row.
   static RowFollower fixed(int64_t row, Extent items) {
     return {row, items.start, items.start + items.length, kHighest<int64_t>};
   }
 
-  /// In the last row that starts before row `later` does, of a Ragged.
+  /// Gives a follower that stands in the row of a Ragged before row `later`.
   static RowFollower before(const Rows& rows, int64_t later) {
     if (later == 0) return {};
     const int64_t end = rows.start(later);

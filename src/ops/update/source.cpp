@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kLongCode = 120;
 
 /// What compilers call the user's code. Each token has a line of its own there, so an error's line
-/// tells the token, and that its place in the user's text.
+/// tells the token, and so where it stands in the user's text.
 constexpr std::string_view kCodeFile = "user_code";
 constexpr std::string_view kRenamed = "renamed_";
 
@@ -43,7 +43,7 @@ Use use_of(const Definition& definition, int operand, bool per_row) {
   return definition.code.overwrites(name.text) ? Use::overwrite : Use::write;
 }
 
-/// What C has as a macro, or nothing.
+/// Gives the text for a constant that C has as a macro, or nothing for another name.
 std::string constant(std::string_view name, const std::string& real) {
   if (name == "INFINITY") return message("serried::infinity<", real, ">()");
   if (name == "NAN") return message("serried::not_a_number<", real, ">()");

@@ -15,8 +15,8 @@ struct Signature {
   std::vector<DType> dtypes;
   uint64_t per_row = 0;  ///< A bit for each operand that has one value for each row.
   bool has_rows = false;
-  uint64_t own_rows =
-      0;  ///< A bit for each with other offsets or lengths than the first with rows.
+  /// A bit for each operand with other offsets or lengths than the first that has rows.
+  uint64_t own_rows = 0;
 
   bool operator==(const Signature&) const = default;
 };
@@ -55,7 +55,7 @@ void visit_update_reducer(ReducerChoice choice, Visit visit) {
   visit_reducer_among<Sum, Min, Max>(choice, visit);
 }
 
-/// float64 if one of the operands is, or if none is a float. Else float32.
+/// Gives float64 if an operand has that dtype or none is a float, and else float32.
 DType precision_of(std::span<const DType> operands);
 
 const BodySource& body_of(const Definition& definition, const Signature& signature);

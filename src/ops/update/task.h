@@ -71,16 +71,16 @@ struct UpdateTuning {
   int unit_bytes;      ///< A unit that moves less is made longer, to repay its search.
   int outer_reach;     ///< Elements of a strand along another axis.
   int least_across;    ///< From this many inner columns on, a reduction runs across them.
-  int unit_elements;   ///< With one lane.
-  int across_columns;  ///< Of a unit that runs across, with one lane.
-  int staged_bytes;    ///< Of one element of all operands that a transposing tile holds.
-  Tiling row_tiling;   ///< For a task by rows.
-  Tiling wide_tiling;  ///< Likewise, with features side by side.
+  int unit_elements;   ///< Elements in a unit, where one thread runs it.
+  int across_columns;  ///< Columns in a unit that one thread runs across.
+  int staged_bytes;    ///< The most bytes for one element of a tile's transposed operands.
+  Tiling row_tiling;   ///< The scheduler's tiles for a task by rows.
+  Tiling wide_tiling;  ///< Those for one with features side by side.
 };
 
 /// The side of a transposing tile.
 constexpr int kTileSide = 32;
-/// What a GPU writes at a time.
+/// The bytes that a GPU writes to memory at a time.
 constexpr int kSectorBytes = 32;
 
 // A reducing strand has a team of 1, one of these, or kLanes.
@@ -94,7 +94,7 @@ constexpr int team_along(int64_t length) {
 constexpr int kProbesPerUnit = 32;
 
 struct Task {
-  // Where its job's part of each starts. The arrays below count from `records`.
+  // Where the job's records, scratch and numbers start. The arrays below count from `records`.
   int64_t records;
   int64_t scratch;
   int64_t numbers;
@@ -115,7 +115,7 @@ struct Task {
   uint64_t in_scratch;
   uint64_t fused;       ///< Outputs that get a strand's result. The others get each contribution.
   uint64_t transposed;  ///< Operands that are adjacent along a strand, but not across columns.
-  uint64_t aligning;    ///< One of those, or none: strands move back to start on its sectors.
+  uint64_t aligning;    ///< The transposed operand, if any, on whose sectors strands start.
 
   int body;
   int column_axes;
@@ -137,7 +137,7 @@ struct Stage {
   int64_t units;
 };
 
-/// Out of strand, as are the others that switch on a dtype: kernels must be quick to compile.
+/// This and the others that switch on a dtype are not inlined, so that kernels compile quickly.
 __attribute__((noinline)) inline uint64_t read_number(int64_t address, DType dtype, bool as_real) {
   return visit_arithmetic(dtype, [&]<class Stored>(Stored) {
     const Stored number = *reinterpret_cast<const Stored*>(address);  // NOLINT(*-no-int-to-ptr)

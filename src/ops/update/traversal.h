@@ -16,7 +16,7 @@ struct Track {
   bool in_scratch = false;
 };
 
-/// The same position for every element.
+/// Gives a track with the same position for every element.
 Track still_track(const Dims& shape);
 
 /// Strides without gaps for axes that lie in `order`, outermost first. But the `reduced` ones lie
@@ -39,7 +39,7 @@ class Traversal {
  public:
   explicit Traversal(const UpdateTuning& tuning) : tuning_(tuning) {}
 
-  /// For a task without a fused reduction.
+  /// Cuts a task that has no fused reduction.
   void elementwise(Task& task, const Dims& shape, std::span<const Track> tracks,
                    const BodySource& body, int leading);
 

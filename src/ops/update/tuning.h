@@ -1,4 +1,4 @@
-// The constants that set custom updates' speed. None of them changes a result.
+// Tuning constants of custom updates. They change speed, and never a result.
 #pragma once
 
 #include "ops/update/task.h"

@@ -12,7 +12,7 @@ namespace serried::ops {
 struct PlannedJob {
   explicit PlannedJob(std::shared_ptr<const update::BoundArguments> bound);
 
-  /// On the host, operands' rows must go together. Offsets and lengths may change between runs.
+  /// On the host, checks that operands' rows are equally long. They may change between runs.
   void check_rows() const;
 
   std::shared_ptr<const update::BoundArguments> arguments;
@@ -58,7 +58,7 @@ class JobState {
 
   void run(const BoundJob& job, const Context& context) { runner_.run({&job, 1}, context); }
 
-  /// With all new arguments. They stay, only so that the next such call can share their plan.
+  /// Binds all names anew. The job is kept only so that the next such call can share its plan.
   BoundJob prepare(const Arguments& given);
 
  private:

@@ -14,7 +14,7 @@
 
 namespace serried::cpu {
 
-/// From the first row's start to the last one's end. A slice has few of its buffer's places.
+/// Gives the places from the first row's start to the last one's end. In a slice they are few.
 template <class AnyRows>
 Extent occupied(const AnyRows& rows) {
   return {rows.start(0), greater(rows.start(rows.count) - rows.start(0), 0L)};
@@ -26,12 +26,12 @@ inline bool is_slice(const Rows& rows) {
   return occupied(rows).length < rows.values / kLeastSliceRatio;
 }
 
-/// The spans of `size` that cover the positions from `first` up to `end`.
+/// Gives the numbers of the spans of `size` that cover the positions from `first` up to `end`.
 inline Extent spans_over(int64_t first, int64_t end, int64_t size) {
   return {first / size, greater(ceil_div(end, size) - first / size, 0L)};
 }
 
-/// Those that hold a row or a value of one.
+/// Gives the numbers of the tiles that hold a row, or a value of one.
 template <class AnyRows>
 Extent occupied_tiles(const AnyRows& rows, Tiling tiling) {
   const Extent places = occupied(rows);
@@ -65,8 +65,8 @@ struct FreeZeroed {
 template <class T>
 using Zeroed = std::unique_ptr<T[], FreeZeroed>;
 
-/// Bad offsets lead to places that nobody wrote, and must not find the heap's old contents there.
-/// For a slice of a large buffer, the system clears just the pages that are used.
+/// Gives cleared scratch, since bad offsets lead to places that nobody wrote. For a slice of a
+/// large buffer it is mapped, so that the system clears just the pages that are used.
 template <class T>
 Zeroed<T> zeroed(std::size_t count, const Rows& rows) {
   constexpr std::size_t kLeastMappedBytes = std::size_t{1} << 17;

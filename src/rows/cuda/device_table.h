@@ -9,7 +9,7 @@ namespace serried::cuda {
 
 class DeviceTable {
  public:
-  /// Uploads the table unless it is known to be there. With a null table, nothing does anything.
+  /// Uploads the table unless it is known to be there. With a null table, no method does anything.
   DeviceTable(const Stream& stream, const Table* table);
 
   /// Null with a null table.

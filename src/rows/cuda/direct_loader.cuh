@@ -40,8 +40,8 @@ class PieceWalk {
   uint32_t multiplier_;
 };
 
-/// For every other row: straight from global memory. `kAcross` threads sit side by side, each with
-/// `kEach` features.
+/// Reads the rows that StagedLoader cannot. `kAcross` threads sit side by side, each with `kEach`
+/// features.
 template <class ElementType, Access kAccess, int kAcross, int kEach>
 class DirectLoader {
  public:

@@ -1,4 +1,4 @@
-// How a block comes to know its tile.
+// How a block finds its tile.
 #pragma once
 
 #include "rows/tiles.h"

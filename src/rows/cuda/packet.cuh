@@ -6,7 +6,8 @@
 
 namespace serried::cuda {
 
-/// Held as words, since the compiler would give each small element a register of its own.
+/// `kCount` elements are held as words, since the compiler would give each small element a register
+/// of its own.
 template <class Element, int kCount, int kBytes = kCount * sizeof(Element)>
 using Packet = Either<kCount == 1, Element,
                       Either<kBytes == 2, uint16_t, Vector<uint32_t, greater(kBytes / 4, 1)>>>;
@@ -54,7 +55,7 @@ class LoosePacket {
   uint32_t shift_ = 0;
 };
 
-/// The same interface, for an address that is a multiple of the packet's size.
+/// As LoosePacket, for an address that is a multiple of the packet's size.
 template <class Element, int kCount>
 class AlignedPacket {
  public:

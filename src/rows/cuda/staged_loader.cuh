@@ -8,7 +8,7 @@
 
 namespace serried::cuda {
 
-/// For rows that follow each other in memory. The block copies the tile to shared memory in whole
+/// Reads rows that follow each other in memory. The block copies the tile to shared memory in whole
 /// vectors, without waiting for the offsets, and so the length of a row costs no bandwidth.
 template <class ElementType>
 class StagedLoader {

@@ -28,7 +28,7 @@ namespace {
 
 struct Finished {
   bool succeeded;
-  std::string output;  ///< With its errors, in English.
+  std::string output;  ///< Includes its errors, which are in English.
 };
 
 /// Runs `command[0]` from the PATH, with no shell. Throws std::system_error if it cannot start.

@@ -9,7 +9,7 @@ namespace serried::cpu {
 /// jit::Rejected if it is wrong. The code stays loaded for good.
 void* compile_function(const std::string& source, const char* symbol);
 
-/// Its command and version. Throws RuntimeError, with what to install, if there is none.
+/// Gives the compiler's command and version. Without one, throws RuntimeError with what to install.
 std::string describe_host_compiler();
 
 }  // namespace serried::cpu

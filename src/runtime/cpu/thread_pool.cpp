@@ -34,7 +34,7 @@ int as_limit(std::int64_t threads) {
   return threads > 0 && threads < kUnlimited ? static_cast<int>(threads) : kUnlimited;
 }
 
-/// Where there is no quota, version 1 says -1 and version 2 "max".
+/// Reads one cgroup's quota. Where there is none, version 1 says -1 and version 2 "max".
 int quota_in(const std::filesystem::path& group, bool is_version_2) {
   std::int64_t quota = 0;
   std::int64_t period = 0;
@@ -47,7 +47,7 @@ int quota_in(const std::filesystem::path& group, bool is_version_2) {
   return quota > 0 && period > 0 ? as_limit((quota - 1) / period + 1) : kUnlimited;
 }
 
-/// It may be a list, with a number for each level of nesting.
+/// OMP_NUM_THREADS may be a list, with a number for each level of nesting.
 int openmp_threads() {
   const char* text = std::getenv("OMP_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe)
   return text != nullptr ? as_limit(std::strtoll(text, nullptr, 10)) : kUnlimited;
@@ -113,8 +113,8 @@ class Pool {
   }
 
  private:
-  /// As many as the system allows. Under a limit on the address space, stacks would take all of it,
-  /// so room for each worker's heap is set aside meanwhile.
+  /// Starts as many as the system allows. Under a limit on the address space, stacks would take all
+  /// of it, so room for each worker's heap is set aside meanwhile.
   void start_workers(int wanted) {
     std::vector<void*> set_aside;
     set_aside.reserve(wanted);

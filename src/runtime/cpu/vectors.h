@@ -4,8 +4,8 @@
 
 #include <utility>
 
-// On x86 that is AVX-512, AVX2 and the baseline, and on Arm SVE and NEON. The other steps would
-// only add build time.
+// On x86 the targets are AVX-512, AVX2 and the baseline, and on Arm SVE and NEON. The other steps
+// would only add build time.
 #define HWY_DISABLED_TARGETS \
   ((HWY_AVX3 - 1) | HWY_SSE4 | HWY_SSSE3 | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 

@@ -17,19 +17,20 @@ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-/// One aligned vector.
+/// Starts to copy one aligned vector from global to shared memory.
 inline void start_vector_copy(void* to, const void* from) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from));
 }
 
-/// Waits for this thread's.
+/// Waits for the copies that this thread has started.
 inline void await_vector_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
-/// The whole block calls both methods, once. Addresses and size are multiples of kVectorBytes.
+/// A copy to shared memory that runs in the background. The whole block calls both methods, once.
+/// Addresses and size are multiples of kVectorBytes.
 class BlockCopy {
  public:
 #ifdef SERRIED_BULK_COPY_SPACE
-  // One instruction hands the copy to the copy engine, which counts arriving bytes on a barrier.
+  // One instruction hands the copy to the hardware, which counts arriving bytes on a barrier.
   static void start(void* to, const void* from, int bytes) {
     if (thread_index() != 0) return;
     asm volatile(
@@ -78,7 +79,7 @@ class BlockCopy {
 };
 
 struct BlockSums {
-  uint64_t through_own;  ///< Of this thread's number and all before it.
+  uint64_t through_own;  ///< The sum of this thread's number and all before it.
   uint64_t all;
 };
 
@@ -97,7 +98,8 @@ BlockSums scan_block(uint64_t own) {
   return sums;
 }
 
-/// Lies in shared memory. It drops what does not fit, as only bad offsets give it that much.
+/// A list in shared memory that a block fills. It drops what does not fit, as only bad offsets give
+/// it that much.
 template <class Item, int kCapacity>
 struct Queue {
   Item items[kCapacity];

@@ -23,7 +23,7 @@ struct Target {
   bool as_ptx = false;  ///< The driver then compiles it for any GPU from that architecture on.
 };
 
-/// The best that this NVRTC can make for such a GPU.
+/// Gives the best target that this NVRTC can compile for a GPU of that architecture.
 Target best_target(int architecture);
 
 /// Throws jit::Rejected if the source is wrong. Holds no lock, so threads can compile side by side.
@@ -33,7 +33,7 @@ Binary compile(const Program& program, Target target);
 /// version into the process.
 void set_nvrtc_loader(void (*load)(int newest_major));
 
-/// Its version and file. Throws RuntimeError with the reason if there is no NVRTC.
+/// Gives NVRTC's version and file. Throws RuntimeError with the reason if there is none.
 std::string describe_nvrtc();
 
 }  // namespace serried::cuda

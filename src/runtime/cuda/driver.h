@@ -52,7 +52,7 @@ struct Driver {
 /// Starts the driver. Throws RuntimeError with the reason if there is none.
 const Driver& driver();
 
-/// As CUDA numbers it: 13000 for 13.0.
+/// Gives the version as CUDA numbers it: 13000 for 13.0.
 int driver_version();
 
 /// Throws MemoryError or RuntimeError unless `result` is success.

@@ -14,7 +14,7 @@ struct alignas(sizeof(Element) * kCount) Vector {
 // The functions below tell the compiler that an address is in global memory, which it cannot see of
 // one from a table. Loads and stores are then cheaper, and may pass those to shared memory.
 
-/// Always as integers or larger structs: NVRTC 13.0 fails on the address of a struct of one byte.
+/// An element of one byte gets an integer's pointer: NVRTC 13.0 fails on that of so small a struct.
 template <class T>
 auto* in_global(int64_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)

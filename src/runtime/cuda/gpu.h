@@ -25,7 +25,7 @@ struct Gpu {
 /// pools, on which no later block has started, and they keep to its shared memory.
 void act_as_small_gpu(bool on);
 
-/// One line for each GPU. Creates no context.
+/// Gives a line of text for each GPU, without creating a context.
 std::string describe_gpus();
 
 /// Makes the context's GPU current on this thread while it lives.

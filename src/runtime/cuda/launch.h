@@ -26,7 +26,7 @@ using Kernels = std::vector<CUfunction>;
 const Kernels& load_kernels(const Stream& stream, std::string key,
                             const std::function<Program()>& make_program);
 
-/// Likewise for several programs, each compiled on a thread of its own if one can start.
+/// As load_kernels(), for several programs, each compiled on a thread of its own if one can start.
 class SideBySideLoader {
  public:
   explicit SideBySideLoader(const Stream& stream) : stream_(stream) {}
@@ -40,7 +40,7 @@ class SideBySideLoader {
   std::map<std::string, std::future<Binary>> compiling_;
 };
 
-/// A kernel always gets the same.
+/// All launches of one kernel must have the same shape.
 struct BlockShape {
   int threads = kBlockThreads;
   std::size_t dynamic_shared_bytes = 0;

@@ -14,7 +14,7 @@ namespace serried::cuda {
 std::shared_ptr<void> pinned_block(std::size_t bytes);
 std::shared_ptr<void> device_block(const Stream& stream, std::size_t bytes);
 
-/// Of all blocks so far, free or not.
+/// Gives the bytes of all blocks so far, free or not.
 std::size_t block_bytes();
 
 /// Lets go of what keep_until_done() no longer needs to hold.

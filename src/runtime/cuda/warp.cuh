@@ -24,8 +24,8 @@ inline int fresh_lane() {
 }
 
 // Unless the compiler sees that a warp stays together, it gives each shuffle a second copy
-// (WARPSYNC.COLLECTIVE in the disassembly), and keeps shared values in every lane's registers.
-// These three show it. The whole warp must call them.
+// (WARPSYNC.COLLECTIVE in the disassembly), and keeps shared values in every lane's registers. The
+// next three functions let it see that. The whole warp must call them.
 
 inline int agreed_warp() { return __shfl_sync(kWholeWarp, block_warp(), 0); }
 inline int64_t grid_warp() { return int64_t{blockIdx.x} * (kBlockThreads / kWarp) + agreed_warp(); }
@@ -69,7 +69,7 @@ Number scan_warp(Number own) {
   return own;
 }
 
-/// The whole warp must call.
+/// Gives every lane the least of all lanes' numbers. The whole warp must call.
 inline uint32_t warp_least(uint32_t own) { return __reduce_min_sync(kWholeWarp, own); }
 inline uint64_t warp_least(uint64_t own) {
   const uint32_t high = warp_least(static_cast<uint32_t>(own >> 32));

@@ -12,7 +12,7 @@
 namespace serried::cpu {
 namespace {
 
-/// A task's places.
+/// The places that one task takes.
 class Span {
  public:
   Span(const CompressLayout& layout, int64_t first, int64_t end)
@@ -50,7 +50,7 @@ class Span {
     });
   }
 
-  /// For the rows that start in the span or, if it is the last, at its end.
+  /// Writes the offsets of the rows that start in the span or, if it is the last, at its end.
   void write_offsets(const std::vector<int>& before, int64_t start) const {
     const int64_t limit = end_ >= rows_.start(rows_.count) ? end_ + 1 : end_;
     const auto first_at = [&](int64_t place) {

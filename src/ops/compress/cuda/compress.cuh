@@ -31,7 +31,7 @@ class SpanReader {
   [[nodiscard]] bool is_straight() const { return straight_; }
   [[nodiscard]] bool covers(int place) const { return place >= begin_ && place < end_; }
 
-  /// Of feature 0. Unless the span is straight, it is 0 between the rows.
+  /// Gives the address of feature 0. Unless the span is straight, it is 0 between the rows.
   template <bool kStraight>
   [[nodiscard]] int64_t address(int place) const {
     if constexpr (kStraight)
@@ -52,7 +52,8 @@ class SpanReader {
   Stretch stretch_{};
 };
 
-/// Likewise for a mask with offsets or lengths of its own, which lacks the places past its rows.
+/// As SpanReader, for a mask with offsets or lengths of its own, which lacks the places past its
+/// rows.
 class OwnRowsReader {
  public:
   OwnRowsReader(const DirectedRows& rows, const RowMemory& mask, int64_t span)

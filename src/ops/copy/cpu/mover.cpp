@@ -85,7 +85,7 @@ void copy_bits(Matrix matrix, int64_t bytes, StreamLoop stream = nullptr) {
   }
 }
 
-/// The narrowest that holds every value of the source, unless a scale's rule says which.
+/// Gives the narrowest working type that holds every source value, or the one that a scale needs.
 DType working_type(DType from, DType to, bool scaled) {
   if (scaled) return scales_in_float32(from, to) ? DType::float32 : DType::float64;
   if (!is_floating(from) && (info(from).bytes == 8 || (!is_floating(to) && info(to).bytes == 8)))

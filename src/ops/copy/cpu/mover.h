@@ -38,7 +38,7 @@ class Mover {
   bool widens_;  ///< The source is not of the working type.
   GatherLoop gather_ = nullptr;
   CastLoop cast_ = nullptr;
-  StreamLoop stream_;  ///< Or null.
+  StreamLoop stream_;  ///< Null if there is none.
 };
 
 }  // namespace serried::cpu

@@ -63,9 +63,9 @@ class PanelMover {
 
  private:
   enum class Items : unsigned char {
-    vectors,  ///< which make up every part
+    vectors,  ///< aligned vectors, where every part has nothing else
     vectors_amid_ends,
-    ends,  ///< the elements before and after those
+    ends,  ///< the elements before and after a part's vectors
   };
 
   /// Elements of a part, from its `first` in the tile on.

@@ -10,7 +10,7 @@
 
 namespace serried::cuda {
 
-/// Takes the place of a cast where there is no source. Its factor is the value.
+/// Stands in for a cast where there is no source. Its factor is the value.
 template <class Element>
 struct Fill {
   using From = Element;
@@ -32,11 +32,11 @@ class RunMover {
   static constexpr bool kLoads = !kSame<Cast, Fill<To>>;
 
   struct Run {
-    Ends start;  ///< Of its first vector or, if it has a route, of its row.
+    Ends start;  ///< The address of its first vector or, if it has a route, of its row.
     int64_t first;
     Route route;
     int head;  ///< Elements before the vectors.
-    int body;  ///< Elements in them.
+    int body;  ///< Elements in the vectors.
     Factor factor;
   };
 

@@ -106,7 +106,7 @@ struct Loops {
     return halve<kLanes / 2>(reducer, lanes);
   }
 
-  /// Each of kLanes rows from left to right, side by side. Rows past kLanes values are left out.
+  /// Folds kLanes rows side by side, each from left to right. Rows past kLanes values are left out.
   static void fold_short_rows(const Reducer& reducer, const Value* values, const int* begins,
                               const int* lengths, State* __restrict results) {
     Lanes<State> states;

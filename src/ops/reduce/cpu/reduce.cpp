@@ -28,7 +28,7 @@ struct Panel {
   int width;
 };
 
-/// Fills in rows `first` on of the tile, and says whether some may have several chunks.
+/// Fills the batch with the tile's rows from `first` on, and says whether any has several chunks.
 bool fill_batch(const Rows& rows, const Tile& tile, int first, RowBatch& batch) {
   const int count = lesser(tile.rows - first, kRowsPerBatch);
   const int inner = lesser(count, tile.rows - first - 1);
@@ -153,7 +153,7 @@ class Reduction {
     return slot(pass, extent, index / kChunk, feature);
   }
 
-  /// One feature, with the loops running along rows.
+  /// Reduces one feature, with the loops running along rows.
   void reduce_along(Pass& pass, const Tile& tile, int64_t feature) {
     const Reader& reader = pass.reader;
     std::byte* buffer = value_buffer.reserve((tile.values + kLanes) * reader.work_bytes());
@@ -180,7 +180,7 @@ class Reduction {
         });
   }
 
-  /// A panel, with the loops running across its features.
+  /// Reduces a panel, with the loops running across its features.
   void reduce_across(Pass& pass, const Tile& tile, Panel panel) {
     const std::size_t bytes = panel.width * pass.reducer.state_bytes();
     std::byte* buffer = value_buffer.reserve(panel.width * pass.reader.work_bytes());

@@ -11,8 +11,8 @@
 
 namespace serried::cpu {
 
-/// Each method returns the values where they lie if that will do, and else gathers them in
-/// `buffer`.
+/// Gives values as the loops want them: adjacent, and in a working type. Each method returns them
+/// where they lie if that will do, and else gathers them in `buffer`.
 class Reader {
  public:
   Reader(const Source& source, DType work)
@@ -107,7 +107,7 @@ class ErasedReducer {
     });
   }
 
-  /// Likewise for the results of chunks, which lie `pitch` bytes apart.
+  /// As fold_vectors(), for the results of chunks, which lie `pitch` bytes apart.
   void fold_states(const std::byte* states, std::size_t pitch, int length, int width,
                    std::byte* lanes) const {
     fold_across(length, width, lanes,

@@ -134,7 +134,7 @@ void load_then_use(Read read, int from, Exists exists, Use use) {
   }
 }
 
-/// Left to right, by one thread. A delayed thread first idles for `delay` places.
+/// Folds from left to right, with one thread. A delayed thread first idles for `delay` places.
 template <int kLoads, bool kDelayed = false, class Fold, class Read>
 typename Fold::State fold_serial(const Fold& fold, Read read, int length, int64_t first_index,
                                  int delay = 0) {

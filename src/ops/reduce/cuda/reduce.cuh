@@ -74,7 +74,7 @@ struct TileReduction {
     });
   }
 
-  /// The tiny rows where they stand, and then the listed ones.
+  /// Reduces the tiny rows, which need no list, and then the listed short ones.
   void reduce_short_rows() const {
     const int standing = kPanels ? tile.rows : ceil_div(tile.rows, kWarp) * kWarp;
     for_each_job<1>(standing + plan.short_rows.size(), [&](int number, int64_t panel, bool real) {

@@ -11,9 +11,9 @@ namespace serried::cpu {
 
 /// The pointers are to the reducer's values and states.
 struct ScanLoops {
-  /// Whole rows, in the order that they lie in.
+  /// Takes whole rows, which must come in the order that they lie in.
   void (*rows)(const ScanMode& mode, const void* in, void* out, std::span<const TileExtent> rows);
-  /// The total of a whole chunk.
+  /// Gives the total of a whole chunk.
   void (*measure)(const ScanMode& mode, const void* in, void* total);
   /// A chunk's results, given a carry from each level above it. Writes nothing past its end.
   void (*apply)(const ScanMode& mode, const void* in, void* out, int length, const void* carries);
@@ -23,7 +23,7 @@ ScanLoops scan_loops(ReducerChoice choice);
 
 template <class Real>
 struct SoftmaxLoops {
-  /// Whole rows, in the order that they lie in.
+  /// Takes whole rows, which must come in the order that they lie in.
   void (*rows)(const Real* in, Real* out, std::span<const TileExtent> rows);
   Mass<Real> (*measure)(const Real* in, int length);
   void (*apply)(const Real* in, Real* out, int length, Real peak, Real scale);

@@ -80,7 +80,7 @@ class Softmaxing {
     return loops_.measure(in, length);
   }
 
-  /// Leaves each chunk's scale in the place of its sum.
+  /// Replaces each chunk's sum with its scale.
   static void join(Slot* slots, Extent row) {
     const auto join_group = [](std::span<const Slot> group) {
       Slot joined{std::ranges::max(group, {}, &Slot::peak).peak, 0};
@@ -110,7 +110,7 @@ class Softmaxing {
   SoftmaxLoops<Real> loops_ = softmax_loops<Real>(kLog);
 };
 
-/// Calls `task(tile, feature)` for each of both.
+/// Calls `task(tile, feature)` for each feature of each tile.
 void for_each_tile(const ScanProblem& problem, bool long_only, const Context& context,
                    const std::function<void(ScanTile&, int64_t)>& task) {
   const ScanLayout& layout = problem.layout;

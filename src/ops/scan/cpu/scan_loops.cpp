@@ -1,3 +1,4 @@
+// The CPU's inner loops for scans.
 #include "ops/scan/cpu/loops.h"
 
 #include <algorithm>
@@ -18,7 +19,7 @@ namespace serried::cpu::HWY_NAMESPACE {
 namespace {
 
 // Rows are cut into segments of kScanGroup values. Those go side by side in the lanes of a vector,
-// whatever row they are of, which keeps the order within each. A segment is a TileExtent whose
+// whatever rows they belong to, which keeps the order within each. A segment is a TileExtent whose
 // length is all that is left of its row. It goes on past the row's end, where the next will write:
 // that costs less than a wrong guess.
 template <class Reducer>
@@ -61,7 +62,7 @@ struct Loops {
     }
   }
 
-  /// The first `kPlaces` of kWidth segments, of which `count` are written.
+  /// Scans the first `kPlaces` values of kWidth segments, and writes those of `count` segments.
   template <int kPlaces>
   static void scan_segments(const Value* in, Value* out, const TileExtent* segments, int count,
                             bool exclusive, States start, States& carry) {

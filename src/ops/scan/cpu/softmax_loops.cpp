@@ -1,3 +1,4 @@
+// The CPU's inner loops for softmax.
 #include "ops/scan/cpu/loops.h"
 
 #include <cstring>
@@ -180,7 +181,7 @@ struct Loops {
     // What lay behind the last row could make the exponential slow.
     std::memset(lowered + used, 0, kSumBytes);
     map(lowered, raised, static_cast<int>(used), [&, begin = rows[0].begin](Vector x, int at) {
-      // The memory would be idle meanwhile.
+      // Memory would be idle during the exponentials, so fetch the next rows now.
       __builtin_prefetch(in + begin + used + at);
       __builtin_prefetch(out + begin + at, 1);
       return exponentials(x);

@@ -86,7 +86,7 @@ void ScanTile::list_rows() {
     extents_.resize(tile_.rows);
     short_row_numbers_.resize(tile_.rows);
   }
-  // Copies, which the stores below cannot be taken to change.
+  // These are copies, so that the compiler knows that the stores below do not change them.
   const DirectedRows rows = layout_->rows;
   const Tile tile = tile_;
   TileExtent* extents = extents_.data();

@@ -53,13 +53,14 @@ struct LongPiece {
   TileExtent in_tile;
 };
 
-/// Each thread has one. Its buffers are in the working type, with room to spare at their ends.
+/// Each thread keeps one ScanTile. Its buffers are in the working type, with room to spare at their
+/// ends.
 class ScanTile {
  public:
   /// With `long_only`, `short_rows` stays empty.
   void plan(const ScanLayout& layout, DType work, Tiling tiling, int64_t index, bool long_only);
 
-  /// But for the empty ones. Each lies behind the one before, whatever the offsets hold.
+  /// The short rows that are not empty. Each lies behind the one before, whatever the offsets hold.
   std::span<const TileExtent> short_rows;
   std::vector<LongPiece> long_pieces;
 
@@ -67,9 +68,9 @@ class ScanTile {
   void start_features(int64_t first, int64_t width);
   void finish_features(int64_t first) const;
 
-  /// All pieces, each at its place.
+  /// Gives the values of all pieces, each at its place in the tile.
   const std::byte* read(int64_t feature);
-  /// One piece, from the start of the result.
+  /// Gives the values of one piece, starting with its first.
   const std::byte* read(const LongPiece& piece, int64_t feature);
 
   /// Pieces that begin before `split` go straight to `direct`, and the others to `buffered`.
@@ -100,7 +101,7 @@ class ScanTile {
   GatherLoop gather_ = nullptr;
   CastLoop cast_ = nullptr;
   std::vector<TileExtent> extents_;
-  std::vector<int> short_row_numbers_;  ///< In the tile.
+  std::vector<int> short_row_numbers_;  ///< Counted from the tile's start.
   Buffer values_;
   Buffer results_;
   Buffer converted_;

@@ -6,7 +6,7 @@
 
 namespace serried::cuda {
 
-/// Cleared before each call.
+/// What the blocks of a call count together. prepare_scan clears it.
 struct ScanCounters {
   uint32_t tickets;
   uint32_t deferred;
@@ -27,12 +27,12 @@ struct ScanArguments {
   Tiling tiling;
   int64_t tiles;
   uint32_t panels;            ///< Blocks for each tile.
-  int places_per_cache_line;  ///< Of the cache; 0 if the input is not worth prefetching.
+  int places_per_cache_line;  ///< 0 if the input is not worth prefetching.
   Cut* cuts;                  ///< Null if there is one tile.
 
-  // Null if no row can have several chunks.
+  // The pointers below are null if no row can have several chunks.
   ScanCounters* counters;
-  uint64_t* words;  ///< Each holds half a word of a total, and a mark once it does.
+  uint64_t* words;  ///< Each holds 32 bits of a total, and a mark that says they are there.
   int64_t word_count;
   int64_t slots;  ///< For each feature.
   Deferred* deferred;

@@ -9,7 +9,7 @@
 
 namespace serried::cuda {
 
-/// One feature's slots.
+/// The slots in which one feature's totals are posted.
 template <class State>
 class LookBack {
  public:
@@ -21,7 +21,7 @@ class LookBack {
       : words_(arguments.words + feature * arguments.slots * kWords),
         broken_(arguments.counters->broken) {}
 
-  /// Each word says itself that it is there, so no fence is needed.
+  /// Each word carries its own mark, so a reader needs no fence.
   void post(int64_t slot, const State& total) const {
     if (warp_lane() != 0) return;
     const auto halves = bit_cast<Words<State>>(total);
@@ -67,8 +67,8 @@ class LookBack {
   const volatile uint32_t& broken_;
 };
 
-/// The values of the first `count` threads, left to right. The others must hold the identity, and
-/// the whole warp must call.
+/// Joins the values of the first `count` threads, left to right. The others must hold the identity,
+/// and the whole warp must call.
 template <class State, class Combine>
 State join_lanes(State start, State own, int count, Combine combine) {
   constexpr int kAtOnce = 8;
@@ -81,7 +81,7 @@ State join_lanes(State start, State own, int count, Combine combine) {
   return start;
 }
 
-/// Every thread gets the result. The whole warp must call.
+/// Joins the values of all threads, and gives each the result. The whole warp must call.
 template <class State, class Combine>
 State join_warp(State own, Combine combine) {
 #pragma unroll

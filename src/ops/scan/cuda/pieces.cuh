@@ -11,10 +11,10 @@ namespace serried::cuda {
 
 /// A piece of a row that has several.
 struct LongPiece {
-  int64_t number;  ///< Of its row.
+  int64_t number;  ///< The number of its row.
   Extent row;
   uint32_t chunk;
-  int begin;  ///< In the tile.
+  int begin;  ///< Counted from the tile's start.
   int length;
 
   [[nodiscard]] int last() const { return begin + length - 1; }
@@ -103,9 +103,9 @@ template <int kWidth>
 struct Run {
   static constexpr int kRuns = kBlockThreads / kWidth;
 
-  uint32_t ends;         ///< Of pieces.
-  uint32_t breaks;       ///< Ends of segments.
-  int earlier_segments;  ///< Of the piece that is open where the run starts.
+  uint32_t ends;         ///< A bit for each place that ends a piece.
+  uint32_t breaks;       ///< A bit for each place that ends a segment.
+  int earlier_segments;  ///< How many of its first piece's segments end before the run.
 
   static int feature() { return thread_index() / kRuns; }
   static int number() { return thread_index() % kRuns; }
@@ -143,8 +143,8 @@ struct Run {
                             __ffs(static_cast<int>(plan.ends[number() + ahead])) - 1;
   }
 
-  /// Folds `value(i)` over what follows the last break, and gives the like of the run before: the
-  /// start of this one's first segment. Has a barrier.
+  /// Folds what follows the run's last break, and hands that to the next thread. Gives what the
+  /// thread before handed over, from which this run's first segment starts. Has a barrier.
   template <class State, class Step>
   State hand_over(State start, bool active, State* tails, Step step) const {
     State tail = start;
@@ -204,7 +204,7 @@ void with_tile(const ScanArguments& arguments, PiecePlan& plan, Work work) {
   constexpr int kPlaces = TileStorage<Value, kWidth>::kPlaces;
 #pragma unroll 1
   while (true) {
-    // If the last row does not fit, it goes first: later tiles may wait for it, and it for none.
+    // If the last row does not fit, it goes first: later tiles may wait for it, but it never waits.
     Tile tile = rest;
     const bool splits = kWidth == kScanMostWidth && rest.values > kPlaces && rest.rows > 0;
     if (splits) {

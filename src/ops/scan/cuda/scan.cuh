@@ -94,7 +94,7 @@ class TileScan {
  private:
   using Storage = TileStorage<Value, kWidth>;
 
-  /// First each run's tail, and then its piece's total up to its first break.
+  /// Holds first each run's tail, and later its piece's total up to the run's first break.
   static State* handed() {
     __shared__ State states[kBlockThreads];
     return states;

@@ -43,8 +43,8 @@ void for_long_pieces(const Pieces& pieces, Visit visit) {
   });
 }
 
-/// Posts the masses of their chunks, a warp for each. The last chunk of a group then joins that for
-/// the level above, and the second kernel joins the top one.
+/// For rows that have levels, posts the masses of their chunks, a warp for each. The last chunk of
+/// a group then joins that for the level above, and the second kernel joins the top one.
 template <class Real, int kWidth>
 void weigh_vast_rows(const OwnLongPieces<Mass<Real>, kWidth>& pieces) {
   using Storage = TileStorage<Real, kWidth>;
@@ -158,8 +158,8 @@ class TileSoftmax {
   using Rule = SoftmaxRule<Real, kLog>;
   static constexpr int kFewSegments = 8;
 
-  /// Whether every tile of the piece's row has started. One that has not might need this block's
-  /// place on the chip. The whole warp must call.
+  /// Whether every tile of the piece's row has started. One that has not might be waiting for this
+  /// block to end. The whole warp must call.
   [[nodiscard]] bool may_wait_for_row(const LongPiece& piece) const {
     if (piece.row.start + piece.row.length <= tile_.first_value + tile_.values) return true;
     const ScanArguments& arguments = long_pieces_.arguments;
@@ -170,7 +170,8 @@ class TileSoftmax {
                                                    started * arguments.tiling.size);
   }
 
-  /// The piece's row runs to the tile's end. Gives the place where it begins.
+  /// Leaves the piece's row, which runs to the tile's end, to the second kernel. Gives its first
+  /// place.
   [[nodiscard]] int defer_row(const LongPiece& piece) const {
     const int begin = tile_.clip(piece.row).begin;
     if (thread_index() == 0) {

@@ -24,8 +24,7 @@ inline Tile scan_tile(const ScanArguments& arguments, int64_t index) {
 }
 
 /// Brings a later tile's values and offsets into the cache. A block spends most of its life on
-/// other things than loading, and those that wait for it must not depend on its luck with the
-/// memory.
+/// other things than loading, and those that wait for it should not wait for slow loads as well.
 inline void prefetch_tile(const ScanArguments& arguments, int64_t index) {
   const ScanLayout& layout = arguments.layout;
   if (index >= arguments.tiles || arguments.places_per_cache_line == 0) return;
@@ -42,8 +41,8 @@ inline void prefetch_tile(const ScanArguments& arguments, int64_t index) {
     prefetch(offsets.address(layout.rows.reverse ? layout.rows.count - row : row));
 }
 
-/// The values, by feature and place. Runs are padded, so that threads meet different banks whether
-/// they take a run each, or neighbouring places and features.
+/// A tile's values in shared memory, by feature and place. Runs are padded, so that threads meet
+/// different banks whether they take a run each, or neighbouring places and features.
 template <class Value, int kWidth>
 struct TileStorage {
   static constexpr int kPlaces = kScanTileElements / kWidth;
@@ -62,7 +61,7 @@ struct TileStorage {
 template <class Value, int kWidth, bool kPacked>
 class TileMover {
  public:
-  /// Only the tile's places from `begin` up to `end`.
+  /// Moves only the tile's places from `begin` up to `end`.
   TileMover(const ScanLayout& layout, const RowMemory& memory, const Tile& tile,
             int64_t first_feature, int begin, int end)
       : rows_(layout.rows),
@@ -97,7 +96,7 @@ class TileMover {
   static int own_chunk() { return block_warp() / kWidth; }
   static int own_feature() { return thread_index() % kWidth; }
 
-  /// From the first place on.
+  /// Loads from the tile's first place on, whatever `begin` was.
   template <class In>
   void load() const {
     if (!__any_sync(kWholeWarp, end_ > 0)) return;

@@ -1,11 +1,11 @@
 #include "ops/select/cpu/key_loops.h"
-#include "runtime/tuning.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
 #include "runtime/cpu/vectors.h"
+#include "runtime/tuning.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/select/cpu/key_loops.cpp"
@@ -138,7 +138,7 @@ namespace {
 
 template <class Integer, class Item>
 void sort_as(Item* keys, int64_t count) {
-  // VQSort 1.0.3 aborts without them.
+  // VQSort 1.0.3 aborts on a target without vectors.
   if (!HWY_DYNAMIC_DISPATCH(has_vectors)()) return std::sort(keys, keys + count);
   thread_local const hwy::Sorter sorter;
   sorter(reinterpret_cast<Integer*>(keys), count, hwy::SortAscending{});

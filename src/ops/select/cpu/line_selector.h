@@ -15,7 +15,7 @@ namespace serried::cpu {
 template <class Item>
 class KeyBuffer {
  public:
-  /// With room for a block of keys more. Earlier contents may be lost.
+  /// Gives room for `count` items and kKeyBlock more. Earlier contents may be lost.
   Item* reserve(int64_t count) {
     if (count > size_ || items_ == nullptr) {
       size_ = std::max(count, 2 * size_);
@@ -66,7 +66,8 @@ class LineSelector {
     emit(line, entries, 0, line.k);
   }
 
-  /// In the line's order, a part of it that holds the k smallest of `count` places from `first` on.
+  /// Gives, in the line's order, candidates that hold the k smallest of `count` places from
+  /// `first`.
   std::span<const Entry> span_candidates(const Line<Bits>& line, int64_t first, int64_t count) {
     Key* keys = keys_.reserve(count);
     Entry* entries = entries_.reserve(count);
@@ -83,13 +84,13 @@ class LineSelector {
       keys[i] = selection_.rule.key(line.template at<true>(first + i));
   }
 
-  /// The results from `first` up to `end`, from sorted entries.
+  /// Writes the results from `first` up to `end`, from sorted entries.
   void emit(const Line<Bits>& line, const Entry* entries, int64_t first, int64_t end) const {
     for (int64_t place = first; place < end; ++place)
       selection_.emit<true>(line, place, entries[place]);
   }
 
-  /// Likewise from sorted keys. If any was shared, restore_shared() must follow.
+  /// As emit(), from sorted keys. If any was shared, restore_shared() must follow.
   bool decode(const Line<Bits>& line, const Key* keys, int64_t first, int64_t end) const {
     return loops_.decode(keys + first, end - first, selection_.rule, value_at(line, first),
                          value_stride());
@@ -132,7 +133,7 @@ class LineSelector {
     return reinterpret_cast<Bits*>(line.values) + place * value_stride();
   }
 
-  /// k groups each have a key that is no larger than the k-th of all groups' least keys.
+  /// Collects the keys up to the k-th of the groups' least keys, of which there are at least k.
   int64_t candidates(const Key* keys, int64_t count, int64_t k, int64_t first_index,
                      Entry* entries) {
     if (!filters(count, k)) {

@@ -37,7 +37,8 @@ struct LineList {
   }
 };
 
-/// Who takes a line, by its length. After a kernel with teams, warps stand in for small blocks.
+/// Which kernel takes a line, by its length. After a kernel with teams, warps stand in for small
+/// blocks.
 enum LineClass : unsigned char { kSmallBlockLines, kLargeBlockLines, kLongLines, kLineClasses };
 
 /// Level 0 is a line, and each level above has the least key of every kWarp of the one below. The
@@ -57,8 +58,8 @@ struct RadixScratch {
 
 struct SelectArguments {
   Selection selection;
-  uint32_t
-      class_starts[kLineClasses];  ///< Longer lines than this belong to that class, or a later one.
+  /// Lines that are longer than a class's start belong to that class, or to a later one.
+  uint32_t class_starts[kLineClasses];
   uint32_t longest_level;
   int lines_per_warp;
   int64_t line_count;
@@ -94,12 +95,12 @@ struct SelectorStorage {
 template <class Key>
 struct TeamsStorage {
   TeamStorage<Key> teams[kSelectTeams];
-  uint8_t order[kWarp + kSelectTeams - 1];  ///< Of the lines that they take.
+  uint8_t order[kWarp + kSelectTeams - 1];  ///< The order in which teams take lines.
 };
 
 /// What a warp remembers from one group of lines to the next. Teams leave no registers for it.
 struct WarpNotes {
-  int waiting;  ///< Lines for the teams.
+  int waiting;  ///< How many lines wait for a team.
   bool saw_ties;
 };
 

@@ -24,7 +24,7 @@ struct BlockSelector {
   uint32_t select(const Candidates& candidates, uint32_t k, Entry& bound, bool last) const {
     // Keeping many more than k would cost more than another look at them.
     const uint32_t enough = lesser(2 * k + kBlockThreads, last ? kCapacity : Storage::kMostParents);
-    // A parent's bound mostly does, unless the values are sorted or tied.
+    // The bound from the level above is mostly tight enough, unless the values are sorted or tied.
     bool narrows = candidates.count > enough && candidates.parents == nullptr;
     Candidates looked_at = candidates;
     uint32_t wanted = k;
@@ -93,10 +93,10 @@ struct BlockSelector {
     Key low;
     Key high;
     uint32_t before;   ///< Candidates below it.
-    uint32_t through;  ///< Those and the ones in it.
+    uint32_t through;  ///< Candidates below it or in it.
   };
 
-  /// A bound that from k to `enough` candidates pass.
+  /// Finds a bound that from k to `enough` candidates pass.
   template <class Candidates>
   [[nodiscard]] Entry narrow(const Candidates& candidates, uint32_t k, uint32_t enough,
                              Entry bound) const {

@@ -69,7 +69,8 @@ class LineGroups {
     return line;
   }
 
-  /// Likewise for the lines that are not empty, of as many groups as fit, which it counts.
+  /// As take(), for the lines that are not empty of as many groups as fit. Counts those in
+  /// `groups`.
   int64_t gather(int64_t* gathered, int& groups) {
     int count = 0;
 #pragma unroll 1

@@ -71,9 +71,9 @@ struct Levels {
 template <class Bits, bool kWalked>
 struct Candidates {
   Keys<Bits, kWalked> keys;
-  const uint32_t* parents;  ///< Or null.
+  const uint32_t* parents;  ///< Null if there is none.
   uint32_t count;
-  uint32_t spacing = 1;  ///< Between groups, if there are no parents.
+  uint32_t spacing = 1;  ///< The distance between groups, if there are no parents.
 
   /// Each of kThreads threads reads kCount candidates, from `done` on. Those that do not exist are
   /// Ranked::end().
@@ -115,7 +115,7 @@ struct Candidates {
   }
 };
 
-/// How many do not come after `bound`.
+/// Counts the entries that do not come after `bound`.
 template <class Entry, int kLoads>
 int passing(const Entry (&batch)[kLoads], Entry bound) {
   Tally failing;
@@ -125,7 +125,7 @@ int passing(const Entry (&batch)[kLoads], Entry bound) {
   return kLoads - failing.count();
 }
 
-/// The whole team calls, and may then use `sorted` for something else.
+/// Writes a line's results. The whole team calls, and may then use `sorted` for something else.
 template <int kThreads, bool kWalked, class Bits>
 void emit_line(const Selection& selection, const Line<Bits>& line,
                const Ranked<KeyOf<Bits>>* sorted) {

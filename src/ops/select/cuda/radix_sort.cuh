@@ -277,12 +277,12 @@ __global__ __launch_bounds__(
   const int64_t tickets = list.tickets();
   alignas(Pass) __shared__ char described[sizeof(Pass)];
   const Pass& pass = *reinterpret_cast<const Pass*>(described);
-  __shared__ Listed line;  // that `pass` describes
+  __shared__ Listed line;  // the line that `pass` describes
   __shared__ uint32_t shared_ticket;
   if (thread_index() == 0) line = {};
 #pragma unroll 1
   while (true) {
-    // Taking it any earlier would put neighbouring tiles further apart in time.
+    // Taking the ticket any earlier would put neighbouring tiles further apart in time.
     if (thread_index() == 0) shared_ticket = atomicAdd(arguments.radix.next_ticket, 1U);
     __syncthreads();
     const uint32_t ticket = shared_ticket;

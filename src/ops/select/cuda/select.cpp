@@ -16,7 +16,7 @@ namespace {
 
 /// Which kernels a call needs, and their scratch.
 struct SelectPlan {
-  /// Who takes the long lines.
+  /// Which kernel takes the long lines.
   enum class Finish : unsigned char { warps, small_blocks, large_blocks, radix_sort };
 
   SelectArguments arguments{};

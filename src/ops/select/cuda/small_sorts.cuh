@@ -183,7 +183,7 @@ void merge_sort(Entry* entries, int count) {
   }
 }
 
-/// Counts the entries that come before another.
+/// Counts the entries that come before another, which is that one's rank.
 class Tally {
  public:
   /// A borrow passes through the two halves and into the count, which saves a select.
@@ -242,7 +242,7 @@ void counting_sort(Entry* entries, int count) {
         ranks[i % kEach].add_if_less(others.at[i / kEach], own_item(own[i % kEach]));
     }
   };
-  // Keys alone are half the work. They will do unless two are equal, which leaves a rank unused.
+  // Keys alone are half the work. They are enough unless two are equal, which leaves a rank unused.
   count_before(keys, [](Entry entry) { return entry.key; });
   int sum = 0;
 #pragma unroll

@@ -103,7 +103,7 @@ class TeamSelector {
       least[i % kEach] = lesser(least[i % kEach], keys[i]);
     });
 
-    // k groups each have a key up to `high`. That mostly does; else the keys from `low` are halved.
+    // k groups each have a key up to `high`. Mostly few others do; if not, bisect from `low`.
     const SortedAcrossLanes<Key, kTeam> groups{least[0], least[1], least[2], least[3]};
     Key low = groups[0];
     Key high = groups[k_ - 1];
@@ -173,7 +173,7 @@ class TeamSelector {
       const auto others = Rivals<Key, kTeam>::from(storage.keys + run * kTeam);
 #pragma unroll
       for (int i = 0; i < kEach; ++i) {
-        if (i > run && i + 1 == kEach && most <= i * kTeam) break;  // as it mostly is
+        if (i > run && i + 1 == kEach && most <= i * kTeam) break;  // the last run is mostly empty
         if (i == run) before[i].invert(i * kTeam);  // earlier runs counted those that come after
 #pragma unroll
         for (int n = 0; n < kTeam; ++n) {

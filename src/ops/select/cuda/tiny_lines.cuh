@@ -6,7 +6,7 @@
 
 namespace serried::cuda {
 
-/// The whole warp must make every call.
+/// Takes the tiny lines of one group. The whole warp must make every call.
 template <class Bits, bool kWalked>
 class TinyLines {
  public:
@@ -23,8 +23,8 @@ class TinyLines {
     __syncwarp();
     load_keys(count);
     __syncwarp();
-    // Keys alone are less work. Where two are equal, all is written again, which will not do for a
-    // mask.
+    // Ranking by keys alone is less work. Where two are equal, all results are written again, which
+    // would leave wrong marks in a mask.
     if (!saw_ties && selection_.mark == 0 &&
         __reduce_add_sync(kWholeWarp, rank<false>(count, longest)) == 0)
       return;

@@ -32,7 +32,7 @@ Extent inside(const Extent& row, int64_t first, int64_t end) {
   return {start, greater(lesser(end - row.start, row.length) - start, 0L)};
 }
 
-/// Items from `first` up to `end`, which belong to that row.
+/// Visits the items from `first` up to `end`, which all belong to `row`.
 void visit_items(const PlaceJob& job, int64_t row, int64_t first, int64_t end) {
   for (int64_t item = first; item < end; ++item) {
     const int64_t place = job.place_of(item);
@@ -42,7 +42,7 @@ void visit_items(const PlaceJob& job, int64_t row, int64_t first, int64_t end) {
   }
 }
 
-/// The places of a row, by their first feature.
+/// The line of a row's first feature.
 class Line {
  public:
   Line(const Source& rows, int64_t row, int64_t start, int bytes)
@@ -60,7 +60,7 @@ class Line {
   int64_t bytes_;
 };
 
-/// `bytes` is a vector's, as a constant where that is short.
+/// `bytes` is the size of a feature vector, and a compile-time constant where that is short.
 void move_vectors(const PlaceJob& job, int64_t row, int64_t start, Extent places, auto bytes) {
   const Extent other = job.far.rows.extent(row);
   const Extent listed = job.indices.rows.extent(row);

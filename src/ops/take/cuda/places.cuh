@@ -7,7 +7,7 @@
 
 namespace serried::cuda {
 
-/// The whole warp must call.
+/// Visits the items from `first` up to `end`. The whole warp must call.
 template <bool kOwnRows>
 void visit_items(const PlaceJob& job, int64_t first, int64_t end) {
   const Rows& rows = job.near.rows;

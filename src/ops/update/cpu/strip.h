@@ -8,7 +8,7 @@
 
 namespace serried::cpu {
 
-/// Each thread has one.
+/// Up to kCapacity elements that wait for the loop. Each thread keeps one Strip.
 class Strip {
  public:
   static constexpr int kCapacity = kChunk;
@@ -26,7 +26,8 @@ class Strip {
   /// strip. The others stay in contributions().
   void run();
 
-  /// For each element in the order they were added. Those outside the rows have the identity.
+  /// Gives a reduce's contributions, in the order that the elements were added. Those outside the
+  /// rows have the identity.
   [[nodiscard]] const std::byte* contributions(int reduce) const {
     return buffer(body_->operands + reduce);
   }

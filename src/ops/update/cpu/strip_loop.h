@@ -19,7 +19,7 @@ struct StripData {
 
 using StripLoop = void (*)(const StripData& strip, int begin, int end);
 
-/// By its one field, as a loop that copies structs is not vectorised.
+/// Copies a struct by its one field, as a loop that copies structs is not vectorised.
 template <class Stored>
 void copy_element(Stored& to, const Stored& from) {
   if constexpr (kSame<Stored, Bool>) {
@@ -33,7 +33,7 @@ void copy_element(Stored& to, const Stored& from) {
 
 template <class Body>
 [[gnu::flatten]] void run_strip(const StripData& strip, int begin, int end) {
-  // Copies, which no store can be taken to change.
+  // These are copies, so that the compiler knows that no store changes them.
   const StripData data = strip;
   const typename Body::Constants constants(*data.view, [&](int i) { return data.params[i]; });
   void* tracks[Body::kFirstCounter];

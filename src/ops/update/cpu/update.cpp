@@ -186,7 +186,7 @@ class Unit {
     waiting_.clear();
   }
 
-  /// Neighbouring columns together, one place of their strands after the other.
+  /// Runs neighbouring columns together, one place of their strands after the other.
   void run_across(Tracks& at, int length, int width, int64_t partial) {
     const std::size_t panel_bytes = sizeof(uint64_t) * kLanes * width;
     std::byte* lanes = lane_buffer.reserve(body_.folders.size() * panel_bytes);
@@ -225,7 +225,8 @@ class Unit {
   std::vector<Waiting> waiting_;
 };
 
-/// Those of a task's `units` that can have work. In a slice, most places lie outside the rows.
+/// Gives the range of a task's `units` that can have work. In a slice, most places lie outside the
+/// rows.
 Extent busy_units(const update::TaskView& view, const BodySource& body, int64_t units) {
   const update::Task& task = view.task;
   if (!body.has_rows) return {0, units};

@@ -9,7 +9,7 @@ struct UpdateArguments {
   update::Stage stage;
   const void* table;
   void* scratch;
-  const uint64_t* uploaded_numbers;  ///< Null if they are few.
+  const uint64_t* uploaded_numbers;  ///< Null if they fit in `small_numbers`.
   uint64_t small_numbers[kSmallNumbers];
 
   [[nodiscard]] const uint64_t* numbers() const {

@@ -69,7 +69,7 @@ struct OwnLanes {
   }
 };
 
-/// An operand's track may lead into shared memory.
+/// Runs a body along a team's strand. An operand's track may lead into shared memory.
 template <class Body>
 struct StrandRunner {
   static constexpr int kTracks = Body::kTracks;
@@ -132,7 +132,7 @@ struct StrandRunner {
     return total;
   }
 
-  /// For the first thread of a team.
+  /// Stores the fused reductions' results. Only the first thread of a team calls.
   void store_results(const States& states, const Tracks<kTracks>& start, int64_t partial) const {
     Body::each_reduce([&]<class Reduce>(Reduce) {
       if (!view.is_fused(Reduce::kTrack)) return;
@@ -192,11 +192,10 @@ struct StrandRunner {
     return position.place < position.length;
   }
 
-  /// `count` elements, from `loads` on.
+  /// Runs the body on `count` elements, from `loads` on.
   void run_strand(Tracks<kTracks> loads, const Tracks<kTracks>& steps, int count,
                   update::RowFollower follower, Lanes& lanes, int own) const {
-    // Stores follow with addresses of their own. The compiler would rather keep all that it loaded
-    // from.
+    // Stores get addresses of their own, or the compiler would keep every load's in registers.
     Tracks<kTracks> stores = loads;
     Body::each_operand([&]<class Operand>(Operand) {
       if constexpr (Operand::kLoaded && Operand::kStored) asm("" : "+l"(stores[Operand::kTrack]));

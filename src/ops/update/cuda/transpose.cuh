@@ -16,7 +16,8 @@ inline char* warp_tiles() {
   return reinterpret_cast<char*>(tiles[block_warp()]);
 }
 
-/// Each thread gives its own strand. The whole warp must call.
+/// Moves a tile to or from shared memory. Each thread gives its own strand. The whole warp must
+/// call.
 template <class Bits, bool kLoads>
 __attribute__((noinline)) void move_tile(int offset, int64_t start, int64_t step, int reach) {
   constexpr int kAtOnce = 64 / greater<int>(sizeof(Bits), 4);
@@ -78,7 +79,7 @@ struct TransposedOperands {
   const Cursor& steps;
   int reach;
 
-  /// Turns the tracks to the tile.
+  /// Loads the tile, and points the staged tracks at it.
   void load(Cursor& staged_start, Cursor& staged_steps) const {
     each([&]<class Operand, class Bits>(Operand, Bits, int offset) {
       constexpr int kTrack = Operand::kTrack;

@@ -11,8 +11,9 @@
 
 namespace serried::cuda {
 
-/// Each thread holds a row. Rows of like length go out together, to teams of the size that suits
-/// them. The whole warp must make every call.
+/// Deals a unit's rows out to the teams of a warp, a chunk at a time. Each thread holds a row, and
+/// rows of like length go out together, to teams of the size that suits them. The whole warp must
+/// make every call.
 class RowDealer {
  public:
   /// `width` threads side by side take the features of a row.
