@@ -46,6 +46,12 @@ struct PlaceJob {
   /// Gives the row of a place, if `near` has no offsets.
   [[nodiscard]] int64_t row_of(int64_t place) const { return capacity.quotient(place); }
 
+  /// Whether a fill that leaves the rows of a Ragged alone has nothing to write at the places from
+  /// `first` through `last`.
+  [[nodiscard]] bool skips_packed(int64_t first, int64_t last) const {
+    return !writes_inside && near.rows.start(0) <= first && last < near.rows.start(near.rows.count);
+  }
+
   /// Reads an index. Indices without features serve every feature.
   [[nodiscard]] int64_t index(int64_t row, int64_t start, int64_t at, int64_t feature) const {
     const char* entry =

@@ -33,6 +33,13 @@ class IndexedRows {
            fits(*dense, {});
   }
 
+  /// Reads the indices as those of whole vectors, if both readings fit and none was asked for.
+  void prefer_vectors() {
+    if (one_each_ || !fits_both_readings()) return;
+    one_each_ = false;
+    index_rows_ = match_dense(std::get<Tensor>(indices_));
+  }
+
   /// Gives the shape that has an element for each index, or a whole feature vector if the indices
   /// have no features.
   [[nodiscard]] Dims taken_shape() const {
@@ -146,12 +153,9 @@ void take(const Input& x, const Input& indices, const Input& out, const TakeOpti
 
 void put(const Input& values, const Input& indices, const Input& out, const TakeOptions& options,
          const Context& context) {
+  IndexedRows indexed(indices, out, "like", options.axis, options.one_each);
   // Whole vectors show in the axes that `values` has beyond those of the indices.
-  std::optional<bool> one_each = options.one_each;
-  if (!one_each && shape_of(values).size() > shape_of(indices).size() &&
-      IndexedRows(indices, out, "like", options.axis).fits_both_readings())
-    one_each = false;
-  IndexedRows indexed(indices, out, "like", options.axis, one_each);
+  if (shape_of(values).size() > shape_of(indices).size()) indexed.prefer_vectors();
   check_paired(values, "values", indices, "indices", indexed.taken_shape(), context.device);
   check_output(out, "out", context.device, {{values, "values"}, {indices, "indices"}});
   const PlaceProblem problem = indexed.job(PlaceJob::Kind::put, values, "values", context);

@@ -1,6 +1,7 @@
 // What the reduction's launcher and its kernels agree on.
 #pragma once
 
+#include "ops/reduce/tuning.h"
 #include "rows/result.h"
 #include "rows/tiles.h"
 
@@ -39,6 +40,11 @@ struct Handover {
 /// chunks are full, so no two of them start in one window.
 inline bool announces_group(int64_t index, Extent row) {
   return index == 0 || ((index + kChunk) % kGroupValues == 0 && index + kChunk < row.length);
+}
+
+/// Whether a call of one tile finishes its long rows in shared memory, and so needs no Handover.
+constexpr bool finishes_single_tile(bool has_panels, uint64_t state_bytes) {
+  return !has_panels && state_bytes <= kSingleTileStateBytes;
 }
 
 struct ReduceArguments {

@@ -38,8 +38,8 @@ std::size_t state_bytes(std::extent<const ReducerChoice> reducers) {
 /// Whether every run of `each` features is one aligned vector.
 bool loads_as_vectors(const Source& source, int each) {
   const auto aligned = [&](int64_t stride) { return stride % each == 0; };
-  return source.feature_axes.count == 1 && source.feature_strides.along[0] == 1 &&
-         aligned(source.features) && aligned(source.walk.strides.along[0]) &&
+  return source.has_adjacent_features() && aligned(source.features) &&
+         aligned(source.walk.strides.along[0]) &&
          (source.rows.count == 1 ||
           std::ranges::all_of(std::span(source.row_strides.along, source.row_axes.count),
                               aligned)) &&
@@ -169,7 +169,7 @@ void reduce(const ReduceProblem& problem, const Context& context) {
     arguments.cuts = carve_cuts(carver, stream, source.rows, arguments.tiling, blocks);
     if (source.longest <= kChunk) return;
     const std::size_t each_state = state_bytes(problem.reducers);
-    if (tiles == 1 && source.features == 1 && each_state <= kSingleTileStateBytes) return;
+    if (tiles == 1 && finishes_single_tile(source.features > 1, each_state)) return;
     handover.slots = slot_count(source.rows);
     handover.window_size = std::min(arguments.tiling.size, kChunk);
     handover.windows_per_tile = arguments.tiling.size / handover.window_size;

@@ -21,7 +21,7 @@ struct TileReduction {
   static constexpr bool kPanels = kWidth * kFeatures > 1;
   using Fold = EachFeature<PassType, kFeatures>;
   using State = typename Fold::State;
-  static constexpr bool kMayFinish = !kPanels && sizeof(State) <= kSingleTileStateBytes;
+  static constexpr bool kMayFinish = finishes_single_tile(kPanels, sizeof(State));
 
   const ReduceArguments& arguments;
   Fold fold;

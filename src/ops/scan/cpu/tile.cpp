@@ -11,15 +11,11 @@ namespace {
 
 constexpr CopyCall kPlainCall{};
 
-bool has_adjacent_features(const Source& source) {
-  return source.feature_axes.count == 1 && source.feature_strides.along[0] == 1;
-}
-
 }  // namespace
 
 bool ScanPanel::suits(const ScanLayout& layout) {
-  return layout.features >= kLeastScanPanelFeatures && has_adjacent_features(layout.in.source) &&
-         has_adjacent_features(layout.out.source);
+  return layout.features >= kLeastScanPanelFeatures && layout.in.source.has_adjacent_features() &&
+         layout.out.source.has_adjacent_features();
 }
 
 void ScanPanel::start(const ScanLayout& layout, DType work, int64_t first, int64_t width,

@@ -16,9 +16,7 @@ void visit_items(const PlaceJob& job, int64_t first, int64_t end) {
   int64_t most = 0;
   if (packed) {
     const int64_t last_place = job.place_of(end - 1);
-    if (!job.writes_inside && rows.start(0) <= job.place_of(first) &&
-        last_place < rows.start(rows.count))
-      return;
+    if (job.skips_packed(job.place_of(first), last_place)) return;
     passed = offsets_passed(rows, job.place_of(first), 0, rows.count + 1, TeamProbe<kWarp>{});
     most = offsets_passed(rows, last_place, passed, rows.count + 1, TeamProbe<kWarp>{});
   }
