@@ -2,7 +2,6 @@
 
 #include "base/checks.h"
 #include "base/dims.h"
-#include "ops/scan/problem.h"
 #include "rows/batch_table.h"
 #include "rows/describe.h"
 #include "rows/operand_checks.h"

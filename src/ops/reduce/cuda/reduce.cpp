@@ -24,7 +24,7 @@ struct TileShape {
 };
 
 /// Gives at least the size of the pass's state, however its parts are padded.
-std::size_t state_bytes(std::extent<const ReducerChoice> reducers) {
+std::size_t state_bytes(std::span<const ReducerChoice> reducers) {
   std::size_t bytes = 0;
   for (const ReducerChoice choice : reducers) {
     visit_reducer(choice, [&](auto reducer) {
