@@ -15,7 +15,7 @@ void expand_tile(const Expansion& expansion, const Tile& tile, auto bytes) {
   const char* entries = pointer_to<char>(expansion.entries);
   char* values = pointer_to<char>(expansion.values) + tile.first_value * bytes;
   for (int64_t row = greater(tile.first_row - 1, 0L); row < tile.first_row + tile.rows; ++row) {
-    const Place place = tile.place(expansion.rows.extent(row));
+    const TileExtent place = tile.clip(expansion.rows.extent(row));
     const char* __restrict entry = entries + row * expansion.entry_step;
     char* __restrict to = values + place.begin * bytes;
     for (int i = 0; i < place.length; ++i) std::memcpy(to + i * bytes, entry, bytes);

@@ -2,9 +2,9 @@
 
 #include <bit>
 
+#include "base/table.h"
 #include "ops/expand/cuda/arguments.h"
 #include "ops/expand/tuning.h"
-#include "ops/take/wide_elements.h"
 #include "rows/cuda/cuts.h"
 #include "runtime/cuda/launch.h"
 

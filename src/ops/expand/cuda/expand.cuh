@@ -43,7 +43,7 @@ class PlaceOwners {
     InnerRows(rows, tile).visit([&](auto place_of) {
 #pragma unroll 1
       for (int first = thread_index(); first < tile.rows; first += kBatch * kBlockThreads) {
-        Place places[kBatch];
+        TileExtent places[kBatch];
 #pragma unroll
         for (int b = 0; b < kBatch; ++b)
           places[b] = place_of(lesser(first + b * kBlockThreads, tile.rows - 1));
