@@ -15,6 +15,7 @@ from benchmarks import (
     row_sum,
     scans,
     selections,
+    small_calls,
     training,
     updates,
 )
@@ -43,6 +44,7 @@ SUITES = {
     "backward": training.backward_passes,
     "optimizer_step": training.optimizer_steps,
     "growth": growth.run,
+    "small_calls": small_calls.run,
     "overhead": overhead.run,
 }
 

@@ -15,6 +15,9 @@ struct ExpandOptions {
   bool fill_outside = false;              ///< Otherwise what lies outside the rows is left alone.
 };
 
+/// The dtype and shape of the elements of an `out` that has the rows of `like`.
+TensorSpec expand_result(const Tensor& per_row, const Input& like);
+
 /// Fills each row of `out` with its entry of `per_row`, which has the dtype of `out` and the shape
 /// of a reduction of it.
 void expand(const Tensor& per_row, const Input& out, const ExpandOptions& options = {},

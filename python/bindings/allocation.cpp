@@ -12,6 +12,7 @@
 
 #include "base/dims.h"
 #include "bindings/array.h"
+#include "rows/cpu/spans.h"
 
 namespace serried::python {
 namespace {
@@ -20,28 +21,14 @@ namespace {
 constexpr std::size_t kLeastMappedBytes = std::size_t{1} << 19;
 constexpr std::size_t kOnesFileBytes = std::size_t{1} << 24;
 
-struct Pages {
-  explicit Pages(std::size_t size)
-      : bytes(size),
-        first(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
-    if (first == MAP_FAILED) refuse();
-  }
-  ~Pages() { munmap(first, bytes); }
-  Pages(const Pages&) = delete;
-  Pages& operator=(const Pages&) = delete;
+using Pages = cpu::Zeroed<char>;
 
-  /// From `at` on, they show the start of `file`.
-  void map(int file, std::size_t at, int sharing) const {
-    if (mmap(static_cast<char*>(first) + at, std::min(bytes - at, kOnesFileBytes),
-             PROT_READ | PROT_WRITE, sharing | MAP_FIXED, file, 0) == MAP_FAILED)
-      refuse();
-  }
-
-  [[noreturn]] void refuse() const { fail<MemoryError>("no room for ", bytes, " bytes"); }
-
-  std::size_t bytes;
-  void* first;
-};
+/// From `at` on, the pages show the start of `file`.
+void map_file(const Pages& pages, int file, std::size_t at, int sharing) {
+  const std::size_t bytes = std::min(pages.get_deleter().mapped_bytes - at, kOnesFileBytes);
+  if (mmap(&pages[at], bytes, PROT_READ | PROT_WRITE, sharing | MAP_FIXED, file, 0) == MAP_FAILED)
+    fail<MemoryError>("no room for ", bytes, " bytes");
+}
 
 ino_t inode_of(int file) {
   struct stat status{};
@@ -54,25 +41,44 @@ int ones_file() {
   static int file = -1;
   static ino_t inode = 0;
   if (inode != 0 && inode_of(file) == inode) return file;
-  const Pages pages(kOnesFileBytes);
+  const Pages pages = cpu::mapped<char>(kOnesFileBytes);
   const int made = memfd_create("serried", MFD_CLOEXEC);
-  if (ftruncate(made, kOnesFileBytes) != 0) pages.refuse();
-  pages.map(made, 0, MAP_SHARED);
-  std::memset(pages.first, static_cast<int>(Blank::minus_ones), kOnesFileBytes);
+  if (ftruncate(made, kOnesFileBytes) != 0)
+    fail<MemoryError>("no room for ", kOnesFileBytes, " bytes");
+  map_file(pages, made, 0, MAP_SHARED);
+  std::memset(pages.get(), static_cast<int>(Blank::minus_ones), kOnesFileBytes);
   inode = inode_of(made);
   return file = made;
 }
 
-}  // namespace
+/// A library's ways to new arrays of one dtype on one device. They are kept for good.
+struct Allocator {
+  nb::handle usual;
+  nb::handle quick;  ///< May be null.
+  nb::handle quick_dtype;
+};
 
-nb::object new_array(const Library& library, const TensorSpec& spec, Device device) {
-  static auto& allocators = *new std::map<std::tuple<Library::Kind, DType, int>, nb::handle>;
+const Allocator& allocator_of(const Library& library, DType dtype, Device device) {
+  static auto& allocators = *new std::map<std::tuple<Library::Kind, DType, int>, Allocator>;
   const int index = device.is_cuda() ? device.index : -1;
-  nb::handle& allocator = allocators[{library.kind, spec.dtype, index}];
-  if (!allocator)
-    allocator = library.adapter.attr("allocator")(info(spec.dtype).name, index).release();
+  Allocator& allocator = allocators[{library.kind, dtype, index}];
+  if (allocator.usual) return allocator;
+  const char* name = info(dtype).name;
+  if (const nb::object quick = library.adapter.attr("quick_allocator")(name, index);
+      !quick.is_none()) {
+    allocator.quick_dtype = nb::object(quick[1]).release();
+    allocator.quick = nb::object(quick[0]).release();
+  }
+  allocator.usual = library.adapter.attr("allocator")(name, index).release();
+  return allocator;
+}
+
+nb::object allocate(const Library& library, const TensorSpec& spec, Device device, bool quickly) {
+  const Allocator& allocator = allocator_of(library, spec.dtype, device);
   try {
-    return allocator(as_tuple(spec.shape));
+    if (!quickly) return allocator.usual(as_tuple(spec.shape));
+    const Dims strides = Tensor::contiguous(nullptr, spec.dtype, spec.shape).strides;
+    return allocator.quick(as_tuple(spec.shape), as_tuple(strides), allocator.quick_dtype);
   } catch (const nb::python_error& error) {
     // On the CPU, PyTorch has no special type for it.
     const bool on_host = !device.is_cuda() && error.matches(PyExc_RuntimeError);
@@ -80,6 +86,17 @@ nb::object new_array(const Library& library, const TensorSpec& spec, Device devi
       fail<MemoryError>(reason(error));
     throw;
   }
+}
+
+}  // namespace
+
+nb::object new_array(const Library& library, const TensorSpec& spec, Device device) {
+  const auto is_positive = [](std::int64_t size) { return size > 0; };
+  // An empty array keeps the strides that its library would give it.
+  const bool quickly = allocator_of(library, spec.dtype, device).quick &&
+                       std::ranges::all_of(spec.shape, is_positive) &&
+                       (!device.is_cuda() || nb::cast<int>(library.current_gpu()) == device.index);
+  return allocate(library, spec, device, quickly);
 }
 
 nb::object new_blank_array(const Library& library, const TensorSpec& spec, Blank blank) {
@@ -90,11 +107,11 @@ nb::object new_blank_array(const Library& library, const TensorSpec& spec, Blank
       std::memset(import_array(array, "the result").tensor.data, static_cast<int>(blank), bytes);
     return array;
   }
-  auto pages = std::make_unique<Pages>(bytes);
-  madvise(pages->first, bytes, MADV_NOHUGEPAGE);
+  auto pages = std::make_unique<Pages>(cpu::mapped<char>(bytes));
+  void* first = pages->get();
+  madvise(first, bytes, MADV_NOHUGEPAGE);
   for (std::size_t at = 0; blank == Blank::minus_ones && at < bytes; at += kOnesFileBytes)
-    pages->map(ones_file(), at, MAP_PRIVATE);
-  void* first = pages->first;
+    map_file(*pages, ones_file(), at, MAP_PRIVATE);
   const nb::capsule owner(pages.release(),
                           [](void* held) noexcept { delete static_cast<Pages*>(held); });
   return library.adapter.attr("over_bytes")(

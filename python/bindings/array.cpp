@@ -132,7 +132,7 @@ void align(Array& array, Label label) {
   array.tensor = array.stand_in->tensor;
 }
 
-void import_torch(nb::handle object, Label label, Array& array) {
+void import_torch(nb::handle object, Label label, Array& array, Ask ask) {
   static const nb::handle is_conj = intern("is_conj");
   if (array.library->is_traced) refuse_traced(label);
   if (const DLPackExchangeAPI* exchange = array.library->exchange) {
@@ -143,6 +143,7 @@ void import_torch(nb::handle object, Label label, Array& array) {
   } else {
     import_by_capsule(object, label, array);
   }
+  if (ask == Ask::nothing) return;
   // DLPack has no word for these, and would hand over other values than the tensor shows.
   if (is_true(PyObject_CallOneArg(array.library->is_neg.ptr(), object.ptr()))) {
     fail<ValueError>(label, " is a lazily negated view; call resolve_neg() on it first");
@@ -151,7 +152,7 @@ void import_torch(nb::handle object, Label label, Array& array) {
       is_true(PyObject_CallMethodNoArgs(object.ptr(), is_conj.ptr()))) {
     fail<ValueError>(label, " is a lazily conjugated view; call resolve_conj() on it first");
   }
-  array.requires_grad = requires_grad(*array.library, object);
+  array.requires_grad = ask == Ask::all && requires_grad(*array.library, object);
 }
 
 void import_numpy(nb::handle object, Label label, Array& array) {
@@ -192,13 +193,13 @@ void import_numpy(nb::handle object, Label label, Array& array) {
   fail<TypeError>(label, " cannot be read as a plain strided array: ", reason(error));
 }
 
-void import_plain(nb::handle object, Label label, Array& array) {
+void import_plain(nb::handle object, Label label, Array& array, Ask ask) {
   try {
     switch (array.library->kind) {
       case Library::Kind::numpy:
         return import_numpy(object, label, array);
       case Library::Kind::torch:
-        return import_torch(object, label, array);
+        return import_torch(object, label, array, ask);
       default:
         return import_by_capsule(object, label, array);
     }
@@ -221,7 +222,7 @@ nb::object unwrapped(nb::handle object, Label label) {
   }
 }
 
-void import_array(nb::handle object, Label label, Array& array) {
+void import_array(nb::handle object, Label label, Array& array, Ask ask) {
   array.library = &library_of(object, label);
   array.read_only = array.requires_grad = false;
   array.stand_in = nullptr;
@@ -232,7 +233,7 @@ void import_array(nb::handle object, Label label, Array& array) {
       array.library = &library_of(object, label);
     }
   }
-  import_plain(object, label, array);
+  import_plain(object, label, array, ask);
   // What is inside may be a copy, and its wrapper would not know of a write.
   if (array.wrapped) array.read_only = true;
   Tensor& tensor = array.tensor;
@@ -261,6 +262,12 @@ void check_not_traced(const Library& torch, Label label) {
   }
 }
 
+bool may_require_grad(const nb::tuple& arrays) {
+  const Library* first = arrays.empty() ? nullptr : find_library(arrays[0]);
+  if (first == nullptr || !first->any_requires_grad) return true;
+  return is_true(PyObject_Call(first->any_requires_grad.ptr(), arrays.ptr(), nullptr));
+}
+
 bool wants_gradient(nb::handle object) {
   const Library* library = find_library(object);
   return library != nullptr && library->kind == Library::Kind::torch &&
@@ -287,9 +294,11 @@ void check_grad_mode(Label label) {
 
 DType parse_dtype(nb::handle object, Label label) {
   if (find_library(object) != nullptr) return import_array(object, label).tensor.dtype;
-  const std::string name =
-      str_of(nb::module_::import_("serried._libraries").attr("dtype_name")(object));
-  const std::optional<DType> dtype = dtype_named(name);
+  static nb::handle name_of;  // not guarded, for the reason in classes()
+  if (!name_of) name_of = import_from("serried._libraries", "dtype_name");
+  std::optional<DType> dtype;
+  if (PyUnicode_CheckExact(object.ptr()) != 0) dtype = dtype_named(str_of(object));
+  if (!dtype) dtype = dtype_named(str_of(name_of(object)));
   if (!dtype)
     fail<TypeError>(label, " is ", repr_of(object), ", which is no dtype that serried supports");
   return *dtype;

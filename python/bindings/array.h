@@ -23,8 +23,11 @@ struct NeedsPyTorch : RuntimeError {
   using RuntimeError::RuntimeError;
 };
 
+/// What is asked of a PyTorch tensor. Each question costs as much as reading the tensor does.
+enum class Ask : unsigned char { all, all_but_grad, nothing };
+
 /// Overwrites `array`, which is large enough to be worth reusing over a list.
-void import_array(nb::handle object, Label label, Array& array);
+void import_array(nb::handle object, Label label, Array& array, Ask ask = Ask::all);
 
 inline Array import_array(nb::handle object, Label label) {
   Array array;
@@ -40,6 +43,9 @@ void widen_indices(Array& array);
 
 /// Throws NeedsPyTorch if a tracer would miss the call.
 void check_not_traced(const Library& torch, Label label);
+
+/// One question for all of them.
+bool may_require_grad(const nb::tuple& arrays);
 
 /// Whether this is a PyTorch tensor that requires grad, while grad mode is on.
 bool wants_gradient(nb::handle object);

@@ -1,8 +1,8 @@
 #include "bindings/batch.h"
 
-#include "bindings/bindings.h"
 #include "bindings/call.h"
 #include "bindings/classes.h"
+#include "bindings/definitions.h"
 #include "bindings/exit.h"
 
 namespace serried::python {
@@ -11,13 +11,15 @@ Batch import_members(const nb::tuple& members, const char* name, bool has_gaps, 
   holding.keep(members, 0);
   auto table = std::make_shared<BatchTable>(name, members.size());
   Array array;
+  Ask ask = may_require_grad(members) ? Ask::all : Ask::all_but_grad;
   for (const nb::handle member : members) {
     if (has_gaps && member.is_none()) {
       table->skip();
       continue;
     }
     const Label label(name, table->size());
-    import_array(member, label, array);
+    import_array(member, label, array, ask);
+    if (array.requires_grad) ask = Ask::all_but_grad;  // only the first is named
     table->add(array.tensor);
     holding.add(member, array, label);
   }
@@ -79,13 +81,13 @@ nb::object packed_batch(nb::handle buffer, std::shared_ptr<const PackedLayout> l
   return classes().batch.attr("_packed")(buffer, SharedLayout{std::move(layout)});
 }
 
-void bind_batch(nb::module_& module) {
+const Definitions kDefinitions([](nb::module_& module) {
   nb::class_<SharedLayout>(module, "PackedLayout")
       .def("__len__", [](const SharedLayout& shared) { return shared.layout->table().size(); })
       .def("place", place_in_buffer)
       .def("import_batch", import_packed, kDelaysExit);
   nb::class_<ImportedBatch>(module, "ImportedBatch").def("lengths", batch_lengths, kDelaysExit);
   module.def("import_batch", describe_batch, kDelaysExit);
-}
+});
 
 }  // namespace serried::python

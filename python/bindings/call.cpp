@@ -146,8 +146,10 @@ Tensor Call::output(nb::handle object, Label label) {
 
 std::pair<nb::object, Tensor> Call::allocate(const TensorSpec& spec) {
   nb::object object = new_array(library(), spec, device_);
-  const Tensor tensor = input(object, "the result");
-  return {std::move(object), tensor};
+  Array array;
+  import_array(object, "the result", array, Ask::nothing);
+  if (array.export_owner) hold(array.export_owner);
+  return {std::move(object), array.tensor};
 }
 
 std::optional<std::pair<nb::object, Tensor>> Call::allocate_for_slice(const TensorSpec& spec,

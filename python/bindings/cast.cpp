@@ -1,9 +1,8 @@
 #include "ops/copy/cast.h"
 
 #include "bindings/arguments.h"
-#include "bindings/bindings.h"
+#include "bindings/definitions.h"
 #include "bindings/operands.h"
-#include "bindings/routing.h"
 #include "rows/operand_checks.h"
 
 namespace serried::python {
@@ -33,7 +32,6 @@ void check_dtypes(const Input& out, std::optional<DType> dtype) {
     check_chosen_dtype(dtype, group.dtype, {"out", group.first_member});
 }
 
-/// Without `out`, gives the new elements: an array, or a packed batch.
 nb::object cast(nb::handle x, nb::handle dtype, nb::handle rounding, nb::handle scale,
                 nb::handle out) {
   Call call;
@@ -59,7 +57,7 @@ nb::object cast(nb::handle x, nb::handle dtype, nb::handle rounding, nb::handle 
   } else {
     const Output made =
         allocate_elements(call, input, {call.result_dtype(*chosen), shape_of(input)}, Blank::zeros);
-    result = made.object;
+    result = std::holds_alternative<Tensor>(input) ? made.object : in_rows_of(x, made.object);
     output = made.operand;
     options.fill_outside = made.needs_fill;
   }
@@ -67,8 +65,7 @@ nb::object cast(nb::handle x, nb::handle dtype, nb::handle rounding, nb::handle 
   return result;
 }
 
+const Definitions kDefinitions([](nb::module_& module) { define_operator<cast>(module, "cast"); });
+
 }  // namespace
-
-void bind_cast(nb::module_& module) { define_operator<cast>(module, "cast"); }
-
 }  // namespace serried::python

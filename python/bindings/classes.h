@@ -14,10 +14,12 @@ struct Classes {
   nb::handle per_row = import_from("serried._update", "PerRow");
   nb::handle numpy_scalar = import_from("numpy", "generic");
   nb::handle is_listing = import_from("serried._inputs", "is_listing");
+  nb::handle default_axis = import_from("serried._inputs", "LAST");
   nb::handle values = intern("_values");
   nb::handle offsets = intern("_offsets");
   nb::handle data = intern("_data");
   nb::handle lengths = intern("_lengths");
+  nb::handle is_bounded = intern("_is_bounded");
   nb::handle imported = intern("_imported");
 };
 
@@ -26,6 +28,13 @@ const Classes& classes();
 inline bool is_a(nb::handle object, nb::handle type) {
   return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
 }
+
+/// Of arrays that are known to go together. A bounded one may have a longer buffer than its rows.
+nb::object new_ragged(nb::handle values, nb::handle offsets, bool is_bounded);
+nb::object new_padded(nb::handle data, nb::handle lengths);
+
+/// A plain Ragged or Padded with the rows of `model`, over other elements.
+nb::object in_rows_of(nb::handle model, nb::handle elements);
 
 /// Its ImportedBatch. None if it is no Batch, or one of tensors that are being traced.
 inline nb::object described_batch(nb::handle object) {

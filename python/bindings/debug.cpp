@@ -3,14 +3,13 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/array.h"
-#include "bindings/bindings.h"
+#include "bindings/definitions.h"
 #include "bindings/exit.h"
 #include "ops/compress/problem.h"
 #include "ops/copy/copy.h"
 #include "ops/copy/planner.h"
 #include "ops/copy/tuning.h"
-#include "ops/expand/cuda/expand.h"
-#include "ops/expand/tuning.h"
+#include "ops/expand/expand.h"
 #include "ops/offsets/back_ends.h"
 #include "ops/reduce/tuning.h"
 #include "ops/scan/cuda/arguments.h"
@@ -19,6 +18,7 @@
 #include "ops/take/places.h"
 #include "ops/update/tuning.h"
 #include "rows/cuda/cuts.h"
+#include "rows/cuda/small_call.h"
 #include "rows/describe.h"
 #include "runtime/cpu/vector_units.h"
 #include "runtime/cuda/launch.h"
@@ -78,9 +78,7 @@ nb::dict tuning() {
   return constants;
 }
 
-}  // namespace
-
-void bind_debug(nb::module_& module) {
+const Definitions kDefinitions([](nb::module_& module) {
   module.def("launch_count", cuda::launch_count, "Kernels launched by this process so far.");
   module.def("last_scratch_bytes", cuda::last_scratch_bytes,
              "Scratch taken by this thread's last GPU call.");
@@ -89,6 +87,8 @@ void bind_debug(nb::module_& module) {
   module.def("act_as_small_gpu", cuda::act_as_small_gpu,
              "While on, a GPU runs sm_86's code within sm_86's limits, as if it had room for one "
              "block and no memory pools.");
+  module.def("allow_small_calls", cuda::allow_small_calls,
+             "While off, small calls on a GPU take the kernels of large ones.");
   module.def("table_bytes", cuda::block_bytes, "Pinned and GPU memory that is kept for tables.");
   module.def("tuning", tuning, "The sizes at which the back ends change their way of working.");
   module.def("vector_units", cpu::vector_units,
@@ -118,10 +118,9 @@ void bind_debug(nb::module_& module) {
         return cuda::compress_program(parse_dtype(dtype, "dtype"), features, own_rows);
       },
       "The kernels of compress, with or without features, and offsets of the mask's own.");
-  module.def("expand_program", cuda::expand_program,
-             "The kernel that expands into packed rows, in units of that many bytes.");
   module.def("cut_program", cuda::cut_program, "The kernel that finds tiles.");
   module.def("index_program", cuda::index_program, "The kernels for offsets, lengths and row ids.");
-}
+});
 
+}  // namespace
 }  // namespace serried::python

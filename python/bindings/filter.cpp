@@ -1,11 +1,8 @@
-// Compress and take_rows return their result's two arrays, or None if they wrote to `out`.
-#include "ops/copy/filter.h"
-
 #include "base/checks.h"
 #include "bindings/arguments.h"
-#include "bindings/bindings.h"
+#include "bindings/definitions.h"
 #include "bindings/operands.h"
-#include "bindings/routing.h"
+#include "ops/copy/take_rows.h"
 #include "rows/operand_checks.h"
 #include "runtime/cuda/transfer.h"
 
@@ -16,20 +13,19 @@ nb::object expand(nb::handle per_row, nb::handle like, nb::handle axis, nb::hand
   Call call;
   const Tensor entries = call.input(per_row, "per_row");
   const Input model = read_operand(call, like, "like", Role::input);
-  const auto along = read_optional_integer(axis, "axis");
-  const TensorSpec spec{entries.dtype, ops::expanded_shape(entries, model)};
+  const auto along = read_axis(axis, model);
+  const TensorSpec spec = expand_result(entries, model);
   Output output = output_like(call, out, like, model, [&] { return spec; });
   check_like(output.operand, "out", model, "like", spec.shape);
   share_rows(model, output.operand);
   call.run([&](const Context& context) {
-    ops::expand(entries, output.operand, {along, output.needs_fill}, context);
+    serried::expand(entries, output.operand, {along, output.needs_fill}, context);
   });
   return output.object;
 }
 
-Ragged output_for(Call& call, nb::handle out, const RaggedSpec& spec, nb::object& result) {
-  if (!out.is_none()) return read_ragged(call, out, "out", Role::output);
-  return allocate_rows<Ragged>(call, spec.values.dtype, {spec.values.shape, spec.rows + 1}, result);
+RaggedResult result_for(Call& call, nb::handle out, const RaggedSpec& spec) {
+  return {call, out, {spec.values.shape, spec.rows + 1}, [&] { return spec.values.dtype; }};
 }
 
 nb::object compress(nb::handle x, nb::handle mask, nb::handle out) {
@@ -46,10 +42,9 @@ nb::object compress(nb::handle x, nb::handle mask, nb::handle out) {
     chosen = input;
     elements_of(chosen) = elements;
   }
-  nb::object result = nb::none();
-  const Ragged output = output_for(call, out, ops::compress_result(input), result);
-  call.run([&](const Context& context) { ops::compress(input, chosen, output, context); });
-  return result;
+  const RaggedResult result = result_for(call, out, compress_result(input));
+  call.run([&](const Context& context) { serried::compress(input, chosen, result.rows, context); });
+  return result.finish(true);
 }
 
 nb::object take_rows(nb::handle x, nb::handle mask_or_indices, nb::handle max_size,
@@ -64,19 +59,20 @@ nb::object take_rows(nb::handle x, nb::handle mask_or_indices, nb::handle max_si
   RaggedSpec spec = ops::take_rows_bound(input, chosen);
 
   std::int64_t& size = spec.values.shape[0];
+  const bool is_exact = max_size.is_none() && chosen.dtype != DType::boolean && out.is_none();
   if (!max_size.is_none()) {
     size = read_integer(max_size, "max_size");
     check_not_negative(size, "max_size");
     check_result_size(0, size);
-  } else if (chosen.dtype != DType::boolean && out.is_none()) {
-    call.run([&](const Context& context) { size = ops::take_rows_size(input, chosen, context); });
+  } else if (is_exact) {
+    call.run([&](const Context& context) { spec = take_rows_result(input, chosen, context); });
   }
-  nb::object result = nb::none();
-  const Ragged output = output_for(call, out, spec, result);
+  const RaggedResult result = result_for(call, out, spec);
+  const Ragged& output = result.rows;
   if (!max_size.is_none() && output.values.shape[0] != size)
     fail<ValueError>("max_size is ", size, ", but out has room for ", output.values.shape[0]);
-  call.run([&](const Context& context) { ops::take_rows(input, chosen, output, context); });
-  return result;
+  call.run([&](const Context& context) { serried::take_rows(input, chosen, output, context); });
+  return result.finish(!is_exact);
 }
 
 nb::object is_capturing(nb::handle array) {
@@ -88,13 +84,12 @@ nb::object is_capturing(nb::handle array) {
   return nb::bool_(capturing);
 }
 
-}  // namespace
-
-void bind_filter(nb::module_& module) {
+const Definitions kDefinitions([](nb::module_& module) {
   define_operator<expand>(module, "expand");
   define_operator<compress>(module, "compress");
   define_operator<take_rows>(module, "take_rows");
   module.def("is_capturing", is_capturing, kDelaysExit);
-}
+});
 
+}  // namespace
 }  // namespace serried::python

@@ -1,9 +1,8 @@
 #include "ops/copy/join.h"
 
 #include "bindings/arguments.h"
-#include "bindings/bindings.h"
+#include "bindings/definitions.h"
 #include "bindings/operands.h"
-#include "bindings/routing.h"
 #include "ops/copy/split.h"
 
 namespace serried::python {
@@ -66,13 +65,12 @@ nb::object unstack(nb::handle x, nb::handle axis, nb::handle out) {
   return divide(x, std::nullopt, axis, out);
 }
 
-}  // namespace
-
-void bind_join(nb::module_& module) {
+const Definitions kDefinitions([](nb::module_& module) {
   define_operator<concat>(module, "concat");
   define_operator<stack>(module, "stack");
   define_operator<split>(module, "split");
   define_operator<unstack>(module, "unstack");
-}
+});
 
+}  // namespace
 }  // namespace serried::python

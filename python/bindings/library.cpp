@@ -28,6 +28,8 @@ const Library* library_of_type(nb::handle type) {
       if (kind == Library::Kind::torch) {
         library->tracer_signs = nb::getattr(library->adapter, "tracer_signs").release();
         library->mark_written = nb::getattr(library->adapter, "mark_written").release();
+        library->current_gpu = nb::getattr(library->adapter, "current_gpu").release();
+        library->any_requires_grad = nb::getattr(library->adapter, "any_requires_grad").release();
         library->exchange = exchange_api(type);
         library->is_neg = nb::getattr(type, "is_neg").release();
         library->requires_grad = nb::getattr(type, "requires_grad").release();

@@ -24,7 +24,9 @@ struct Library {
   bool is_traced = false;     ///< A placeholder without memory, as torch.compile makes them.
   nb::handle mark_written{};  ///< For PyTorch. It takes a sequence of tensors.
   nb::handle tracer_signs{};  ///< For PyTorch: quick functions, of which a tracer makes one true.
-  bool may_wrap = false;      ///< Whether the values may be in another array, which `plain` gives.
+  nb::handle current_gpu{};   ///< For PyTorch: gives its index.
+  nb::handle any_requires_grad{};  ///< For PyTorch. It may say yes in vain.
+  bool may_wrap = false;  ///< Whether the values may be in another array, which `plain` gives.
 
   [[nodiscard]] std::string name() const;
 };

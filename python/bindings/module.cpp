@@ -1,6 +1,6 @@
 #include <nanobind/stl/string.h>
 
-#include "bindings/bindings.h"
+#include "bindings/definitions.h"
 #include "bindings/exit.h"
 #include "bindings/library.h"
 #include "runtime/cuda/compiler.h"
@@ -63,16 +63,5 @@ NB_MODULE(_core, module) {  // NOLINT
              "cores, the cgroup's quota and OMP_NUM_THREADS.");
   module.def("describe_system", python::system_description, python::kDelaysExit);
 
-  python::bind_batch(module);
-  python::bind_cast(module);
-  python::bind_debug(module);
-  python::bind_filter(module);
-  python::bind_join(module);
-  python::bind_reduce(module);
-  python::bind_repack(module);
-  python::bind_rows(module);
-  python::bind_scan(module);
-  python::bind_select(module);
-  python::bind_take(module);
-  python::bind_update(module);
+  for (const auto define : python::Definitions::all()) define(module);
 }

@@ -1,7 +1,7 @@
 #include "bindings/operands.h"
 
 #include "base/checks.h"
-#include "bindings/classes.h"
+#include "bindings/arguments.h"
 #include "ops/copy/cast.h"
 #include "rows/operand_checks.h"
 #include "rows/row_set.h"
@@ -74,9 +74,19 @@ Output allocate_like(Call& call, nb::handle object, const Input& model, const Te
     return {packed_batch(buffer, layout), layout->in(elements), true};
   }
   Output output = allocate_elements(call, model, {dtype, spec.shape}, outside);
-  if (!std::holds_alternative<Tensor>(model))
-    output.object = object.attr("with_values")(output.object);
+  if (std::holds_alternative<Tensor>(model)) return output;
+  const bool is_subclass =
+      !object.type().is(classes().ragged) && !object.type().is(classes().padded);
+  output.object =
+      is_subclass ? object.attr("with_values")(output.object) : in_rows_of(object, output.object);
   return output;
+}
+
+std::optional<std::int64_t> read_axis(nb::handle axis, const Input& x) {
+  if (axis.is(classes().default_axis)) return -1;
+  const auto along = read_optional_integer(axis, "axis");
+  if (along == -1) check_named_axes(x, {-1});
+  return along;
 }
 
 DType dtype_of(const Input& x, const char* name) {

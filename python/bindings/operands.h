@@ -5,6 +5,7 @@
 
 #include "bindings/batch.h"
 #include "bindings/call.h"
+#include "bindings/classes.h"
 #include "ops/copy/repack.h"
 
 namespace serried::python {
@@ -50,14 +51,36 @@ Tensor indices_for_device(Call& call, nb::handle object, const char* name, Check
   return call.upload(given);
 }
 
-/// Allocates a Ragged or a Padded, and leaves its two arrays in `result`.
-template <class Layout>
-Layout allocate_rows(Call& call, DType dtype, const ops::RowsSpec& spec, nb::object& result) {
-  const auto values = call.allocate({call.result_dtype(dtype), spec.shape});
-  const auto indices = call.allocate_indices(spec.indices);
-  result = nb::make_tuple(values.first, indices.first);
-  return {values.second, indices.second};
-}
+/// A Ragged that an operator gives new rows: `out`, or else a new one of `dtype()`.
+class RaggedResult {
+ public:
+  template <class GetDType>
+  RaggedResult(Call& call, nb::handle out, const ops::RowsSpec& spec, GetDType dtype) {
+    if (!out.is_none()) {
+      rows = read_ragged(call, out, "out", Role::output);
+      object_ = nb::borrow(out);
+      return;
+    }
+    const auto values = call.allocate({call.result_dtype(dtype()), spec.shape});
+    const auto offsets = call.allocate_indices(spec.indices);
+    rows = {values.second, offsets.second};
+    object_ = new_ragged(values.first, offsets.first, false);
+  }
+
+  /// Once it is written. With `is_bounded`, its buffer may be longer than its rows.
+  [[nodiscard]] nb::object finish(bool is_bounded) const {
+    if (is_bounded) nb::setattr(object_, classes().is_bounded, Py_True);
+    return object_;
+  }
+
+  Ragged rows;
+
+ private:
+  nb::object object_;
+};
+
+/// The axis that the rows of `x` run along. A caller's own -1 is refused if it could mean another.
+std::optional<std::int64_t> read_axis(nb::handle axis, const Input& x);
 
 /// That of its elements. The tensors of a Batch must agree.
 DType dtype_of(const Input& x, const char* name);

@@ -1,12 +1,10 @@
-// The operators that give a Ragged or a Padded new rows. Each returns the result's two arrays, or
-// None if it wrote to `out`.
+// The operators that give a Ragged or a Padded new rows.
 #include "ops/copy/repack.h"
 
 #include "base/checks.h"
 #include "bindings/arguments.h"
-#include "bindings/bindings.h"
+#include "bindings/definitions.h"
 #include "bindings/operands.h"
-#include "bindings/routing.h"
 #include "ops/copy/join.h"
 #include "ops/offsets/offsets.h"
 #include "serried/reduce.h"
@@ -16,14 +14,12 @@ namespace {
 
 /// `out`, or a new Ragged. That has the chosen dtype, or else `own_dtype()`.
 template <class OwnDType>
-Ragged ragged_output(Call& call, nb::handle dtype, nb::handle out, const ops::RowsSpec& spec,
-                     OwnDType own_dtype, nb::object& result) {
+RaggedResult ragged_result(Call& call, nb::handle dtype, nb::handle out, const ops::RowsSpec& spec,
+                           OwnDType own_dtype) {
   const std::optional<DType> chosen = read_chosen_dtype(dtype);
-  if (out.is_none())
-    return allocate_rows<Ragged>(call, chosen ? *chosen : own_dtype(), spec, result);
-  const Ragged given = read_ragged(call, out, "out", Role::output);
-  check_chosen_dtype(chosen, given.values.dtype, "out");
-  return given;
+  RaggedResult result(call, out, spec, [&] { return chosen ? *chosen : own_dtype(); });
+  if (!out.is_none()) check_chosen_dtype(chosen, result.rows.values.dtype, "out");
+  return result;
 }
 
 std::int64_t longest_row(Call& call, const Ragged& x) {
@@ -45,11 +41,14 @@ nb::object to_padded(nb::handle x, nb::handle capacity, nb::handle fill, nb::han
   const Ragged rows = read_ragged(call, x, "values", Role::input);
   const PadOptions options{read_scalar(fill, "fill"), read_flag(check, "check")};
   const auto chosen = read_optional_integer(capacity, "capacity");
-  nb::object result = nb::none();
+  nb::object result = nb::borrow(out);
   Padded output;
   if (out.is_none()) {
     const ops::RowsSpec spec = ops::padded_spec(rows, chosen ? *chosen : longest_row(call, rows));
-    output = allocate_rows<Padded>(call, rows.values.dtype, spec, result);
+    const auto data = call.allocate({call.result_dtype(rows.values.dtype), spec.shape});
+    const auto lengths = call.allocate_indices(spec.indices);
+    output = {data.second, lengths.second};
+    result = new_padded(data.first, lengths.first);
   } else {
     output = read_padded(call, out, "out", Role::output);
     if (chosen && output.data.shape[1] != *chosen)
@@ -62,19 +61,15 @@ nb::object to_padded(nb::handle x, nb::handle capacity, nb::handle fill, nb::han
 nb::object to_ragged(nb::handle x, nb::handle dtype, nb::handle out) {
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
-  nb::object result = nb::none();
+  const auto* padded = std::get_if<Padded>(&input);
   const auto run = [&](const auto& rows, auto own_dtype) {
-    const Ragged output =
-        ragged_output(call, dtype, out, ops::ragged_spec(rows), own_dtype, result);
-    call.run([&](const Context& context) { ops::to_ragged(rows, output, context); });
+    const RaggedResult result = ragged_result(call, dtype, out, ops::ragged_spec(rows), own_dtype);
+    call.run([&](const Context& context) { ops::to_ragged(rows, result.rows, context); });
+    return result.finish(padded != nullptr);
   };
-  if (const auto* padded = std::get_if<Padded>(&input)) {
-    run(*padded, [&] { return padded->data.dtype; });
-  } else {
-    const auto& batch = std::get<Batch>(input);
-    run(batch, [&] { return ops::common_dtype(batch.table(), "x"); });
-  }
-  return result;
+  if (padded != nullptr) return run(*padded, [&] { return padded->data.dtype; });
+  const auto& batch = std::get<Batch>(input);
+  return run(batch, [&] { return ops::common_dtype(batch.table(), "x"); });
 }
 
 nb::object concat_ragged(nb::handle xs, nb::handle axis, nb::handle dtype, nb::handle out) {
@@ -88,19 +83,17 @@ nb::object concat_ragged(nb::handle xs, nb::handle axis, nb::handle dtype, nb::h
       check_same_dtype(inputs[i].values.dtype, {"xs", i}, inputs[0].values.dtype);
     return inputs[0].values.dtype;
   };
-  nb::object result = nb::none();
-  const Ragged output =
-      ragged_output(call, dtype, out, ops::joined_spec(inputs, along), own_dtype, result);
-  call.run([&](const Context& context) { ops::join_rows(inputs, along, output, context); });
-  return result;
+  const RaggedResult result =
+      ragged_result(call, dtype, out, ops::joined_spec(inputs, along), own_dtype);
+  call.run([&](const Context& context) { ops::join_rows(inputs, along, result.rows, context); });
+  return result.finish(true);
 }
 
-}  // namespace
-
-void bind_repack(nb::module_& module) {
+const Definitions kDefinitions([](nb::module_& module) {
   define_operator<to_padded>(module, "to_padded");
   define_operator<to_ragged>(module, "to_ragged");
   define_operator<concat_ragged>(module, "concat_ragged", "concat");
-}
+});
 
+}  // namespace
 }  // namespace serried::python

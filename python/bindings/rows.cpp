@@ -3,9 +3,8 @@
 
 #include "base/checks.h"
 #include "bindings/arguments.h"
-#include "bindings/bindings.h"
+#include "bindings/definitions.h"
 #include "bindings/operands.h"
-#include "bindings/routing.h"
 #include "rows/layouts.h"
 #include "runtime/cuda/transfer.h"
 
@@ -157,9 +156,7 @@ nb::object ids_of_rows(nb::handle values, nb::handle offsets) {
   return ids.object;
 }
 
-}  // namespace
-
-void bind_rows(nb::module_& module) {
+const Definitions kDefinitions([](nb::module_& module) {
   define_operator<prepare_ragged, GradientTo::none>(module, "prepare_ragged", "Ragged");
   define_operator<prepare_padded, GradientTo::none>(module, "prepare_padded", "Padded");
   define_operator<offsets_from_lengths, GradientTo::none>(module, "offsets_from_lengths",
@@ -168,6 +165,7 @@ void bind_rows(nb::module_& module) {
                                                           "Ragged.from_row_ids");
   define_operator<lengths_of_rows, GradientTo::none>(module, "row_lengths", "Ragged.lengths");
   define_operator<ids_of_rows, GradientTo::none>(module, "row_ids", "Ragged.row_ids");
-}
+});
 
+}  // namespace
 }  // namespace serried::python

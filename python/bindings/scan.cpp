@@ -4,9 +4,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/arguments.h"
-#include "bindings/bindings.h"
+#include "bindings/definitions.h"
 #include "bindings/operands.h"
-#include "bindings/routing.h"
 #include "rows/operand_checks.h"
 
 namespace serried::python {
@@ -22,7 +21,7 @@ nb::object scan(nb::handle name, nb::handle x, nb::handle axis, nb::handle exclu
   const std::string_view reducer = reducer_of(nb::cast<std::string_view>(name));
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
-  ScanOptions options{read_optional_integer(axis, "axis"), read_flag(exclusive, "exclusive"),
+  ScanOptions options{read_axis(axis, input), read_flag(exclusive, "exclusive"),
                       read_flag(reverse, "reverse"), read_chosen_dtype(dtype)};
   std::optional<ops::Scan> checked(std::in_place, reducer, input, options);
   const TensorSpec usual = checked->result();
@@ -45,12 +44,11 @@ std::vector<cuda::Program> scan_programs(const std::string& name, nb::handle x) 
   return ops::Scan(reducer_of(name), input, {}).gpu_programs();
 }
 
-}  // namespace
-
-void bind_scan(nb::module_& module) {
+const Definitions kDefinitions([](nb::module_& module) {
   define_family<scan>(module, "scan");
   module.def("scan_programs", scan_programs,
              "The GPU kernels of the function `name`, wherever `x` is.");
-}
+});
 
+}  // namespace
 }  // namespace serried::python

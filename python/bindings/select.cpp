@@ -5,10 +5,9 @@
 #include <utility>
 
 #include "bindings/arguments.h"
-#include "bindings/bindings.h"
 #include "bindings/classes.h"
+#include "bindings/definitions.h"
 #include "bindings/operands.h"
-#include "bindings/routing.h"
 #include "rows/operand_checks.h"
 
 namespace serried::python {
@@ -19,8 +18,7 @@ class Request {
  public:
   Request(nb::handle x, nb::handle k, nb::handle axis, bool largest, nb::handle max_k)
       : input(read_operand(call, x, "x", Role::input)),
-        options{read_optional_integer(axis, "axis"), largest,
-                read_optional_integer(max_k, "max_k")},
+        options{read_axis(axis, input), largest, read_optional_integer(max_k, "max_k")},
         x_(x) {
     if (k.is_none()) return;
     if (is_list_or_tuple(k)) {
@@ -72,10 +70,10 @@ class Request {
     if (spec.layout != TopKSpec::Layout::ragged || spec.shares_rows) return;
     const bool is_bounded =
         !std::holds_alternative<Batch>(input) || std::holds_alternative<Tensor>(count_);
-    for (const nb::object& result : results) {
-      const bool is_longer =
-          std::cmp_greater(nb::len(nb::getattr(result, "buffer")), spec.shape[0]);
-      result.attr("_is_bounded") = is_bounded || is_longer;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const bool is_longer = shape_of(*outputs.at(has_values ? i : 1))[0] >
+                             spec.shape[0];  // NOLINT(*-optional-access)
+      nb::setattr(results[i], classes().is_bounded, nb::bool_(is_bounded || is_longer));
     }
   }
 
@@ -104,11 +102,9 @@ class Request {
     if (spec.layout == TopKSpec::Layout::dense) return {array, elements, true};
     const bool ragged = spec.layout == TopKSpec::Layout::ragged;
     if (!new_rows_.first) new_rows_ = call.allocate_indices(spec.rows + (ragged ? 1 : 0));
-    const nb::handle type = ragged ? classes().ragged : classes().padded;
-    return {type(array, new_rows_.first, nb::arg("check") = false),
-            ragged ? Input(Ragged{elements, new_rows_.second})
-                   : Input(Padded{elements, new_rows_.second}),
-            true};
+    const auto& [indices, tensor] = new_rows_;
+    if (ragged) return {new_ragged(array, indices, false), Ragged{elements, tensor}, true};
+    return {new_padded(array, indices), Padded{elements, tensor}, true};
   }
 
   nb::handle x_;
@@ -130,17 +126,14 @@ nb::object topk(nb::handle x, nb::handle k, nb::handle axis, nb::handle largest,
   return nb::make_tuple(results[0], results[1]);
 }
 
-nb::object sort(nb::handle x, nb::handle axis, nb::handle descending, nb::handle out) {
-  nb::object result = nb::borrow(out);
+/// Its backward pass needs the indices.
+nb::object sort(nb::handle x, nb::handle axis, nb::handle descending, nb::handle with_indices,
+                nb::handle out) {
+  std::array<nb::object, 2> results{nb::borrow(out), nb::none()};
+  const bool gives_both = with_indices.is(Py_True);
   Request(x, nb::none(), axis, read_flag(descending, "descending"), nb::none())
-      .run({&result, 1}, true, nb::none());
-  return result;
-}
-
-/// The backward pass of a sort needs them.
-nb::object sort_with_indices(nb::handle x, nb::handle axis, nb::handle descending, nb::handle out) {
-  const nb::bool_ largest(read_flag(descending, "descending"));
-  return topk(x, nb::none(), axis, largest, nb::bool_(true), nb::none(), nb::str("int64"), out);
+      .run(std::span(results).first(gives_both ? 2 : 1), true, nb::str("int64"));
+  return gives_both ? nb::make_tuple(results[0], results[1]) : results[0];
 }
 
 nb::object argsort(nb::handle x, nb::handle axis, nb::handle descending, nb::handle index_dtype,
@@ -167,16 +160,14 @@ nb::object select_programs(nb::handle x, nb::handle k, nb::handle axis, nb::hand
   return nb::cast(Request(x, k, axis, true, max_k).select().gpu_programs());
 }
 
-}  // namespace
-
-void bind_select(nb::module_& module) {
+const Definitions kDefinitions([](nb::module_& module) {
   define_operator<topk>(module, "topk");
   define_operator<sort>(module, "sort");
-  define_operator<sort_with_indices>(module, "sort_with_indices", "sort");
   define_operator<argsort>(module, "argsort");
   define_operator<topk_mask>(module, "topk_mask");
   module.def("select_programs", select_programs, nb::arg(), nb::arg().none(), nb::arg().none(),
              nb::arg().none());
-}
+});
 
+}  // namespace
 }  // namespace serried::python

@@ -1,9 +1,8 @@
 #include "ops/take/take.h"
 
 #include "bindings/arguments.h"
-#include "bindings/bindings.h"
+#include "bindings/definitions.h"
 #include "bindings/operands.h"
-#include "bindings/routing.h"
 #include "rows/operand_checks.h"
 #include "rows/row_set.h"
 
@@ -15,11 +14,11 @@ nb::object take(nb::handle x, nb::handle indices, nb::handle axis, nb::handle on
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
   const Input chosen = read_operand(call, indices, "indices", Role::indices);
-  TakeOptions options{.axis = read_optional_integer(axis, "axis")};
+  TakeOptions options{.axis = read_axis(axis, input)};
   if (!one_each.is_none()) {
     options.one_each = read_flag(one_each, "one_each");
   } else if (ops::fits_both_readings(input, chosen, options)) {
-    import_from("serried._select", "warn_of_two_readings")(as_tuple(shape_of(chosen)));
+    import_from("serried._take", "warn_of_two_readings")(as_tuple(shape_of(chosen)));
   }
   const Output output = output_like(call, out, indices, chosen, [&] {
     return TensorSpec{dtype_of(input, "x"), ops::take_shape(input, chosen, options)};
@@ -53,7 +52,7 @@ nb::object put(nb::handle values, nb::handle indices, nb::handle like, nb::handl
   const Input input = read_operand(call, values, "values", Role::input);
   const Input chosen = read_operand(call, indices, "indices", Role::indices);
   const Input model = read_operand(call, like, "like", Role::input);
-  TakeOptions options{read_optional_integer(axis, "axis"), read_scalar(fill, "fill")};
+  TakeOptions options{read_axis(axis, model), read_scalar(fill, "fill")};
   Output output = output_like(call, out, like, model, [&] {
     return TensorSpec{dtype_of(input, "values"), shape_of(model)};
   });
@@ -78,13 +77,12 @@ nb::object flat_indices(nb::handle indices, nb::handle like, nb::handle out) {
   return output.object;
 }
 
-}  // namespace
-
-void bind_take(nb::module_& module) {
+const Definitions kDefinitions([](nb::module_& module) {
   define_operator<take>(module, "take");
   define_operator<index_select>(module, "index_select");
   define_operator<put>(module, "put");
   define_operator<flat_indices>(module, "flat_indices");
-}
+});
 
+}  // namespace
 }  // namespace serried::python

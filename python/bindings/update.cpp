@@ -5,7 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "bindings/bindings.h"
+#include "bindings/definitions.h"
 #include "bindings/exit.h"
 #include "bindings/operands.h"
 #include "bindings/update_arguments.h"
@@ -145,9 +145,7 @@ class HeldGroup {
   Group group_;
 };
 
-}  // namespace
-
-void bind_update(nb::module_& module) {
+const Definitions kDefinitions([](nb::module_& module) {
   nb::class_<HeldJob>(module, "Job").def("run", &HeldJob::run, kDelaysExit);
   nb::class_<DefinedUpdate>(module, "Update")
       .def("bind", bind, kDelaysExit)
@@ -160,11 +158,15 @@ void bind_update(nb::module_& module) {
   nb::class_<PreparedRun>(module, "PreparedRun")
       .def(nb::init<const DefinedUpdate&, const nb::dict&>(), kDelaysExit)
       .def("run", &PreparedRun::run, kDelaysExit);
+  module.def("built_in_update", [](std::string_view name) {
+    return DefinedUpdate{std::make_shared<ops::JobState>(update::built_in_definition(name))};
+  });
   module.def("define_update", define, kDelaysExit);
   nb::class_<HeldGroup>(module, "Group")
       .def(nb::init<std::vector<std::shared_ptr<HeldJob>>>())
       .def("run", &HeldGroup::run, kDelaysExit)
       .def("programs", &HeldGroup::programs);
-}
+});
 
+}  // namespace
 }  // namespace serried::python

@@ -1,94 +1,31 @@
 """One operator over many tensors of different sizes, at memory speed."""
 
-from serried import debug
+# Each family's module lists its own public names.
+# ruff: noqa: F403
+
+from serried import _cast, _filter, _join, _reduce, _scan, _select, _take, debug
+from serried import _repack as _repack  # records without a function of their own
 from serried._batch import Batch
-from serried._cast import cast
+from serried._cast import *
 from serried._core import __version__, get_num_threads, set_num_threads
-from serried._filter import compress, expand, take_rows
-from serried._join import concat, split, stack, unstack
+from serried._filter import *
+from serried._join import *
 from serried._padded import Padded
 from serried._ragged import Ragged
-from serried._reduce import (
-    all,
-    any,
-    argmax,
-    argmin,
-    count_nonzero,
-    logsumexp,
-    max,
-    mean,
-    min,
-    norm,
-    prod,
-    stats,
-    std,
-    sum,
-    var,
-)
-from serried._scan import cummax, cummin, cumprod, cumsum, log_softmax, softmax
-from serried._select import (
-    TopK,
-    argsort,
-    flat_indices,
-    index_select,
-    put,
-    sort,
-    take,
-    topk,
-    topk_mask,
-)
+from serried._reduce import *
+from serried._scan import *
+from serried._select import *
+from serried._take import *
 from serried._update import CompileError, Group, Job, Update, per_row, slot
 
 __all__ = [
-    "Batch",
-    "CompileError",
-    "Group",
-    "Job",
-    "Padded",
-    "Ragged",
-    "TopK",
-    "Update",
-    "__version__",
-    "all",
-    "any",
-    "argmax",
-    "argmin",
-    "argsort",
-    "cast",
-    "compress",
-    "concat",
-    "count_nonzero",
-    "cummax",
-    "cummin",
-    "cumprod",
-    "cumsum",
-    "debug",
-    "expand",
-    "flat_indices",
-    "get_num_threads",
-    "index_select",
-    "log_softmax",
-    "logsumexp",
-    "max",
-    "mean",
-    "min",
-    "norm",
-    "per_row",
-    "prod",
-    "put",
-    "set_num_threads",
-    "slot",
-    "softmax",
-    "sort",
-    "split",
-    "stack",
-    "stats",
-    "std",
-    "sum",
-    "take",
-    "take_rows",
-    "topk",
-    "topk_mask",
-    "unstack",
-    "var",
-]
+    "Batch", "CompileError", "Group", "Job", "Padded", "Ragged", "Update", "__version__", "debug",
+    "get_num_threads", "per_row", "set_num_threads", "slot",
+]  # fmt: skip
+__all__ += _cast.__all__
+__all__ += _filter.__all__
+__all__ += _join.__all__
+__all__ += _reduce.__all__
+__all__ += _scan.__all__
+__all__ += _select.__all__
+__all__ += _take.__all__

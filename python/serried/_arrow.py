@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from serried import _core
 from serried._libraries import Array, dtype_name, library_of_type
+from serried._tracing import traceable
 from serried._versions import require
+
+_cast = traceable("cast")
+_prepare_ragged = traceable("prepare_ragged")
 
 _POLICIES = ("raise", "drop")
 _ADVICE = "pass nulls='drop', or a number to fill in"
@@ -125,7 +128,7 @@ def _offsets_among(kept: Array, offsets: Array) -> Array:
 
 
 def _as_element(number: float, dtype: Any) -> Array:
-    element = _core.cast(np.array(number), dtype, "nearest", None, None)
+    element = _cast(np.array(number), dtype, "nearest", None, None)
     if dtype.kind != "f" and element.item() != number:
         raise ValueError(f"nulls is {number}, which {dtype} cannot hold")
     return element
@@ -136,7 +139,7 @@ def list_array(values: Array, offsets: Array) -> Any:
     if name.startswith(("bfloat", "float8", "complex")):
         raise TypeError(f"values has dtype {name}, which Arrow lacks; cast it first")
     values, offsets = _on_host(values), _on_host(offsets)
-    _core.prepare_ragged(values, offsets, True)  # Arrow's readers trust offsets
+    _prepare_ragged(values, offsets, True)  # Arrow's readers trust offsets
     level = pa.array(values.reshape(-1))
     for axis in range(values.ndim - 1, 0, -1):
         list_type = pa.list_(level.type, values.shape[axis])

@@ -16,7 +16,7 @@ from serried._ragged import Ragged
 from serried._rows import Rows, as_operator, describe
 from serried._tracing import is_compiling, traceable
 
-_to_ragged = traceable(_core.to_ragged)
+_to_ragged = traceable("to_ragged")
 
 
 def _view(buffer: Array, start: int, stop: int, shape: Shape) -> Array:
@@ -92,8 +92,8 @@ class Batch(Rows, Sequence[Array]):
 
     def to_ragged(self, *, dtype: DTypeLike = None, out: Ragged | None = None) -> Ragged:
         """A packed copy, with each tensor flattened. Mixed dtypes need `dtype` or `out`."""
-        allocated = _to_ragged(self, dtype, out)
-        return Ragged._of(*allocated) if out is None else out
+        packed: Ragged = _to_ragged(self, dtype, out)
+        return packed
 
     @property
     def lengths(self) -> Array:

@@ -3,14 +3,44 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from serried import _core
 from serried._inputs import Input
+from serried._layouts import common_dtype, dtype_of, first_of, new_like
 from serried._libraries import Array, DTypeLike
 from serried._padded import Padded
 from serried._ragged import Ragged
-from serried._tracing import traceable
+from serried._record import Derivative, Operator, runner
 
-_cast = traceable(_core.cast)
+__all__ = ["cast"]
+
+
+class Cast(Operator):
+    name = "cast"
+    gradients = ("x",)
+    lost_gradients = ("scale",)
+
+    x: Input
+    dtype: DTypeLike
+    rounding: str
+    scale: Any
+    out: Input
+
+    def result(self) -> Any:
+        return new_like(self.x, self.dtype)
+
+    def derivatives(self, result: Any) -> Sequence[Derivative]:
+        before, after = common_dtype(self.x) or "float64", dtype_of(result)
+        return [
+            Derivative(
+                result,
+                self.x,
+                lambda g, scale: cast(g, before, scale=scale),
+                (self.scale,),
+                lambda v, scale: cast(v, after, scale=scale),
+            )
+        ]
+
+
+_cast = runner(Cast)
 
 
 def cast(
@@ -32,8 +62,18 @@ def cast(
     out: written to and returned. It has the layout and shapes of `x`, and may be `x`.
     """
     if isinstance(dtype, (Ragged, Padded)):
-        dtype = dtype.buffer if isinstance(dtype, Ragged) else dtype.data
-    result = _cast(x, dtype, rounding, scale, out)
-    if out is not None:
-        return out
-    return x._holding(result) if isinstance(x, (Ragged, Padded)) else result
+        dtype = first_of(dtype)
+    return _cast(x, dtype, rounding, scale, out)
+
+
+def with_zeros_past_the_rows(rows: Any) -> Any:
+    """A NaN there would spoil the gradient of whatever the buffer is multiplied with."""
+    return cast(rows, rows) if isinstance(rows, Ragged) and rows._is_bounded else rows
+
+
+class GivesRagged(Operator):
+    """An operator whose result may have a longer buffer than its rows fill."""
+
+    def run_for_gradient(self) -> tuple[Any, Any]:
+        result = with_zeros_past_the_rows(self.run())
+        return result, result

@@ -11,18 +11,25 @@ from serried._libraries import Array, without_labels
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._rows import as_operator
-from serried._tracing import is_compiling
+from serried._tracing import compiler, is_compiling
 
 Input: TypeAlias = Array | Ragged | Padded | Batch | Sequence[Array]
 
-_NEVER_LISTINGS = (
-    *(int, float, type(None), str, bytes, bytearray, array.array),
-    *(Ragged, Padded, Mapping, Set),
-)
+
+class _Omitted(int): ...
+
+
+LAST: int = _Omitted(-1)
+"""The default `axis`: along the rows, whatever the layout. By a -1 of their own, callers could mean
+the features, and so the bindings refuse that where there are any."""
+
+_NEVER_LISTINGS = (int, float, type(None), str, bytes, bytearray, array.array, Mapping, Set)
 
 
 def is_listing(x: Any) -> bool:
     """Whether `x` gives tensors in some order, and not the rows or letters of one thing."""
+    if isinstance(x, (Ragged, Padded)):
+        return False
     if isinstance(x, (tuple, list, Iterator, MappingView)):
         return True
     return (
@@ -33,9 +40,7 @@ def is_listing(x: Any) -> bool:
 def as_index_array(chosen: Any, operator_name: str, name: str) -> Array:
     """Indices or a mask, from an array, a column or nested lists."""
     if is_compiling():
-        from serried.torch._dynamo import as_indices  # noqa: PLC0415
-
-        return as_indices(chosen)
+        return compiler().as_indices(chosen)
     chosen = without_labels(chosen)
     if hasattr(chosen, "dtype"):
         return chosen

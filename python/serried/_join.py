@@ -3,19 +3,121 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from serried import _core
 from serried._batch import Batch
 from serried._inputs import is_listing
+from serried._layouts import count_of, dtype_of, framework_of, new, rows_and_features
 from serried._libraries import Array, DTypeLike, check_gives_values, is_frame, without_labels
 from serried._ragged import Ragged
+from serried._record import Derivative, Operator, runner
 from serried._rows import as_operator
 from serried._tracing import numbers_in, traceable
 
-_concat = traceable(_core.concat)
-_concat_ragged = traceable(_core.concat_ragged)
-_stack = traceable(_core.stack)
-_split = traceable(_core.split)
-_unstack = traceable(_core.unstack)
+__all__ = ["concat", "split", "stack", "unstack"]
+
+
+class Concat(Operator):
+    name = "concat"
+    gradients = ("xs",)
+
+    xs: Any
+    axis: int | None
+    dtype: DTypeLike
+    out: Any
+
+    def _sizes(self) -> list[Any]:
+        return [count_of(x) if self.axis is None else x.shape[self.axis] for x in self.xs]
+
+    def result(self) -> Array:
+        shape = [0] if self.axis is None else list(self.xs[0].shape)
+        shape[self.axis or 0] = sum(self._sizes())
+        return new(self.xs, shape, self.dtype)
+
+    def derivatives(self, result: Array) -> Sequence[Derivative]:
+        sizes, axis, dtype = self._sizes(), self.axis, dtype_of(result)
+        return [
+            Derivative(
+                result,
+                self.xs,
+                lambda g: split(g, sizes, axis or 0),
+                linear=lambda vs: concat(vs, axis, dtype=dtype),
+            )
+        ]
+
+
+class Stack(Operator):
+    name = "stack"
+    gradients = ("xs",)
+
+    xs: Any
+    axis: int
+    dtype: DTypeLike
+    out: Array
+
+    def result(self) -> Array:
+        shape = list(self.xs[0].shape)
+        shape.insert(self.axis % (len(shape) + 1), len(self.xs))
+        return new(self.xs, shape, self.dtype)
+
+    def derivatives(self, result: Array) -> Sequence[Derivative]:
+        axis, dtype = self.axis, dtype_of(result)
+        return [
+            Derivative(
+                result,
+                self.xs,
+                lambda g: unstack(g, axis),
+                linear=lambda vs: stack(vs, axis, dtype=dtype),
+            )
+        ]
+
+
+class Split(Operator):
+    name = "split"
+    gradients = ("x",)
+
+    x: Array
+    sections: Any
+    axis: int
+    out: Any
+
+    def result(self) -> Batch:
+        outer, length, features = rows_and_features(self.x, self.axis)
+        if is_listing(self.sections):
+            rest, holds = length - sum(self.sections) - 1, framework_of(self.x).holds
+            sizes = [rest if holds(size == -1) else size for size in self.sections]
+        else:
+            sizes = [length // self.sections] * self.sections
+        return Batch._of(tuple(new(self.x, (*outer, size, *features)) for size in sizes))
+
+    def derivatives(self, result: Batch) -> Sequence[Derivative]:
+        sections, axis = self.sections, self.axis
+        return [
+            Derivative(
+                result, self.x, lambda gs: concat(gs, axis), (), lambda v: split(v, sections, axis)
+            )
+        ]
+
+
+class Unstack(Operator):
+    name = "unstack"
+    gradients = ("x",)
+
+    x: Array
+    axis: int
+    out: Any
+
+    def result(self) -> Batch:
+        outer, length, features = rows_and_features(self.x, self.axis)
+        return Batch._of(tuple(new(self.x, (*outer, *features)) for _ in range(length)))
+
+    def derivatives(self, result: Batch) -> Sequence[Derivative]:
+        axis = self.axis
+        return [
+            Derivative(result, self.x, lambda gs: stack(gs, axis), (), lambda v: unstack(v, axis))
+        ]
+
+
+_concat, _stack, _split, _unstack = runner(Concat), runner(Stack), runner(Split), runner(Unstack)
+_concat_ragged = traceable("concat_ragged")
 
 
 def concat(
@@ -36,7 +138,7 @@ def concat(
     if not isinstance(xs, list | tuple | Batch) and is_listing(xs):
         xs = tuple(xs)
     if isinstance(xs, list | tuple) and xs and isinstance(xs[0], Ragged):
-        return Ragged._bounded(_concat_ragged(tuple(xs), axis, dtype, out), out)
+        return _concat_ragged(tuple(xs), axis, dtype, out)
     return _concat(xs, axis, dtype, out)
 
 

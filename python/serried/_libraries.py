@@ -39,6 +39,10 @@ class Library:
         """Makes new contiguous arrays. The bindings keep it."""
         raise NotImplementedError
 
+    def quick_allocator(self, dtype: str, device: int) -> tuple[Callable[..., Array], Any] | None:
+        """A function of shape, strides and dtype, and that dtype. It uses the current GPU."""
+        return None
+
     def over_bytes(self, memory: Array, dtype: str, shape: Shape) -> Array:
         """A new array on the host, in the memory of a NumPy vector of bytes."""
         return memory.view(numpy_dtype(dtype)).reshape(shape)
@@ -82,6 +86,9 @@ class PyTorch(Library):
     kind = 1
     name = "PyTorch"
     oldest = "2.4"
+    # Loaded on first need, so that users import nothing. Each registers itself with the core.
+    plugin = "serried.torch._routing"
+    compiler_plugin = "serried.torch._dynamo"
 
     def __init__(self, module: ModuleType) -> None:
         super().__init__(module)
@@ -90,6 +97,8 @@ class PyTorch(Library):
         self.mark_written = module._C._increment_version
         if is_older(module, "2.5"):
             self.mark_written = self._mark_each_written
+        self.any_requires_grad = getattr(module._C, "_any_requires_grad", lambda *_: True)
+        self.current_gpu = getattr(module._C, "_cuda_getDevice", None)
         self.forward_ad = module.autograd.forward_ad
         # Every call asks these, and `is_tracing` only if one of them says yes.
         self.is_jit_tracing = getattr(
@@ -110,6 +119,12 @@ class PyTorch(Library):
         torch = self.module
         place = torch.device("cpu") if device == HOST else torch.device("cuda", device)
         return functools.partial(torch.empty, dtype=getattr(torch, dtype), device=place)
+
+    def quick_allocator(self, dtype: str, device: int) -> tuple[Callable[..., Array], Any]:
+        """Inductor's, which takes a third of the time of `torch.empty`."""
+        guards = self.module._C._dynamo.guards
+        allocate = guards._empty_strided_cpu if device == HOST else guards._empty_strided_cuda
+        return allocate, getattr(self.module, dtype)
 
     def over_bytes(self, memory: Array, dtype: str, shape: Shape) -> Array:
         # Autograd restricts views, and `data` is none.
@@ -304,17 +319,16 @@ def library_of_type(array_type: type) -> Library | None:
 
 def dtype_name(dtype: DTypeLike) -> str:
     """The name that serried knows a dtype by, if it knows it at all."""
-    if type(dtype).__module__ == "torch":
-        return str(dtype).removeprefix("torch.")
     try:
-        return _numpy_name(dtype)
+        return _known_name(dtype)
     except (TypeError, ValueError):
         return str(dtype)
 
 
 @functools.cache  # NumPy takes microseconds to spell a name
-def _numpy_name(dtype: DTypeLike) -> str:
-    return str(np.dtype(dtype))
+def _known_name(dtype: DTypeLike) -> str:
+    is_torch = type(dtype).__module__ == "torch"
+    return str(dtype).removeprefix("torch.") if is_torch else str(np.dtype(dtype))
 
 
 def without_labels(array: Array) -> Array:

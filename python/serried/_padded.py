@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Self
 
-from serried import _core
 from serried._libraries import Array, DTypeLike, without_labels
 from serried._ragged import Ragged
 from serried._rows import Rows, as_flag, check_same_rows, describe, unit_step
 from serried._tracing import numbers_in, traceable
 
-_prepare_padded = traceable(_core.prepare_padded)
-_to_ragged = traceable(_core.to_ragged)
+_prepare_padded = traceable("prepare_padded")
+_to_ragged = traceable("to_ragged")
 
 
 class Padded(Rows):
@@ -54,7 +53,8 @@ class Padded(Rows):
 
     def to_ragged(self, *, dtype: DTypeLike = None, out: Ragged | None = None) -> Ragged:
         """A packed copy of the rows, in a buffer that full rows would fit in."""
-        return Ragged._bounded(_to_ragged(self, dtype, out), out)
+        packed: Ragged = _to_ragged(self, dtype, out)
+        return packed
 
     def __len__(self) -> int:
         return len(self._lengths)

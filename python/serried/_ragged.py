@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from serried import _core
 from serried._libraries import Array, DTypeLike, without_labels
 from serried._lists import values_and_lengths
 from serried._rows import (
@@ -21,15 +20,16 @@ from serried._tracing import entries, is_traced, numbers_in, traceable
 if TYPE_CHECKING:
     from serried._padded import Padded
 
-_prepare_ragged = traceable(_core.prepare_ragged)
-_offsets_from_lengths = traceable(_core.offsets_from_lengths)
-_offsets_from_row_ids = traceable(_core.offsets_from_row_ids)
-_to_padded = traceable(_core.to_padded)
-_row_lengths = traceable(_core.row_lengths)
-_row_ids = traceable(_core.row_ids)
-_cast = traceable(_core.cast)
-_concat = traceable(_core.concat)
-_stack = traceable(_core.stack)
+_prepare_ragged = traceable("prepare_ragged")
+_offsets_from_lengths = traceable("offsets_from_lengths")
+_offsets_from_row_ids = traceable("offsets_from_row_ids")
+_to_padded = traceable("to_padded")
+_row_lengths = traceable("row_lengths")
+_row_ids = traceable("row_ids")
+_cast = traceable("cast")
+_concat = traceable("concat")
+_concat_ragged = traceable("concat_ragged")
+_stack = traceable("stack")
 
 
 def _compact_view(values: Array, offsets: Array, first: int, end: int) -> "Ragged":
@@ -67,11 +67,9 @@ class Ragged(Rows):
         return Ragged._of(buffer, self._offsets, self._is_bounded)
 
     @classmethod
-    def _bounded(cls, allocated: tuple[Array, Array] | None, out: Any) -> Self:
-        """A result whose buffer is an upper bound of its values: new arrays, or else `out`."""
-        rows: Self = out if allocated is None else cls._of(*allocated)
-        rows._is_bounded = True
-        return rows
+    def _bounded(cls, arrays: tuple[Array, Array], _: None) -> Self:
+        """Pickles name this method."""
+        return cls._of(*arrays, True)
 
     @classmethod
     def from_lengths(
@@ -117,7 +115,8 @@ class Ragged(Rows):
             chunks = [cls(*chunk) for chunk in _arrow.read_chunks(list_array, nulls)]
         if len(chunks) == 1:
             return chunks[0]
-        return cls(*_core.concat_ragged(chunks, 0, None, None), check=False)
+        joined = _concat_ragged(chunks, 0, None, None)
+        return cls._of(joined.buffer, joined.offsets)
 
     def to_arrow(self) -> Any:
         """An Arrow list array, or a large_list if the offsets are int64.
@@ -162,10 +161,8 @@ class Ragged(Rows):
         refused or, if `check` is false, cut short. Checking, and finding the longest row, wait for
         a GPU.
         """
-        from serried._padded import Padded  # noqa: PLC0415 - the two convert into each other
-
-        allocated = _to_padded(self, capacity, fill, check, out)
-        return Padded._of(*allocated) if out is None else out
+        padded: Padded = _to_padded(self, capacity, fill, check, out)
+        return padded
 
     @property
     def values(self) -> Array:

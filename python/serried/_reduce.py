@@ -1,20 +1,24 @@
 """Reductions: one value for each row and feature."""
 
 import builtins
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from serried import _core
 from serried._inputs import Input
+from serried._layouts import dtype_of, new, reduced_shape
 from serried._libraries import Array, DTypeLike, check_iterable
+from serried._record import Derivative, Operator, runner
+from serried._reduce_gradients import Reducer
 from serried._rows import as_operator
-from serried._tracing import traceable
+
+__all__ = [
+    "all", "any", "argmax", "argmin", "count_nonzero", "logsumexp", "max", "mean", "min", "norm",
+    "prod", "stats", "std", "sum", "var",
+]  # fmt: skip
 
 Axis: TypeAlias = int | Sequence[int] | None
 Function = TypeVar("Function")
-
-_reduce = traceable(_core.reduce)
-_stats = traceable(_core.stats)
 
 _ARGUMENTS = """
 
@@ -28,18 +32,57 @@ _ARGUMENTS = """
     """
 
 
-def pack_options(
-    axis: Axis = None,
-    *,
-    keepdims: bool = False,
-    dtype: DTypeLike = None,
-    skip_nan: bool = False,
-    empty: float | None = None,
-    correction: float = 0,
-    ord: float = 2,
-) -> tuple[Any, ...]:
-    """In the order that the bindings read them. Single reducers spell it out, to save a call."""
-    return axis, keepdims, dtype, skip_nan, empty, correction, ord
+class _Reducing(Operator):
+    gradients = ("x",)
+
+    reducer: Any
+    x: Input
+    axis: Axis
+    keepdims: bool
+    dtype: DTypeLike
+    skip_nan: bool
+    empty: float | None
+    correction: float
+    ord: float
+    out: Any
+
+    def _result_of(self, reducer: str) -> Array:
+        dtype = _core.reduced_dtype(reducer, dtype_of(self.x)) if self.dtype is None else self.dtype
+        return new(self.x, reduced_shape(self.x, self.axis, self.keepdims), dtype)
+
+    def _derivatives_of(self, name: str, result: Array) -> list[Derivative]:
+        reducer = Reducer(name, self.axis, self.skip_nan, self.correction, self.ord)
+        return reducer.derivatives(result, self.x)
+
+
+class Reduce(_Reducing):
+    name = "reduce"
+
+    @property
+    def title(self) -> str:
+        return str(self.reducer)
+
+    def result(self) -> Array:
+        return self._result_of(self.reducer)
+
+    def derivatives(self, result: Array) -> Sequence[Derivative]:
+        return self._derivatives_of(self.reducer, result)
+
+
+class Stats(_Reducing):
+    """`reducer` holds several names."""
+
+    name = "stats"
+
+    def result(self) -> tuple[Array, ...]:
+        return tuple(map(self._result_of, self.reducer))
+
+    def derivatives(self, result: tuple[Array, ...]) -> Sequence[Derivative]:
+        return [one for each in map(self._derivatives_of, self.reducer, result) for one in each]
+
+
+_reduce = runner(Reduce)
+_stats: Callable[..., Any] = runner(Stats)
 
 
 class Reduction(Protocol):
@@ -88,7 +131,7 @@ def _reduction(name: str, summary: str) -> Reduction:
         empty: float | None = None,
         out: Array = None,
     ) -> Array:
-        return _reduce(name, x, (axis, keepdims, dtype, skip_nan, empty, 0, 2), out)
+        return _reduce(name, x, axis, keepdims, dtype, skip_nan, empty, 0, 2, out)
 
     return _named(reduction, name, summary)
 
@@ -105,7 +148,7 @@ def _spread(name: str, summary: str) -> Spread:
         empty: float | None = None,
         out: Array = None,
     ) -> Array:
-        return _reduce(name, x, (axis, keepdims, dtype, skip_nan, empty, correction, 2), out)
+        return _reduce(name, x, axis, keepdims, dtype, skip_nan, empty, correction, 2, out)
 
     return _named(spread, name, f"{summary}, over n - correction; NaN if that is not positive.")
 
@@ -136,10 +179,22 @@ def norm(
     empty: float | None = None,
     out: Array = None,
 ) -> Array:
-    return _reduce("norm", x, (axis, keepdims, dtype, skip_nan, empty, 0, ord), out)
+    return _reduce("norm", x, axis, keepdims, dtype, skip_nan, empty, 0, ord, out)
 
 
 _named(norm, "norm", "Each row's vector norm of order 0, any p > 0, inf or -inf; 0 if it is empty.")
+
+
+_OPTIONS: dict[str, Any] = {
+    "keepdims": False, "dtype": None, "skip_nan": False, "empty": None, "correction": 0, "ord": 2,
+}  # fmt: skip
+
+
+def ordered_options(options: dict[str, Any]) -> list[Any]:
+    """The keywords of `stats`, with their defaults, as the record has them."""
+    if unknown := [name for name in options if name not in _OPTIONS]:
+        raise TypeError(f"stats: got an unexpected keyword argument '{unknown[0]}'")
+    return [options.get(name, default) for name, default in _OPTIONS.items()]
 
 
 def stats(
@@ -162,8 +217,5 @@ def stats(
         raise TypeError(f"stats: names is {names!r}, but must be a sequence of reducers' names")
     if out is not None and not isinstance(out, tuple | list):
         raise TypeError(f"stats: out has type {type(out).__name__}, but must be a tuple")
-    try:
-        packed = pack_options(axis, **options)
-    except TypeError as error:
-        raise TypeError(str(error).replace("pack_options()", "stats:")) from None
-    return _stats(chosen, x, packed, out)
+    results: tuple[Array, ...] = _stats(chosen, x, axis, *ordered_options(options), out)
+    return results

@@ -1,17 +1,75 @@
 """Running sums and their like, and softmax."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from serried import _core
-from serried._axis import LAST, checked_axis
-from serried._inputs import Input
+from serried._formulas import elementwise, row_sums
+from serried._inputs import LAST, Input
+from serried._layouts import count_of, dtype_of, is_dense, new, new_like, precision, reduced_shape
 from serried._libraries import DTypeLike
-from serried._tracing import traceable
+from serried._record import Derivative, Operator, runner
+from serried._reduce import sum
 
-_scan = traceable(_core.scan)
+__all__ = ["cummax", "cummin", "cumprod", "cumsum", "log_softmax", "softmax"]
 
 
-class Scan(Protocol):
+class Scan(Operator):
+    name = "scan"
+    gradients = ("x",)
+
+    function: str
+    x: Input
+    axis: int | None
+    exclusive: bool
+    reverse: bool
+    dtype: DTypeLike
+    out: Input
+
+    @property
+    def title(self) -> str:
+        return self.function
+
+    @property
+    def lost_gradients(self) -> tuple[str, ...]:
+        return ("x",) if self.function in ("cumprod", "cummin", "cummax") else ()
+
+    def result(self) -> Any:
+        x, reducer = self.x, self.function.removeprefix("cum")
+        if reducer == self.function:
+            return new_like(x)
+        dtype = _core.reduced_dtype(reducer, dtype_of(x)) if self.dtype is None else self.dtype
+        return new(x, (count_of(x),), dtype) if self.axis is None else new_like(x, dtype)
+
+    def derivatives(self, result: Any) -> Sequence[Derivative]:
+        function, axis, exclusive, reverse = self.function, self.axis, self.exclusive, self.reverse
+        if function == "cumsum":
+            return [
+                Derivative(
+                    result,
+                    self.x,
+                    lambda g: cumsum(g, axis, exclusive=exclusive, reverse=not reverse),
+                    linear=lambda v: cumsum(v, axis, exclusive=exclusive, reverse=reverse),
+                )
+            ]
+
+        def backward(g: Any, y: Any) -> Any:
+            each, along, keepdims = {"y": y, "g": g}, axis if is_dense(y) else None, is_dense(y)
+            if function == "softmax":
+                total = row_sums(
+                    "products", each, {}, precision(y), reduced_shape(y, along, keepdims)
+                )
+            else:
+                total = sum(g, along, keepdims=keepdims, dtype=precision(y))
+            return elementwise(f"{function}_gradient", each, {"total": total})
+
+        return [] if self.lost_gradients else [Derivative(result, self.x, backward, (result,))]
+
+
+_scan = runner(Scan)
+
+
+class Running(Protocol):
     def __call__(
         self,
         x: Input,
@@ -24,7 +82,7 @@ class Scan(Protocol):
     ) -> Any: ...
 
 
-def _running(name: str, summary: str) -> Scan:
+def _running(name: str, summary: str) -> Running:
     def scan(
         x: Input,
         axis: int | None = LAST,
@@ -34,7 +92,7 @@ def _running(name: str, summary: str) -> Scan:
         dtype: DTypeLike = None,
         out: Input = None,
     ) -> Any:
-        return _scan(name, x, checked_axis(axis, x, name), exclusive, reverse, dtype, out)
+        return _scan(name, x, axis, exclusive, reverse, dtype, out)
 
     scan.__name__ = scan.__qualname__ = name
     scan.__doc__ = f"""{summary}
@@ -60,9 +118,9 @@ def softmax(x: Input, axis: int | None = LAST, *, out: Input = None) -> Any:
 
     A row with a NaN or +inf, or with nothing but -inf, is all NaN.
     """
-    return _scan("softmax", x, checked_axis(axis, x, "softmax"), False, False, None, out)
+    return _scan("softmax", x, axis, False, False, None, out)
 
 
 def log_softmax(x: Input, axis: int | None = LAST, *, out: Input = None) -> Any:
     """The logarithm of `softmax`, which stays exact where that would underflow."""
-    return _scan("log_softmax", x, checked_axis(axis, x, "log_softmax"), False, False, None, out)
+    return _scan("log_softmax", x, axis, False, False, None, out)

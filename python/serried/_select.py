@@ -1,33 +1,139 @@
-"""Top-k and sort, and reading or writing rows at the indices that they give."""
+"""Top-k and sort."""
 
-import inspect
-import itertools
-import traceback
-import warnings
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from serried import _core
-from serried._axis import LAST, checked_axis
-from serried._inputs import Input, as_index_array
-from serried._libraries import Array, DTypeLike, Shape
-from serried._tracing import traceable
+from serried._cast import with_zeros_past_the_rows
+from serried._inputs import LAST, Input, is_listing
+from serried._layouts import (
+    count_of,
+    framework_of,
+    is_dense,
+    new,
+    new_indices,
+    new_like,
+    rows_and_features,
+)
+from serried._libraries import Array, DTypeLike
+from serried._padded import Padded
+from serried._ragged import Ragged
+from serried._record import Derivative, Operator, runner
+from serried._take import derivative_of_distinct
+
+__all__ = ["TopK", "argsort", "sort", "topk", "topk_mask"]
 
 Count: TypeAlias = int | Sequence[int] | Array | None
-
-_topk = traceable(_core.topk)
-_topk_mask = traceable(_core.topk_mask)
-_sort = traceable(_core.sort)
-_argsort = traceable(_core.argsort)
-_take = traceable(_core.take)
-_index_select = traceable(_core.index_select)
-_put = traceable(_core.put)
-_flat_indices = traceable(_core.flat_indices)
 
 
 class TopK(NamedTuple):
     values: Any
     indices: Any
+
+
+def _selected(x: Any, k: Count, axis: Any, max_k: Any, *dtypes: DTypeLike) -> tuple[Any, ...]:
+    """An unwritten result of top-k in each of the dtypes."""
+    if isinstance(x, Ragged | Padded) and k is None and max_k is None:
+        return tuple(new_like(x, dtype) for dtype in dtypes)
+    outer, most, features = rows_and_features(x, axis)
+    is_k_per_row, least = is_dense(k) or is_listing(k), framework_of(x).least
+    for limit in (max_k, None if is_k_per_row else k):
+        most = most if limit is None else least(most, limit)
+    if is_dense(x):
+        if not is_k_per_row:
+            stays_0d = x.ndim == 0 and axis is not None and most == 1
+            shape = () if stays_0d else (*outer, most, *features)
+            return tuple(new(x, shape, dtype) for dtype in dtypes)
+        outer, features = outer or features, ()
+    if is_dense(x) or isinstance(x, Padded):
+        lengths = new_indices(x, outer[0])
+        return tuple(Padded._of(new(x, (*outer, most, *features), d), lengths) for d in dtypes)
+    if isinstance(x, Ragged):
+        size = least(x.buffer.shape[0], outer[0] * most)
+    else:
+        size = sum(least(count_of(array), most) for array in x)
+    offsets, is_bounded = new_indices(x, outer[0] + 1), isinstance(x, Ragged) or is_k_per_row
+    return tuple(Ragged._of(new(x, (size, *features), d), offsets, is_bounded) for d in dtypes)
+
+
+class Select(Operator):
+    name = "topk"
+    gradients = ("x",)
+
+    x: Input
+    k: Count
+    axis: int | None
+    largest: bool
+    sorted: bool
+    max_k: int | None
+    index_dtype: DTypeLike
+    out: Any
+
+    def result(self) -> tuple[Any, ...]:
+        return _selected(self.x, self.k, self.axis, self.max_k, None, self.index_dtype)
+
+    def run_for_gradient(self) -> tuple[Any, Any]:
+        values, indices = self.run()
+        result = with_zeros_past_the_rows(values), indices
+        return result, result
+
+    def derivatives(self, result: tuple[Any, Any]) -> Sequence[Derivative]:
+        return [derivative_of_distinct(result[0], self.x, result[1], self.axis)]
+
+
+class SelectMask(Operator):
+    name = "topk_mask"
+
+    x: Input
+    k: Count
+    axis: int | None
+    largest: bool
+    max_k: int | None
+    dtype: DTypeLike
+    out: Input
+
+    def result(self) -> Any:
+        return new_like(self.x, self.dtype)
+
+
+class Sort(Operator):
+    name = "sort"
+    gradients = ("x",)
+
+    x: Input
+    axis: int | None
+    descending: bool
+    with_indices: bool
+    out: Input
+
+    def result(self) -> Any:
+        dtypes = (None, "int64") if self.with_indices else (None,)
+        results = _selected(self.x, None, self.axis, None, *dtypes)
+        return results if self.with_indices else results[0]
+
+    def run_for_gradient(self) -> tuple[Any, Any]:
+        both = dataclasses.replace(self, with_indices=True).run()
+        return both[0], both
+
+    def derivatives(self, result: tuple[Any, Any]) -> Sequence[Derivative]:
+        return [derivative_of_distinct(result[0], self.x, result[1], self.axis)]
+
+
+class ArgSort(Operator):
+    name = "argsort"
+
+    x: Input
+    axis: int | None
+    descending: bool
+    index_dtype: DTypeLike
+    out: Input
+
+    def result(self) -> Any:
+        return _selected(self.x, None, self.axis, None, self.index_dtype)[0]
+
+
+_topk, _topk_mask = runner(Select), runner(SelectMask)
+_sort, _argsort = runner(Sort), runner(ArgSort)
 
 
 def topk(
@@ -54,7 +160,6 @@ def topk(
     index_dtype: int32 or int64, for indices that are allocated.
     out: (values, indices) to write to. None allocates that one.
     """
-    axis = checked_axis(axis, x, "topk")
     return TopK(*_topk(x, k, axis, largest, sorted, max_k, index_dtype, out))
 
 
@@ -69,12 +174,12 @@ def topk_mask(
     out: Input = None,
 ) -> Any:
     """The layout and shapes of `x`, with 1 where `topk` chooses an element and 0 elsewhere."""
-    return _topk_mask(x, k, checked_axis(axis, x, "topk_mask"), largest, max_k, dtype, out)
+    return _topk_mask(x, k, axis, largest, max_k, dtype, out)
 
 
 def sort(x: Input, axis: int | None = LAST, *, descending: bool = False, out: Input = None) -> Any:
     """Each row in order. It is stable in both directions, and ranks values as `topk` does."""
-    return _sort(x, checked_axis(axis, x, "sort"), descending, out)
+    return _sort(x, axis, descending, False, out)
 
 
 def argsort(
@@ -86,67 +191,4 @@ def argsort(
     out: Input = None,
 ) -> Any:
     """The places in each row that `sort` takes its values from."""
-    return _argsort(x, checked_axis(axis, x, "argsort"), descending, index_dtype, out)
-
-
-def take(
-    x: Input,
-    indices: Input,
-    axis: int | None = LAST,
-    *,
-    one_each: bool | None = None,
-    out: Input = None,
-) -> Any:
-    """The elements at those places of each row, in the layout of `indices`. -1 gives 0.
-
-    indices: one for each row, as from `argmax`, or rows of their own. An index outside its row is
-        refused on the CPU, and acts as -1 on a GPU.
-    one_each: whether there is an index for each feature, or each takes a whole feature vector. By
-        default their shape decides, with a warning where it fits both.
-    """
-    return _take(x, indices, checked_axis(axis, x, "take"), one_each, out)
-
-
-def warn_of_two_readings(shape: Shape) -> None:
-    """The bindings call this. The warning points at the first caller outside serried."""
-    frames = traceback.walk_stack(inspect.currentframe())
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-    inside = itertools.takewhile(lambda name: name.partition(".")[0] == "serried", modules)
-    warnings.warn(
-        f"take: indices of shape {shape} are read as one for each row and feature, but could take "
-        "whole feature vectors too; pass one_each=True or False, or use index_select",
-        stacklevel=len(list(inside)) + 1,
-    )
-
-
-def index_select(
-    x: Array, ids: Array | Sequence[Any] | int, axis: int = 0, *, out: Array = None
-) -> Array:
-    """The slices of a dense `x` along `axis` that `ids`, of any rank, name: NumPy's `take`.
-
-    -1 gives zeros. Any other id outside the axis is refused on the host, and acts as -1 on a GPU.
-    """
-    is_one = isinstance(ids, int)
-    chosen = as_index_array([ids] if is_one else ids, "index_select", "ids")
-    return _index_select(x, chosen.reshape(()) if is_one else chosen, axis, out)
-
-
-def put(
-    values: Input,
-    indices: Input,
-    like: Input,
-    axis: int | None = LAST,
-    *,
-    fill: float = 0,
-    out: Input = None,
-) -> Any:
-    """The inverse of `take`: rows shaped as `like`, with `values` at `indices` and else `fill`.
-
-    The indices of a row must differ. -1 is skipped.
-    """
-    return _put(values, indices, like, checked_axis(axis, like, "put"), fill, out)
-
-
-def flat_indices(indices: Input, like: Input, *, out: Input = None) -> Any:
-    """From places in each row of `like` to int64 places in `like.values`. -1 stays."""
-    return _flat_indices(indices, like, out)
+    return _argsort(x, axis, descending, index_dtype, out)

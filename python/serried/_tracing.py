@@ -1,13 +1,15 @@
-"""Lets torch.compile see operators that it cannot look into, without importing PyTorch."""
+"""Lets PyTorch's tracers see operators that they cannot look into, without importing PyTorch."""
 
+import importlib
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
+from serried import _core
 from serried._libraries import Array, PyTorch, library_of_type
-from serried._versions import is_older
 
-Binding = TypeVar("Binding", bound=Callable[..., Any])
+COMPILERS: dict[str, Any] = {}
+"""What a library's compiler runs in place of a binding. The library's plug-in registers it."""
 
 
 def is_compiling() -> bool:
@@ -17,6 +19,30 @@ def is_compiling() -> bool:
         return torch is not None and torch.compiler.is_dynamo_compiling()
     except AttributeError:  # a PyTorch before 2.3 must not stop calls on other arrays
         return False
+
+
+def _load_plugin() -> bool:
+    return bool(importlib.import_module(PyTorch.compiler_plugin))
+
+
+# The mark of `torch.compiler.assume_constant_result`: the compiler runs it instead of reading it.
+vars(_load_plugin)["_dynamo_marked_constant"] = True
+
+
+def compiler() -> Any:
+    """For code that torch.compile is reading."""
+    _load_plugin()
+    return COMPILERS[PyTorch.name]
+
+
+def traceable(name: str) -> Callable[..., Any]:
+    """The binding of that name, which becomes one node of a compiled graph."""
+    binding = getattr(_core, name)
+
+    def call(*arguments: Any) -> Any:
+        return compiler().add_node(name, arguments) if is_compiling() else binding(*arguments)
+
+    return call
 
 
 def is_traced(array: Array) -> bool:
@@ -39,23 +65,3 @@ def numbers_in(vector: Array) -> list[Any]:
     if is_traced(vector) and not is_compiling():
         return [entry.item() for entry in vector.unbind()]
     return list(vector.tolist())
-
-
-def traceable(binding: Binding) -> Binding:
-    """The same function of `_core`, which becomes one node of a compiled graph."""
-    name = binding.__name__
-
-    def call(*arguments: Any) -> Any:
-        torch = sys.modules.get("torch")  # is_compiling(), without the time that a call takes
-        try:
-            if torch is None or not torch.compiler.is_dynamo_compiling():
-                return binding(*arguments)
-        except AttributeError:
-            if torch is None or not is_older(torch, "2.3"):
-                raise
-            return binding(*arguments)
-        from serried.torch._dynamo import add_node  # noqa: PLC0415
-
-        return add_node(name, arguments)
-
-    return cast(Binding, call)

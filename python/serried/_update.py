@@ -151,6 +151,13 @@ class Update:
         return _core.PreparedRun(self._defined, arguments)
 
 
+def built_in(name: str) -> Update:
+    """One of the bodies in src/ops/update/built_in.h, which need no compiler on the CPU."""
+    update = object.__new__(Update)
+    update._defined = _core.built_in_update(name)
+    return update
+
+
 class Group:
     """Jobs of any code that run together. None may write what another reads or writes."""
 

@@ -7,9 +7,9 @@ from serried import _core
 from serried._core import (
     Program,
     act_as_small_gpu,
+    allow_small_calls,
     compress_program,
     cut_program,
-    expand_program,
     guard_scratch,
     index_program,
     last_copy_programs,
@@ -23,16 +23,16 @@ from serried._core import (
     use_vector_unit,
     vector_units,
 )
-from serried._inputs import Input
-from serried._reduce import pack_options
+from serried._inputs import LAST, Input
+from serried._reduce import Axis, ordered_options
 from serried._update import Group, Job
 
 __all__ = [
     "Program",
     "act_as_small_gpu",
+    "allow_small_calls",
     "compress_program",
     "cut_program",
-    "expand_program",
     "guard_scratch",
     "index_program",
     "last_copy_programs",
@@ -51,13 +51,15 @@ __all__ = [
 ]
 
 
-def reduce_programs(x: Input, names: Sequence[str], **options: Any) -> list[Program]:
-    """The GPU kernels that `stats(x, names, **options)` would run, wherever `x` is."""
-    return _core.reduce_programs(names, x, pack_options(**options))
+def reduce_programs(
+    x: Input, names: Sequence[str], axis: Axis = None, **options: Any
+) -> list[Program]:
+    """The GPU kernels that `stats(x, names, axis, **options)` would run, wherever `x` is."""
+    return _core.reduce_programs(names, x, axis, *ordered_options(options))
 
 
 def select_programs(
-    x: Input, k: Any, axis: int | None = -1, *, max_k: int | None = None
+    x: Input, k: Any, axis: int | None = LAST, *, max_k: int | None = None
 ) -> list[Program]:
     """The GPU kernels that would choose the elements of that `topk`, wherever `x` is."""
     return _core.select_programs(x, k, axis, max_k)

@@ -42,7 +42,10 @@ auto as_operator(std::string_view name, Body body) {
   try {
     return body();
   } catch (Error& error) {
-    error = Error(message(name, ": ", error.what()));  // keeps the exception's own type
+    // A binding that calls the public function has the same name for it.
+    if (const std::string prefix = message(name, ": ");
+        !std::string_view(error.what()).starts_with(prefix))
+      error = Error(prefix + error.what());  // keeps the exception's own type
     throw;
   }
 }

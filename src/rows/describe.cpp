@@ -7,6 +7,7 @@
 #include "base/dims.h"
 #include "rows/batch_table.h"
 #include "rows/layouts.h"
+#include "rows/operand_checks.h"
 
 namespace serried {
 namespace {
@@ -130,12 +131,10 @@ void describe_batch(Description& rows, const BatchTable& batch) {
 }  // namespace
 
 Description describe(const Input& x, const std::optional<Dims>& axes) {
+  if (axes) check_named_axes(x, *axes);
   Description rows;
   if (const auto* dense = std::get_if<Tensor>(&x)) {
     describe_dense(rows, *dense, axes);
-  } else if (axes) {
-    fail<ValueError>("axis is ", axes->size() == 1 ? message((*axes)[0]) : message(*axes),
-                     ", but only a dense tensor has axes to choose from");
   } else if (const auto* ragged = std::get_if<Ragged>(&x)) {
     describe_ragged(rows, *ragged);
   } else if (const auto* padded = std::get_if<Padded>(&x)) {

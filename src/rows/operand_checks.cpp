@@ -27,6 +27,20 @@ void check_elements(const Input& x, const char* name, const Dims& shape) {
     fail<ValueError>(name, " has shape ", shape_of(x), ", but must have ", shape);
 }
 
+[[noreturn]] void refuse_axis(const std::string& axis) {
+  fail<ValueError>("axis is ", axis, ", but only a dense tensor has axes to choose from");
+}
+
+/// Whether rows have features, or are tensors of several axes.
+bool has_inner_axes(const Input& x) {
+  const auto* batch = std::get_if<Batch>(&x);
+  if (batch == nullptr) return elements_of(x).rank() > (std::holds_alternative<Ragged>(x) ? 1 : 2);
+  for (int64_t i = 0; i < batch->table().size(); ++i) {
+    if (batch->table().shape(i).size() > 1) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 const Tensor* indices_of(const Input& x) {
@@ -100,10 +114,12 @@ void share_rows(const Input& model, Input& x) {
 }
 
 void check_axis_is_dense(const Input& x, std::optional<int64_t> axis) {
-  if (axis != -1 && !std::holds_alternative<Tensor>(x)) {
-    fail<ValueError>("axis is ", axis ? message(*axis) : "None",
-                     ", but only a dense tensor has axes to choose from");
-  }
+  if (axis != -1 && !std::holds_alternative<Tensor>(x)) refuse_axis(axis ? message(*axis) : "None");
+}
+
+void check_named_axes(const Input& x, const Dims& axes) {
+  if (std::holds_alternative<Tensor>(x) || (axes == Dims{-1} && !has_inner_axes(x))) return;
+  refuse_axis(axes.size() == 1 ? message(axes[0]) : message(axes));
 }
 
 void check_dtype(const Input& x, const char* name, DType expected) {

@@ -51,6 +51,10 @@ void check_paired(const Input& x, const char* name, const Input& model, const ch
 /// Only a dense operand may have another axis than -1.
 void check_axis_is_dense(const Input& x, std::optional<std::int64_t> axis);
 
+/// For axes that a caller named. Beside a dense operand they may only be -1, and only where that
+/// can mean nothing but the rows' own axis.
+void check_named_axes(const Input& x, const Dims& axes);
+
 void check_dtype(const Input& x, const char* name, DType expected);
 
 /// Checks that the dtype is int32 or int64, and can hold an index among `places`.

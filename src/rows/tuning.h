@@ -47,6 +47,13 @@ constexpr int kFewRows = 32;
 constexpr int kFewTilesPerMultiprocessor = 8;
 constexpr int kCutTeam = 16;
 
+/// In a small call, a warp takes at most kSmallCallRounds chunks, and a multiprocessor at most
+/// kSmallCallWarps warps, of which about kResidentWarps run at once.
+constexpr int kSmallCallRounds = 8;
+constexpr int kSmallCallWarps = 128;
+constexpr int kResidentWarps = 32;
+constexpr int kLeastSmallCallThreads = 128;
+
 /// The size of a tile that is read straight from global memory.
 constexpr int kDirectTileBytes = 131072;
 constexpr int kDirectTileRows = 1024;

@@ -1,3 +1,5 @@
+import zlib
+
 import numpy as np
 import pytest
 import torch
@@ -28,6 +30,18 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
+
+
+@pytest.fixture(autouse=True)
+def small_calls(request):
+    """Most inputs here are small, and would never reach the GPU's tile kernels.
+
+    So only a third of the tests keep the kernels of small calls, and those that ask for them.
+    """
+    asks = request.node.get_closest_marker("small_calls")
+    is_about_tiles = request.node.get_closest_marker("sanitize") or "paths" in request.path.name
+    is_drawn = not is_about_tiles and zlib.crc32(request.node.name.encode()) % 3 == 0
+    sr.debug.allow_small_calls(asks.args[0] if asks else is_drawn)
 
 
 @pytest.fixture(scope="session", params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])

@@ -1,16 +1,21 @@
 """The part of an operator that torch.compile reads. It imports this file on the way."""
 
+import sys
 from typing import Any
 
 import numpy as np
 import torch
 
 from serried import _core
+from serried._libraries import PyTorch
+from serried._record import RECORDS
+from serried._tracing import COMPILERS
 from serried._versions import is_older
 from serried.torch._eager import outside_graphs
-from serried.torch._layouts import from_plain, leaves_of, map_leaves, to_plain
+from serried.torch._plain import from_plain, leaves_of, map_leaves, to_plain
 from serried.torch._routing import OUT_IS_NOT_TRACED
-from serried.torch._shapes import OF_INDICES
+
+_WITH_OUT = frozenset(name for name, record in RECORDS.items() if "out" in record.arguments)
 
 
 def _call(name: str, arguments: tuple[Any, ...]) -> Any:
@@ -59,9 +64,12 @@ def as_indices(chosen: Any) -> torch.Tensor:
 def add_node(name: str, arguments: tuple[Any, ...]) -> Any:
     if not _CAN_ADD_NODES:
         return _call_between_graphs(name, arguments)
-    if name not in OF_INDICES and arguments[-1] is not None:
+    if name in _WITH_OUT and arguments[-1] is not None:
         return _call_with_out(name, arguments)
     plain = to_plain(arguments)
     if any(_is_numpy_number(leaf) for leaf in leaves_of(plain)):
         return _call_with_numpy_numbers(name, plain)
     return from_plain(_node(name, plain))
+
+
+COMPILERS[PyTorch.name] = sys.modules[__name__]

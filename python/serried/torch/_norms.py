@@ -9,6 +9,7 @@ import torch.distributed as dist
 
 import serried as sr
 from serried._rows import as_flag, as_operator
+from serried._update import built_in
 from serried.torch._distributed import (
     are_any_sharded,
     local_parts,
@@ -19,10 +20,7 @@ from serried.torch._distributed import (
 from serried.torch._eager import outside_graphs
 from serried.torch._options import number
 
-CLIPPING = "real factor = max_norm / (norm + 1e-6); if (factor > 1) factor = 1;"
-"""PyTorch's rule, by which a NaN norm spoils all gradients."""
-
-_CLIP = sr.Update(CLIPPING + "g *= factor;", writes="g", params=["norm", "max_norm"])
+_CLIP = built_in("clip")
 
 
 def total_norm(tensors: list[torch.Tensor], order: float = 2) -> torch.Tensor:

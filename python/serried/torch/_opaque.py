@@ -5,7 +5,6 @@ Its first argument spells the call out, with gaps for the tensors and for the si
 
 import ast
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,18 +12,10 @@ import torch
 from serried._batch import Batch
 from serried._cast import cast
 from serried._libraries import dtype_name
-from serried.torch._layouts import from_plain, leaves_of, map_leaves, to_plain
+from serried._record import RECORDS, Operator
+from serried.torch._plain import from_plain, leaves_of, map_leaves, to_plain
 
-Function = Callable[..., Any]
 Tensors = list[torch.Tensor]
-
-_FUNCTIONS: dict[str, tuple[Function, Function]] = {}
-"""For each name, what computes the result, and what only allocates one like it."""
-
-
-def register(name: str, compute: Function, allocate: Function) -> None:
-    _FUNCTIONS[name] = compute, allocate
-
 
 _parsed = functools.cache(ast.literal_eval)
 
@@ -55,12 +46,11 @@ _SCHEMA = "(str text, Tensor[] tensors, SymInt[] sizes) -> Tensor[]"
 @torch.library.custom_op("serried::call", mutates_args=(), schema=_SCHEMA)
 def _call(text: str, tensors: list[torch.Tensor], sizes: list[int]) -> list[torch.Tensor]:
     name, spelled, new_places, gives_batch = _parsed(text)
-    compute, allocate = _FUNCTIONS[name]
-    arguments = _filled(spelled, tensors, sizes)
+    call: Any = RECORDS[name](*_filled(spelled, tensors, sizes))
     if gives_batch:  # whose tensors would share a buffer, as the results of an operator may not
-        arguments = (*arguments[:-1], allocate(*arguments))
+        call.out = call.result()
     with torch.no_grad():
-        results = _picked(compute(*arguments), new_places)
+        results = _picked(call.run(), new_places)
     given = set(map(id, tensors))
     return [cast(t, t) if id(t) in given else t for t in results]
 
@@ -68,11 +58,11 @@ def _call(text: str, tensors: list[torch.Tensor], sizes: list[int]) -> list[torc
 @_call.register_fake
 def _allocate(text: str, tensors: Tensors, sizes: list[int]) -> Tensors:
     name, spelled, new_places, _ = _parsed(text)
-    return _picked(_FUNCTIONS[name][1](*_filled(spelled, tensors, sizes)), new_places)
+    return _picked(RECORDS[name](*_filled(spelled, tensors, sizes)).result(), new_places)
 
 
-def add_opaque_call(name: str, arguments: tuple[Any, ...]) -> Any:
-    """The result of a registered function, for arguments that are being traced."""
+def add_opaque_call(call: Operator) -> Any:
+    """The result of a call whose arguments are being traced."""
     tensors: Tensors = []
     sizes: list[Any] = []
 
@@ -89,8 +79,8 @@ def add_opaque_call(name: str, arguments: tuple[Any, ...]) -> Any:
             return bool(leaf)
         return leaf if isinstance(leaf, int | str | None) else dtype_name(leaf)
 
-    spelled = map_leaves(spell, to_plain(arguments))
-    model = _FUNCTIONS[name][1](*arguments)
+    spelled = map_leaves(spell, to_plain(tuple(vars(call).values())))
+    model = call.result()
     plain = to_plain(model)
     # Results share offsets with their inputs and with each other. Only the rest is returned.
     given = set(map(id, tensors))
@@ -101,6 +91,6 @@ def add_opaque_call(name: str, arguments: tuple[Any, ...]) -> Any:
     }
     if not new:
         return model
-    text = repr((name, spelled, tuple(new.values()), isinstance(model, Batch)))
+    text = repr((call.name, spelled, tuple(new.values()), isinstance(model, Batch)))
     results = dict(zip(new, _call(text, tensors, sizes), strict=True))
     return from_plain(map_leaves(lambda leaf: results.get(id(leaf), leaf), plain))

@@ -1,4 +1,4 @@
-"""AdamW and Lion as custom updates, with clipping and a moving average in the same pass."""
+"""AdamW and Lion as built-in updates, with clipping and a moving average in the same pass."""
 
 import math
 from collections import defaultdict
@@ -12,10 +12,11 @@ from torch.optim.optimizer import ParamsT
 import serried as sr
 from serried._core import PreparedRun
 from serried._rows import as_flag, as_operator
+from serried._update import built_in
 from serried.torch import _options
 from serried.torch._distributed import local_parts, mark_shards_written, placed_like
 from serried.torch._eager import outside_graphs
-from serried.torch._norms import CLIPPING, total_norm
+from serried.torch._norms import total_norm
 from serried.torch._options import Group, number, number_on
 
 Tensors = list[torch.Tensor]
@@ -23,27 +24,6 @@ State = dict[str, torch.Tensor]
 
 # What a tensor's elements share is worked out once for each tensor, on its device and in float64.
 _SHARED = ["to_gradient", "kept", "rate", "first_correction", "second_correction"]
-_PREPARE = f"""
-    if (!found_inf) step += 1;
-    real norm = scaled_norm / scale;
-    {CLIPPING}
-    to_gradient = sign * factor / scale;
-    kept = 1 - lr * weight_decay;
-    rate = lr;
-    first_correction = 1 - pow(b1, step);
-    second_correction = sqrt(1 - pow(b2, step));
-"""
-_PREPARE_PARAMS = [
-    "found_inf",
-    "scale",
-    "scaled_norm",
-    "max_norm",
-    "sign",
-    "lr",
-    "weight_decay",
-    "b1",
-    "b2",
-]
 
 
 @dataclass(slots=True)
@@ -58,7 +38,7 @@ class _Part:
 
 
 class _FusedOptimizer(torch.optim.Optimizer):
-    _RULE: ClassVar[str]
+    _BODY: ClassVar[str]
     _MOMENTS: ClassVar[tuple[str, ...]]
 
     _step_supports_amp_scaling = True  # GradScaler then hands over its tensors, and does not wait
@@ -116,18 +96,6 @@ class _FusedOptimizer(torch.optim.Optimizer):
             state["ema"] = parameter.detach().clone()
         return state
 
-    def _new_updates(self, averages: bool) -> tuple[sr.Update, sr.Update]:
-        rule = f"if (found_inf) return; real grad = g * to_gradient; w *= kept; {self._RULE}"
-        return (
-            sr.Update(_PREPARE, writes=["step", *_SHARED], params=_PREPARE_PARAMS),
-            sr.Update(
-                rule + "ema += ema_rest * (w - ema);" * averages,
-                reads="g",
-                writes=["w", *self._MOMENTS, *["ema"] * averages],
-                params=["found_inf", *_SHARED, "rest1", "b2", "rest2", "eps", "ema_rest"],
-            ),
-        )
-
     def _parts(self) -> list[_Part]:
         parts = []
         for group_number, group in enumerate(self.param_groups):
@@ -162,7 +130,7 @@ class _FusedOptimizer(torch.optim.Optimizer):
         # An Update keeps the plan for its last tensors, while they stay where they were.
         key = (part.group_number, device, averages)
         if key not in self._updates:
-            self._updates[key] = self._new_updates(averages)
+            self._updates[key] = built_in("begin_step"), built_in(self._BODY + "_ema" * averages)
         for_tensors, for_elements = self._updates[key]
 
         states = [self._state_of(weight, averages, new_states) for weight in part.weights]
@@ -235,11 +203,7 @@ class AdamW(_FusedOptimizer):
     """
 
     _MOMENTS = ("exp_avg", "exp_avg_sq")
-    _RULE = """
-        exp_avg += rest1 * (grad - exp_avg);
-        exp_avg_sq = b2 * exp_avg_sq + rest2 * grad * grad;
-        w -= rate / first_correction * exp_avg / (sqrt(exp_avg_sq) / second_correction + eps);
-    """
+    _BODY = "adamw"
 
     def __init__(
         self,
@@ -271,11 +235,7 @@ class Lion(_FusedOptimizer):
     """
 
     _MOMENTS = ("exp_avg",)
-    _RULE = """
-        real blend = exp_avg + rest1 * (grad - exp_avg);
-        w -= rate * (blend > 0 ? 1 : blend < 0 ? -1 : blend);
-        exp_avg += rest2 * (grad - exp_avg);
-    """
+    _BODY = "lion"
 
     def __init__(
         self,

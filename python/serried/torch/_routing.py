@@ -5,21 +5,24 @@ from typing import Any
 import numpy as np
 import torch
 
-from serried import _core
-from serried._libraries import dtype_name, without_labels
+from serried._layouts import FRAMEWORKS
+from serried._libraries import PyTorch, dtype_name, without_labels
+from serried._record import RECORDS
 from serried._tracing import is_traced
-from serried.torch import _gradients, _shapes
+from serried.torch._autograd import run_with_gradient
 from serried.torch._compatibility import is_exporting
-from serried.torch._layouts import from_plain, leaves_of, map_leaves, to_plain
-from serried.torch._opaque import add_opaque_call, register
+from serried.torch._framework import TorchFramework
+from serried.torch._opaque import add_opaque_call
+from serried.torch._plain import are_usual, map_arrays
 
 OUT_IS_NOT_TRACED = "out= cannot be part of a graph; leave it out, as the compiler plans the memory"
 
-for _name, _allocate in (_shapes.OF_OPERATORS | _shapes.OF_INDICES).items():
-    register(_name, getattr(_core, _name), _allocate)
+FRAMEWORKS[PyTorch.name] = TorchFramework()
 
 
 def _as_tensor(leaf: Any) -> Any:
+    """NumPy's arrays and columns may be among a call's tensors on the host."""
+    leaf = without_labels(leaf)
     if not isinstance(leaf, np.ndarray):
         return leaf
     name = dtype_name(leaf.dtype)
@@ -29,31 +32,38 @@ def _as_tensor(leaf: Any) -> Any:
     return torch.from_numpy(leaf.copy())
 
 
-def _in_torch(plain: Any, leaves: list[Any]) -> Any:
-    """The arguments again, with tensors for NumPy's arrays, which may be among them on the host."""
-    has_others = any(isinstance(leaf, np.ndarray) for leaf in leaves)
-    return from_plain(map_leaves(_as_tensor, plain) if has_others else plain)
+def route_gradient(name: str, *arguments: Any) -> Any:
+    """For a call whose chief input is known to want a gradient."""
+    if not are_usual(arguments) or is_exporting():
+        return route(name, *arguments)
+    call = RECORDS[name](*arguments)
+    return run_with_gradient(call, call)
 
 
 def route(name: str, *arguments: Any) -> Any:
     """Does what `_core.<name>(*arguments)` could not."""
-    plain = map_leaves(without_labels, to_plain(arguments))
-    leaves = leaves_of(plain)
-    tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
-    is_operator = name not in _shapes.OF_INDICES
+    tensors: list[torch.Tensor] = []
+
+    def note(leaf: Any) -> Any:
+        if not isinstance(leaf, torch.Tensor):
+            return _as_tensor(leaf)
+        tensors.append(leaf)
+        return leaf
+
+    record = RECORDS[name]
+    call, in_torch = record(*arguments), record(*[map_arrays(note, each) for each in arguments])
     # An exported graph would lose the backward pass. Without one, its node raises instead.
-    may_record = is_operator and torch.is_grad_enabled() and not is_exporting()
+    may_record = "out" in record.arguments and torch.is_grad_enabled() and not is_exporting()
     if may_record and any(t.requires_grad for t in tensors):
-        return _gradients.record(name, arguments, _in_torch(plain, leaves))
+        return run_with_gradient(call, in_torch)
     if not any(map(is_traced, tensors)):
         with torch.no_grad():  # a Batch's tensors may no longer require grad
-            return getattr(_core, name)(*arguments)
-    called = _gradients.operator_name(name, arguments)
-    if is_operator and arguments[-1] is not None:
-        raise RuntimeError(f"{called}: {OUT_IS_NOT_TRACED}")
+            return call.run()
+    if getattr(call, "out", None) is not None:
+        raise RuntimeError(f"{call.title}: {OUT_IS_NOT_TRACED}")
     try:
-        return add_opaque_call(name, _in_torch(plain, leaves))
+        return add_opaque_call(in_torch)
     except (IndexError, ZeroDivisionError) as error:
         raise ValueError(
-            f"{called}: the arguments do not fit the shapes; an eager call says how"
+            f"{call.title}: the arguments do not fit the shapes; an eager call says how"
         ) from error

@@ -43,6 +43,12 @@ void check_bounded_output(const Ragged& out, RowsSpec spec, Device device) {
   check_rows_output(out, spec, bound, device);
 }
 
+RaggedSpec ragged_bound(const RowSet& rows) {
+  check_result_size(0, rows.source.rows.values);
+  return {{rows.source.dtype, followed_by({rows.source.rows.values}, rows.features)},
+          rows.source.rows.count};
+}
+
 RowsSpec padded_spec(const Ragged& x, int64_t capacity) {
   check_structure(x);
   check_not_negative(capacity, "capacity");

@@ -2,6 +2,8 @@
 // here do not name an operator yet.
 #pragma once
 
+#include "rows/row_set.h"
+#include "serried/filter.h"
 #include "serried/join.h"
 #include "serried/repack.h"
 
@@ -15,6 +17,9 @@ struct RowsSpec {
 
 /// Checks a result whose size only the device knows, so `out` may be longer than its upper bound.
 void check_bounded_output(const Ragged& out, RowsSpec spec, Device device);
+
+/// Gives a Ragged result that all of the rows would fit in.
+RaggedSpec ragged_bound(const RowSet& rows);
 
 RowsSpec padded_spec(const Ragged& x, std::int64_t capacity);
 RowsSpec ragged_spec(const Padded& x);

@@ -1,7 +1,7 @@
 // Take_rows picks the rows, and then has the copy engine or a PlaceJob move them.
+#include "ops/copy/take_rows.h"
 #include "base/checks.h"
 #include "ops/copy/copy.h"
-#include "ops/copy/filter.h"
 #include "ops/copy/repack.h"
 #include "ops/copy/row_copies.h"
 #include "ops/offsets/back_ends.h"
@@ -43,7 +43,7 @@ std::optional<StoredRows> as_stored(const Input& x) {
 }  // namespace
 
 RaggedSpec take_rows_bound(const Input& x, const Tensor& chosen) {
-  RaggedSpec spec = ops::compress_result(x);
+  RaggedSpec spec = ragged_bound(rows_along(x, -1, "x"));
   constexpr const char* kName = "mask_or_indices";
   if (!is_mask(chosen) && !is_index_dtype(chosen.dtype))
     fail<TypeError>(kName, " has dtype ", chosen.dtype, ", but must be bool, int32 or int64",
@@ -59,7 +59,7 @@ RaggedSpec take_rows_bound(const Input& x, const Tensor& chosen) {
 
 void check_row_indices(const Input& x, const Tensor& chosen) {
   if (is_mask(chosen) || chosen.device.is_cuda()) return;
-  const int64_t rows = ops::compress_result(x).rows;
+  const int64_t rows = ragged_bound(rows_along(x, -1, "x")).rows;
   const IndexArray indices = index_array(chosen);
   for (int64_t i = 0; i < chosen.shape[0]; ++i) {
     if (indices[i] < -1 || indices[i] >= rows)

@@ -1,19 +1,17 @@
 // Expand is a copy from a view of `per_row` that stands still along each row. Packed rows, which
 // are often tiny, have loops of their own.
-#include "ops/expand/cpu/expand.h"
+#include "ops/expand/expand.h"
 #include "base/checks.h"
 #include "base/dims.h"
 #include "ops/copy/cast.h"
 #include "ops/copy/copy.h"
-#include "ops/copy/filter.h"
 #include "ops/copy/row_copies.h"
-#include "ops/expand/cuda/expand.h"
 #include "ops/take/places.h"
 #include "rows/layouts.h"
 #include "rows/operand_checks.h"
+#include "serried/filter.h"
 
 namespace serried {
-namespace ops {
 namespace {
 
 /// With a new axis of `size`, along which it repeats.
@@ -66,7 +64,7 @@ void expand_into(const Tensor& per_row, const Tensor& out, const ExpandOptions& 
 void expand_by_copy(const Tensor& per_row, const StoredRows& to, bool fills,
                     const Context& context) {
   const StoredRows from(repeated(per_row, 1, to.tensor.shape[to.place_axis()]));
-  run_copy({*plan_repacking(from, to, fills, copy_tuning(context.device)), {}}, context);
+  ops::run_copy({*plan_repacking(from, to, fills, ops::copy_tuning(context.device)), {}}, context);
 }
 
 void expand_into(const Tensor& per_row, const Padded& out, const ExpandOptions& options,
@@ -83,7 +81,7 @@ void expand_into(const Tensor& per_row, const Ragged& out, const ExpandOptions& 
   if (out.values.size() == 0) return;
   if (!out.values.is_contiguous() || !dense_rows(per_row, 1, 1).source.has_adjacent_features())
     return expand_by_copy(per_row, to, options.fill_outside, context);
-  if (options.fill_outside) fill_rows(rows_along(out, -1, "out"), std::nullopt, 0, context);
+  if (options.fill_outside) ops::fill_rows(rows_along(out, -1, "out"), std::nullopt, 0, context);
   const int64_t bytes = info(per_row.dtype).bytes;
   const Expansion expansion{to.rows, address_of(per_row.data), per_row.strides[0] * bytes,
                             product(to.features()) * bytes, address_of(out.values.data)};
@@ -103,33 +101,28 @@ void expand_into(const Tensor& per_row, const Batch& out, const ExpandOptions& /
 
 }  // namespace
 
-Dims expanded_shape(const Tensor& per_row, const Input& like) {
+TensorSpec expand_result(const Tensor& per_row, const Input& like) {
   const Dims shape = shape_of(like);
-  if (indices_of(like) == nullptr || per_row.rank() == 0) return shape;
+  if (indices_of(like) == nullptr || per_row.rank() == 0) return {per_row.dtype, shape};
   const std::size_t places = std::holds_alternative<Ragged>(like) ? 1 : 2;
-  return followed_by(Dims(std::span(shape).first(places)),
-                     Dims(std::span(per_row.shape).subspan(1)));
+  return {per_row.dtype, followed_by(Dims(std::span(shape).first(places)),
+                                     Dims(std::span(per_row.shape).subspan(1)))};
 }
 
 void expand(const Tensor& per_row, const Input& out, const ExpandOptions& options,
             const Context& context) {
-  check_view(per_row, "per_row");
-  check_device(per_row.device, "per_row", context.device);
-  check_shape(out, "out", shape_of(out));
-  check_device(out, context.device, "like");
-  check_axis_is_dense(out, options.axis);
-  check_dtype(out, "out", per_row.dtype);
-  check_output(out, "out", context.device, {{per_row, "per_row"}});
-  if (const Tensor* indices = indices_of(out))
-    check_disjoint(elements_of(out), "out", *indices, "the rows of like");
-  std::visit([&](const auto& layout) { expand_into(per_row, layout, options, context); }, out);
-}
-
-}  // namespace ops
-
-void expand(const Tensor& per_row, const Input& out, const ExpandOptions& options,
-            const Context& context) {
-  as_operator("expand", [&] { ops::expand(per_row, out, options, context); });
+  as_operator("expand", [&] {
+    check_view(per_row, "per_row");
+    check_device(per_row.device, "per_row", context.device);
+    check_shape(out, "out", shape_of(out));
+    check_device(out, context.device, "like");
+    check_axis_is_dense(out, options.axis);
+    check_dtype(out, "out", per_row.dtype);
+    check_output(out, "out", context.device, {{per_row, "per_row"}});
+    if (const Tensor* indices = indices_of(out))
+      check_disjoint(elements_of(out), "out", *indices, "the rows of like");
+    std::visit([&](const auto& layout) { expand_into(per_row, layout, options, context); }, out);
+  });
 }
 
 }  // namespace serried

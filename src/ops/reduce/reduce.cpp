@@ -139,9 +139,7 @@ void Reduction::run(std::span<const Tensor> out, const Context& context) const {
                      " results");
   }
   check_device(x_, context.device);
-  const auto label = [&](std::size_t i) {
-    return Label("out", out.size() == 1 ? -1 : static_cast<int64_t>(i));
-  };
+  const auto label = [&](std::size_t i) { return out_label(i, out.size()); };
   for (std::size_t i = 0; i < out.size(); ++i) {
     // Any dtype will do for the results of an empty list.
     check_output(out[i], label(i),

@@ -45,4 +45,9 @@ class Reduction {
   std::vector<Statistic> statistics_;
 };
 
+/// What errors call output `i` of `count`.
+inline Label out_label(std::size_t i, std::size_t count) {
+  return {"out", count == 1 ? -1 : static_cast<int64_t>(i)};
+}
+
 }  // namespace serried::ops

@@ -38,6 +38,9 @@ constexpr int least_blocks(int usual, int state_bytes) { return state_bytes > 16
 /// this.
 constexpr int kSingleTileStateBytes = 128;
 
+/// The most values for each multiprocessor in a small call.
+constexpr int kSmallReductionValues = 65536;
+
 constexpr int kFinishLoadedBytes = 128;
 
 }  // namespace serried::cuda

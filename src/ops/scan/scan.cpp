@@ -89,11 +89,12 @@ void Scan::run(const Input& out, const Context& context) const {
   RowSet written = rows_to_scan(out, "out");
   written.share_rows(rows_);
   if (rows_.source.rows.values * rows_.source.features == 0) return;
-  if (options_.fill_outside && indices_of(out) != nullptr)
-    fill_rows(written, std::nullopt, 0, context);
+  const bool fills = options_.fill_outside && indices_of(out) != nullptr;
+  const ScanProblem checked = problem(written);
+  if (context.device.is_cuda() && cuda::scan_if_small(checked, fills, context)) return;
+  if (fills) fill_rows(written, std::nullopt, 0, context);
   if (rows_.source.rows.count == 0) return;
-  context.device.is_cuda() ? cuda::scan(problem(written), context)
-                           : cpu::scan(problem(written), context);
+  context.device.is_cuda() ? cuda::scan(checked, context) : cpu::scan(checked, context);
 }
 
 std::vector<cuda::Program> Scan::gpu_programs() const {

@@ -27,6 +27,10 @@ constexpr int kScanTilesAhead = 64;
 constexpr int kScanPauseNanoseconds = 100;
 /// Softmax reads long rows again with this many times the blocks that fit on the GPU.
 constexpr int kSoftmaxWaves = 4;
+/// The most values for each multiprocessor in a small call.
+constexpr int kSmallScanValues = 16384;
+/// There, a short row gets a lane for each so many of its values.
+constexpr int kSmallScanLaneValues = 8;
 constexpr int scan_blocks(int work_bytes) { return work_bytes == 8 ? 3 : 4; }
 constexpr int softmax_blocks(int work_bytes) { return work_bytes == 8 ? 2 : 4; }
 

@@ -37,6 +37,9 @@ constexpr int large_most_k(int key_bytes) { return key_bytes == 8 ? 2048 : 4096;
 constexpr int kSampledKeys = 4096;
 /// A level of more keys than this gets another above it, with the least key of every kWarp.
 constexpr int longest_level(int k) { return greater(kChunk, 2 * kWarp * k); }
+/// The longest line and the most values of a small call, whose rows also average a chunk at most.
+constexpr int kSmallSelectLine = 16384;
+constexpr int kSmallSelectValues = 65536;
 constexpr int kWarpSelectLoads = 8;
 constexpr int kBlockSelectLoads = 8;
 constexpr int kTinyLoads = 4;

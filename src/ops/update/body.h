@@ -2,6 +2,7 @@
 // the code, and one instance of Body. The back ends' loops are templates over that.
 #pragma once
 
+#include "ops/update/built_in.h"
 #include "ops/update/language.h"
 #include "scalar/reducers.h"
 

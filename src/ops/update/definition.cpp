@@ -1,6 +1,9 @@
 #include "ops/update/definition.h"
 
+#include <iterator>
+
 #include "base/message.h"
+#include "ops/update/built_in.h"
 
 namespace serried::update {
 namespace {
@@ -10,7 +13,35 @@ void check_count(std::size_t count, const char* what) {
     fail<ValueError>("there are ", count, ' ', what, ", but the limit is ", kMostNames);
 }
 
+std::vector<std::string> words_of(const std::string& text) {
+  std::istringstream words(text);
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
+template <class Body>
+std::shared_ptr<const Definition> define_built_in(int number) {
+  constexpr BuiltInNames kNames = Body::kNames;
+  const bool adds = std::string_view(kNames.results) == "sum";
+  UpdateNames names{words_of(kNames.reads),
+                    words_of(message(kNames.changes, ' ', adds ? "" : kNames.results))};
+  if (adds) names.reduces = {{"sum", "sum"}};
+  for (std::string& param : words_of(kNames.params)) names.params.push_back({std::move(param)});
+  auto definition = std::make_shared<Definition>("", names);
+  definition->built_in = number;
+  definition->needs_index = definition->asks_position = kTakesPlace<Body>;
+  return definition;
+}
+
 }  // namespace
+
+std::shared_ptr<const Definition> built_in_definition(std::string_view body) {
+  std::shared_ptr<const Definition> found;
+  BuiltIns::each<float>([&]<class Body>(int number, Body) {
+    if (body == Body::kNames.body) found = define_built_in<Body>(number);
+  });
+  if (found == nullptr) fail<ValueError>("there is no built-in body named '", body, "'");
+  return found;
+}
 
 Definition::Definition(std::string text, const UpdateNames& declared) : code(std::move(text)) {
   check_count(declared.reads.size() + declared.writes.size() + declared.reduces.size(),

@@ -65,6 +65,7 @@ class Definition {
   int arrays = 0;
   std::vector<ParamSpec> params;
 
+  int built_in = -1;  ///< Its number among the BuiltIns, whose body then stands for the code.
   int draw_sites = 0;
   bool asks_position = false;  ///< By pos() or size().
   bool needs_index = false;
@@ -77,5 +78,8 @@ class Definition {
   void declare(const std::string& name, Name::Kind kind, const std::string& reducer = {});
   void declare_params(std::span<const Param> declared);
 };
+
+/// Of the body in ops/update/built_in.h that has this name.
+std::shared_ptr<const Definition> built_in_definition(std::string_view body);
 
 }  // namespace serried::update

@@ -69,6 +69,8 @@ namespace serried::cpu {
 
 /// Compiles the body's loop on first use. Throws jit::Rejected if the code is wrong.
 void prepare_update(const update::BodySource& body);
+/// Likewise for a folding body, which needs no compiler.
+void prepare_folding(const update::BodySource& body);
 
 /// `numbers` holds the params' numbers of all the jobs.
 void run_update(const update::Schedule& schedule, const Table& numbers, const Context& context);

@@ -36,11 +36,31 @@ std::string local_type(DType dtype) {
                           [](auto stored) { return jit::type_name<Local<decltype(stored)>>(); });
 }
 
+/// Calls `visit` with the definition's built-in body, if it has one.
+template <class Visit>
+void visit_built_in(const Definition& definition, DType precision, Visit visit) {
+  const auto if_own = [&](int number, auto body) {
+    if (number == definition.built_in) visit(body);
+  };
+  precision == DType::float32 ? BuiltIns::each<float>(if_own) : BuiltIns::each<double>(if_own);
+}
+
+BuiltInNames built_in_names(const Definition& definition) {
+  BuiltInNames names{};
+  visit_built_in(definition, DType::float32, [&](auto body) { names = body.kNames; });
+  return names;
+}
+
 Use use_of(const Definition& definition, int operand, bool per_row) {
   const Name& name = definition.names[operand];
-  if (!definition.code.names(name.text)) return Use::none;
+  const bool is_built_in = definition.built_in >= 0;
+  if (!is_built_in && !definition.code.names(name.text)) return Use::none;
   if (name.kind == Name::Kind::read) return per_row ? Use::read_per_row : Use::read;
-  return definition.code.overwrites(name.text) ? Use::overwrite : Use::write;
+  const bool overwrites = is_built_in
+                              ? message(' ', built_in_names(definition).results, ' ')
+                                        .find(message(' ', name.text, ' ')) != std::string::npos
+                              : definition.code.overwrites(name.text);
+  return overwrites ? Use::overwrite : Use::write;
 }
 
 /// Gives the text for a constant that C has as a macro, or nothing for another name.
@@ -71,6 +91,7 @@ std::string tokens_of(const Definition& definition, const std::string& real) {
 }
 
 bool is_long(const Definition& definition) {
+  if (definition.built_in >= 0) return built_in_names(definition).is_long;
   const std::vector<Token>& tokens = definition.code.tokens();
   constexpr std::string_view kQuick =
       " if sqrt sqrtf rsqrt abs fabs fabsf min max fmin fmax fminf fmaxf isnan isinf isfinite ";
@@ -92,6 +113,29 @@ struct Listing {
   }
 };
 
+/// The statements that call a built-in body. It writes to floats in the precision, and so they pass
+/// through locals.
+std::string call_of_built_in(const Definition& definition, const Signature& signature,
+                             DType precision) {
+  std::string before;
+  std::string after;
+  Listing operands;
+  for (int i = 0; const DType dtype : signature.dtypes) {
+    const Name& name = definition.names[i++];
+    const bool is_widened = name.is_output() && is_floating(dtype);
+    operands.add(name.text, is_widened ? "_" : "");
+    if (!is_widened) continue;
+    before += message("real ", name.text, "_ = ", name.text, ";\n");
+    after += message(name.text, " = ", name.text, "_;\n");
+  }
+  if (definition.asks_position) operands.add("pos(1)");
+  Listing params;
+  for (const ParamSpec& param : definition.params) params.add(definition.names[param.name].text);
+  visit_built_in(definition, precision,
+                 [&]<class Body>(Body) { before += jit::type_name<Body>(); });
+  return message(before, '{', params.text, "}(", operands.text, ");\n", after);
+}
+
 std::unique_ptr<BodySource> write_body(const Definition& definition, const Signature& signature) {
   auto body = std::make_unique<BodySource>();
   body->operands = definition.operands;
@@ -100,6 +144,9 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
   body->needs_index = definition.needs_index;
   body->asks_position = definition.asks_position;
   const DType precision = precision_of(std::span(signature.dtypes).first(definition.operands));
+  body->precision = precision;
+  body->built_in = definition.built_in;
+  body->checked = definition.built_in >= 0;
 
   // The method's arguments, and the lists that Body takes.
   Listing arguments;
@@ -114,7 +161,7 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
     if (i < definition.operands) {
       const Use use = use_of(definition, i, (signature.per_row >> i & 1) != 0);
       const bool has_own_rows = (signature.own_rows >> i & 1) != 0;
-      body->tracks.push_back({info(dtype).bytes, use, has_own_rows});
+      body->tracks.push_back({dtype, info(dtype).bytes, use, has_own_rows});
       moved_bytes += info(dtype).bytes * ((is_loaded(use) ? 1 : 0) + (is_stored(use) ? 1 : 0));
       operands.add("Operand<", i, ", ", jit::element_name(dtype), ", Use{", static_cast<int>(use),
                    "}, ", has_own_rows, '>');
@@ -122,7 +169,7 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
                     name.is_output() ? "& " : " ", own);
     } else if (name.kind == Name::Kind::reduce) {
       const std::string_view reducer = name.plain_reducer();
-      body->tracks.push_back({info(dtype).bytes, Use::overwrite});
+      body->tracks.push_back({dtype, info(dtype).bytes, Use::overwrite});
       body->reducers.push_back(choose_reducer(reducer, dtype, dtype, false));
       reduces.add("Reduce<", i, ", ",
                   reducer == "sum"   ? "Sum"
@@ -151,7 +198,9 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
       std::boolalpha, "struct Code : serried::update::Language<", local_type(precision), ", ",
       signature.has_rows, ", ", definition.draw_sites, "> {\nusing Language::Language;\n",
       "__attribute__((always_inline)) void run(", arguments.text, ") {\n",
-      tokens_of(definition, local_type(precision)), "}\n#line 1 \"generated\"\n};\n",
+      definition.built_in >= 0 ? call_of_built_in(definition, signature, precision)
+                               : tokens_of(definition, local_type(precision)),
+      "}\n#line 1 \"generated\"\n};\n",
       "using namespace serried;\nusing namespace serried::update;\n",
       "using Body = serried::update::Body<Code, ", is_long(definition), ", List<", operands.text,
       ">, List<", reduces.text, ">, List<", params.text, ">, List<", arrays.text, ">>;\n");

@@ -28,6 +28,7 @@ struct BodySource {
   int id;
 
   struct Track {
+    DType dtype;
     int bytes;
     Use use;  ///< A contribution is overwritten.
     bool has_own_rows = false;
@@ -40,6 +41,8 @@ struct BodySource {
   bool has_rows;
   bool needs_index;
   bool asks_position;
+  int built_in;  ///< As in the Definition.
+  DType precision;
 
   /// Whether NVRTC is known to accept it.
   mutable std::atomic<bool> checked = false;

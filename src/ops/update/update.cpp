@@ -29,7 +29,7 @@ PlannedJob::PlannedJob(std::shared_ptr<const update::BoundArguments> bound)
     throw;
   }
   if (on_gpu) return;
-  for (const update::BodySource* body : plan.bodies.folding) cpu::prepare_update(*body);
+  for (const update::BodySource* body : plan.bodies.folding) cpu::prepare_folding(*body);
 }
 
 void PlannedJob::check_rows() const {

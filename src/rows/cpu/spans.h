@@ -8,6 +8,7 @@
 #include <memory>
 #include <new>
 
+#include "base/message.h"
 #include "rows/tuning.h"
 #include "runtime/cpu/thread_pool.h"
 #include "serried/context.h"
@@ -65,19 +66,24 @@ struct FreeZeroed {
 template <class T>
 using Zeroed = std::unique_ptr<T[], FreeZeroed>;
 
+/// Gives memory that the system clears page by page, as it is first used.
+template <class T>
+Zeroed<T> mapped(std::size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) fail<MemoryError>("no room for ", bytes, " bytes");
+  return {static_cast<T*>(memory), FreeZeroed{bytes}};
+}
+
 /// Gives cleared scratch, since bad offsets lead to places that nobody wrote. For a slice of a
-/// large buffer it is mapped, so that the system clears just the pages that are used.
+/// large buffer it is mapped.
 template <class T>
 Zeroed<T> zeroed(std::size_t count, const Rows& rows) {
   constexpr std::size_t kLeastMappedBytes = std::size_t{1} << 17;
   if (count == 0) return nullptr;
-  const std::size_t bytes = count * sizeof(T);
-  const bool maps = bytes >= kLeastMappedBytes && is_slice(rows);
-  void* memory =
-      maps ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-           : std::calloc(count, sizeof(T));  // NOLINT(*-no-malloc)
-  if (memory == nullptr || memory == MAP_FAILED) throw std::bad_alloc();
-  return {static_cast<T*>(memory), FreeZeroed{maps ? bytes : 0}};
+  if (count * sizeof(T) >= kLeastMappedBytes && is_slice(rows)) return mapped<T>(count * sizeof(T));
+  void* memory = std::calloc(count, sizeof(T));  // NOLINT(*-no-malloc)
+  if (memory == nullptr) throw std::bad_alloc();
+  return Zeroed<T>(static_cast<T*>(memory));
 }
 
 }  // namespace serried::cpu

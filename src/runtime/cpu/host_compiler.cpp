@@ -1,6 +1,7 @@
 #include "runtime/cpu/host_compiler.h"
 
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,7 +11,6 @@
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -169,24 +169,16 @@ std::string build(const std::string& source, Command arguments, const TempFolder
 }  // namespace
 
 std::string describe_host_compiler() {
-  static Mutex mutex;
-  const Command command = compiler();
-  std::unique_lock lock(mutex);
-  static auto& descriptions = *new std::map<Command, std::string>;
-  if (const auto found = descriptions.find(command); found != descriptions.end())
-    return found->second;
-  lock.unlock();
   const std::string version = run_compiler({"--version"}).output;
   std::string description;
-  for (const std::string& word : command) description += word + ' ';
-  description += message('(', version.substr(0, version.find('\n')), ')');
-  lock.lock();
-  return descriptions[command] = description;
+  for (const std::string& word : compiler()) description += word + ' ';
+  return message(description, '(', version.substr(0, version.find('\n')), ')');
 }
 
 void* compile_function(const std::string& source, const char* symbol) {
   const Command arguments = options();
-  std::string key = describe_host_compiler();
+  // The key leaves the compiler out, so that cached code runs where there is none.
+  std::string key = message("glibc ", gnu_get_libc_version(), ' ', vector_units().front());
   for (const std::string& option : arguments) key.append(" ").append(option);
   key.append("\n").append(source);
 

@@ -10,6 +10,7 @@ namespace {
 struct Module {
   std::mutex loading;  // of this module alone, so that others compile at the same time
   Kernels kernels;
+  std::atomic<bool> is_loaded = false;
 };
 
 std::atomic<std::int64_t> launches = 0;
@@ -20,19 +21,25 @@ Kernels load_binary(const Binary& binary) {
   check(driver().cuModuleLoadData(&module, binary.image.data()), "loading a kernel");
   Kernels kernels;
   for (const std::string& symbol : binary.symbols) {
-    check(driver().cuModuleGetFunction(&kernels.emplace_back(), module, symbol.c_str()),
+    check(driver().cuModuleGetFunction(&kernels.emplace_back().function, module, symbol.c_str()),
           "loading a kernel");
   }
   return kernels;
 }
 
+/// Each thread remembers the modules that it has used, and so finds them again without a lock.
 Module& find_module(const Stream& stream, std::string key) {
   static std::mutex mutex;
   static auto& modules = *new std::unordered_map<std::string, Module>;
+  thread_local std::unordered_map<std::string, Module*> used;
   key.push_back(static_cast<char>(stream.gpu().index));
   key.push_back(static_cast<char>(stream.gpu().acts_small));
-  const std::scoped_lock lookup(mutex);
-  return modules[key];
+  Module*& module = used[key];
+  if (module == nullptr) {
+    const std::scoped_lock lookup(mutex);
+    module = &modules[key];
+  }
+  return *module;
 }
 
 Target target_of(const Gpu& gpu) {
@@ -49,15 +56,25 @@ void check_fits_small_gpu(CUfunction kernel, std::size_t dynamic_bytes) {
   }
 }
 
-bool is_loaded(Module& module) {
-  const std::scoped_lock loading(module.loading);
-  return !module.kernels.empty();
+/// Lets the kernel have that much dynamic shared memory. Asking takes time, so it is done once.
+void reserve_shared(const Kernel& kernel, std::size_t bytes) {
+  if (bytes <= kernel.reserved_bytes) return;
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (bytes <= kernel.reserved_bytes) return;
+  check(
+      driver().cuFuncSetAttribute(kernel.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                  static_cast<int>(bytes)),
+      "reserving shared memory");
+  kernel.reserved_bytes = bytes;
 }
 
 template <class MakeBinary>
 const Kernels& load_once(Module& module, MakeBinary make_binary) {
+  if (module.is_loaded) return module.kernels;
   const std::scoped_lock loading(module.loading);
-  if (module.kernels.empty()) module.kernels = load_binary(make_binary());
+  if (!module.is_loaded) module.kernels = load_binary(make_binary());
+  module.is_loaded = true;
   return module.kernels;
 }
 
@@ -72,7 +89,7 @@ const Kernels& load_kernels(const Stream& stream, std::string key,
 const Kernels& SideBySideLoader::add(std::string key,
                                      const std::function<Program()>& make_program) {
   Module& module = find_module(stream_, key);
-  if (!is_loaded(module) && !compiling_.contains(key)) {
+  if (!module.is_loaded && !compiling_.contains(key)) {
     compiling_[std::move(key)] = std::async(std::launch::async | std::launch::deferred, compile,
                                             make_program(), target_of(stream_.gpu()));
   }
@@ -84,18 +101,14 @@ void SideBySideLoader::finish() {
     load_once(find_module(stream_, entry.first), [&] { return entry.second.get(); });
 }
 
-void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
+void launch(const Stream& stream, const Kernel& kernel, std::int64_t blocks,
             std::initializer_list<const void*> arguments, BlockShape shape) {
   if (blocks == 0) return;
   if (blocks > kHighest<int32_t>) {
     fail<ValueError>("the input is too large: it needs ", blocks, " thread blocks");
   }
-  if (stream.gpu().acts_small) check_fits_small_gpu(kernel, shape.dynamic_shared_bytes);
-  if (shape.dynamic_shared_bytes > 0) {
-    check(driver().cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                      static_cast<int>(shape.dynamic_shared_bytes)),
-          "reserving shared memory");
-  }
+  if (stream.gpu().acts_small) check_fits_small_gpu(kernel.function, shape.dynamic_shared_bytes);
+  reserve_shared(kernel, shape.dynamic_shared_bytes);
   CUlaunchAttribute early{};
   early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   early.value.programmaticStreamSerializationAllowed = 1;
@@ -107,7 +120,8 @@ void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
   config.hStream = stream.handle();
   config.attrs = &early;
   config.numAttrs = stream.gpu().architecture >= 90 ? 1 : 0;
-  check(driver().cuLaunchKernelEx(&config, kernel, const_cast<void**>(arguments.begin()), nullptr),
+  check(driver().cuLaunchKernelEx(&config, kernel.function, const_cast<void**>(arguments.begin()),
+                                  nullptr),
         "launching a kernel");
   launches.fetch_add(1, std::memory_order_relaxed);
 }

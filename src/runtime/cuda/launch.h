@@ -1,13 +1,14 @@
 // Loaded kernels, and how they are launched.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <future>
 #include <initializer_list>
 #include <map>
 #include <string>
-#include <vector>
 
 #include "runtime/cuda/compiler.h"
 #include "runtime/cuda/gpu.h"
@@ -19,7 +20,12 @@ namespace serried::cuda {
 using jit::element_name;
 using jit::type_name;
 
-using Kernels = std::vector<CUfunction>;
+struct Kernel {
+  CUfunction function = nullptr;
+  mutable std::atomic<std::size_t> reserved_bytes = 0;  ///< Of dynamic shared memory.
+};
+
+using Kernels = std::deque<Kernel>;
 
 /// The kernels of a program, compiled and loaded on first use. `key` stands for the program, and is
 /// cheaper to make.
@@ -40,14 +46,13 @@ class SideBySideLoader {
   std::map<std::string, std::future<Binary>> compiling_;
 };
 
-/// All launches of one kernel must have the same shape.
 struct BlockShape {
   int threads = kBlockThreads;
   std::size_t dynamic_shared_bytes = 0;
 };
 
 /// `arguments` point to the kernel's arguments. The kernel must call await_previous_kernel().
-void launch(const Stream& stream, CUfunction kernel, std::int64_t blocks,
+void launch(const Stream& stream, const Kernel& kernel, std::int64_t blocks,
             std::initializer_list<const void*> arguments, BlockShape shape = {});
 
 /// Kernels launched by this process so far.

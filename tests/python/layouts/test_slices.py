@@ -10,7 +10,7 @@ import torch
 
 import serried as sr
 from backends import to_numpy
-from every_operator import contents
+from catalogue.calls import contents
 from expect import outside_of, raises
 
 ROWS = [[1, 2], [], [3], [4, 5, 6], []]

@@ -10,7 +10,8 @@ import torch
 
 import serried as sr
 from backends import to_numpy
-from every_operator import SMALL_CALLS, contents
+from catalogue import SMALL_CALLS
+from catalogue.calls import contents
 from views import viewed
 
 OUTPUTS, EVERY_ROLE = ("output",), ("input", "indices", "output")

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 from backends import DTYPES, FLOATS, Backend
+from catalogue.steps import EVERY_LAYOUT, OPERATORS, STEPS
 from guards import guarded_scratch  # noqa: F401 - a fixture
 from samples import CHUNK, THRESHOLD_LENGTHS, TUNING, around
 from scenes import Scene, assert_same_numbers
 from select_oracle import PATTERNS, patterned
-from steps import EVERY_LAYOUT, OPERATORS, STEPS
 from views import VIEWS
 
 pytestmark = pytest.mark.usefixtures("guarded_scratch")

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from backends import COMPLEXES, Backend
+from catalogue.steps import OPERATORS, STEPS
 from expect import raises
 from guards import guarded_scratch  # noqa: F401 - a fixture
 from samples import CHUNK, LANES, TUNING, around, random_rows
 from scenes import Scene
-from steps import OPERATORS, STEPS
 from views import VIEWS, random_bits
 
 pytestmark = pytest.mark.usefixtures("guarded_scratch")

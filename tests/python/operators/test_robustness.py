@@ -10,7 +10,8 @@ import pytest
 import torch
 
 import serried as sr
-from every_operator import SMALL_CALLS, Sample
+from catalogue import SMALL_CALLS
+from catalogue.calls import Sample
 from processes import run_python
 
 # Rows of every size class of every operator, and several tiles of them.
@@ -75,7 +76,7 @@ def test_a_forked_child_runs_everything(tmp_path):
     code = """
         import os, signal
         import numpy as np, serried as sr
-        from every_operator import Sample, contents
+        from catalogue.calls import Sample, contents
 
         def results(calls):
             return [contents(call(lambda array, role: np.array(array))) for call in calls]

@@ -11,8 +11,8 @@ from torch.utils.checkpoint import checkpoint
 
 import serried as sr
 from backends import BFLOAT16
+from catalogue.cases import LAYOUTS, WITHOUT_GRADIENT, each_layout, flattened, random_values
 from expect import raises
-from torch_cases import LAYOUTS, WITHOUT_GRADIENT, each_layout, flattened, random_values
 
 
 @pytest.fixture

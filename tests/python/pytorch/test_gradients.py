@@ -7,7 +7,7 @@ import torch
 from torch.autograd import grad, gradcheck, gradgradcheck
 
 import serried as sr
-from torch_cases import LAYOUTS, LINEAR, NONLINEAR, each_layout, flattened, random_values
+from catalogue.cases import LAYOUTS, LINEAR, NONLINEAR, each_layout, flattened, random_values
 
 CASES = LINEAR | NONLINEAR
 

@@ -6,9 +6,7 @@ import torch
 from torch.autograd import grad
 
 import serried as sr
-from expect import raises
-from serried.torch import AdamW, clip_grad_norm_
-from torch_cases import (
+from catalogue.cases import (
     LAYOUTS,
     LINEAR,
     NONLINEAR,
@@ -17,6 +15,8 @@ from torch_cases import (
     flattened,
     random_values,
 )
+from expect import raises
+from serried.torch import AdamW, clip_grad_norm_
 
 CASES = LINEAR | NONLINEAR | WITHOUT_GRADIENT
 

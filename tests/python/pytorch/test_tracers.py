@@ -6,9 +6,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.flop_counter import FlopCounterMode
 
 import serried as sr
+from catalogue.cases import LAYOUTS, LINEAR, NONLINEAR, flattened, random_values
 from expect import raises
 from serried.torch import AdamW
-from torch_cases import LAYOUTS, LINEAR, NONLINEAR, flattened, random_values
 
 DOUBLE = sr.Update("x *= 2;", writes="x")
 

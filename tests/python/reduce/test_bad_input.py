@@ -136,9 +136,27 @@ def test_bad_axes(axis, kind, text):
 
 
 @pytest.mark.parametrize("x", [[np.ones(2)], sr.Batch([]), sr.Padded(np.ones((1, 2)), [1])])
-def test_only_dense_inputs_take_an_axis(x):
-    with raises(ValueError, "sum: axis is -1, but only a dense tensor has axes"):
-        sr.sum(x, -1)
+@pytest.mark.parametrize("axis", [0, 1, -2, (-1, 0)])
+def test_only_dense_inputs_have_axes_to_choose_from(x, axis):
+    with raises(ValueError, f"sum: axis is {axis}, but only a dense tensor has axes"):
+        sr.sum(x, axis)
+
+
+@pytest.mark.parametrize("last", [-1, np.int64(-1)])
+@pytest.mark.parametrize(
+    "x",
+    [[np.array([2, 1])], sr.Ragged(np.array([2, 1]), [0, 2]), sr.Padded(np.array([[2, 1]]), [2])],
+)
+def test_the_last_axis_is_the_rows_where_there_are_no_features(x, last):
+    one = np.array([1])
+    assert sr.sum(x, last).tolist() == [3]
+    assert sr.stats(x, ["argmin"], [last])[0].tolist() == [1]
+    assert sr.cumsum(x, last).tolist() == [[2, 3]]
+    assert sr.sort(x, last).tolist() == [[1, 2]]
+    assert sr.topk(x, 1, last).values.tolist() == [[2]]
+    assert sr.take(x, one, last).tolist() == [1]
+    assert sr.expand(one, x, last).tolist() == [[1, 1]]
+    assert sr.put(one * 7, one, x, last).tolist() == [[0, 7]]
 
 
 @pytest.mark.filterwarnings("ignore:take. indices of shape")
@@ -149,7 +167,7 @@ def test_only_dense_inputs_take_an_axis(x):
 )
 def test_the_last_axis_is_not_taken_for_the_rows(x, last):
     first = sr.argmax(x)
-    calls = dict.fromkeys(("cumsum", "softmax", "log_softmax", "sort", "argsort"), (x,))
+    calls = dict.fromkeys(("sum", "cumsum", "softmax", "log_softmax", "sort", "argsort"), (x,))
     calls |= {"topk": (x, 1), "topk_mask": (x, 1), "take": (x, first), "expand": (first, x)}
     for name, arguments in (calls | {"put": (first, first, x)}).items():
         getattr(sr, name)(*arguments)

@@ -49,7 +49,6 @@ def covering_programs():
     yield from update_programs()
     yield from sr.debug.scan_programs("cummax", [np.ones(4, "?")])
     yield from sr.debug.scan_programs("log_softmax", sr.Ragged(np.ones((2000, 8), "f2"), [0, 4]))
-    yield from map(sr.debug.expand_program, (1, 16))
     yield sr.debug.compress_program("complex128", True, False)
     yield sr.debug.compress_program("bool", False, True)
     yield from sr.debug.select_programs(np.ones((5000, 2)), 100, axis=0)

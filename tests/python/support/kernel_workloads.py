@@ -26,6 +26,8 @@ def every_kernel():
     """Each kernel, in as few variants as will do."""
     x, many = rows(), rows(count=LONG)
     sr.sum(many)
+    sr.sum(zeros(4))
+    sr.cumsum(zeros(4))
     sr.cumsum(rows("f4", 2))
     sr.softmax(rows("f4", 2))
     sr.topk(x, 1)
@@ -42,7 +44,7 @@ def every_kernel():
 
 
 def _every_operator():
-    from every_operator import SMALL_CALLS  # noqa: PLC0415 - it imports PyTorch, which is slow
+    from catalogue import SMALL_CALLS  # noqa: PLC0415 - it imports PyTorch, which is slow
 
     for name, call in SMALL_CALLS.items():
         if not name.endswith((", dense", ", padded", ", list")):  # one layout of each will do
@@ -64,11 +66,13 @@ def _largest_scans():
     """Shared memory grows with the working type, and with the features side by side."""
     sr.cumsum(rows("f8", 8))
     sr.softmax(rows("f8", 8))
+    sr.softmax(zeros(8000, "f8"))
 
 
 def _largest_reduction():
     """The most reducers, on the largest staged tile, with the most state that a block keeps."""
-    sr.stats(rows("i2"), ["sum", "min", "max", "count_nonzero"] * 4)
+    for x in (rows("i2"), zeros(20_000, "i2")):
+        sr.stats(x, ["sum", "min", "max", "count_nonzero"] * 4)
 
 
 def _largest_copy():

@@ -221,10 +221,39 @@ ONE_UPDATE = """
 
 
 def test_without_a_compiler_the_error_says_what_to_install(tmp_path):
-    printed = run_python(ONE_UPDATE, PATH=tmp_path, CXX="")
+    printed = run_python(ONE_UPDATE, PATH=tmp_path, CXX="", SERRIED_CACHE_DIR=tmp_path)
     assert "need a C++ compiler" in printed
     assert "apt install g++" in printed
     assert printed.endswith("3.0")
+
+
+def test_cached_code_needs_no_compiler(tmp_path):
+    assert run_python(ONE_UPDATE, SERRIED_CACHE_DIR=tmp_path) == "6.0"
+    assert run_python(ONE_UPDATE, SERRIED_CACHE_DIR=tmp_path, PATH=tmp_path, CXX="") == "6.0"
+
+
+def test_gradients_clipping_and_optimizers_need_no_compiler(tmp_path):
+    code = """
+        import torch, serried as sr
+        from catalogue.cases import LAYOUTS, LINEAR, NONLINEAR, flattened, random_values
+        from serried.torch import AdamW, Lion, clip_grad_norm_
+
+        values = random_values("cpu")
+        for layouts, function in (LINEAR | NONLINEAR).values():
+            flattened(function(LAYOUTS[layouts[-1]](values))).sum().backward()
+        long = torch.ones(5000, dtype=torch.bfloat16, requires_grad=True)
+        sr.max(sr.Ragged(long, [0, 4096])).backward()
+        print(long.grad[0].item() * 4096, clip_grad_norm_(long, 1).item() * 64)
+        for optimizer in AdamW, Lion:
+            for decay in None, 0.5:
+                weight = torch.ones(2, requires_grad=True)
+                weight.grad = torch.ones(2)
+                optimizer([weight], 0.25, weight_decay=0, max_grad_norm=1, ema_decay=decay).step()
+                print(round(weight[0].item(), 4))
+    """
+    printed = run_python(code, SERRIED_CACHE_DIR=tmp_path, PATH=tmp_path, CXX="")
+    assert printed.split() == ["1.0", "1.0", *["0.75"] * 4]
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_processes_fill_and_mend_one_cache(tmp_path):

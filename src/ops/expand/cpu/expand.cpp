@@ -1,9 +1,7 @@
-#include "ops/expand/cpu/expand.h"
-
 #include <cstring>
 
 #include "base/table.h"
-#include "ops/expand/tuning.h"
+#include "ops/expand/expand.h"
 #include "rows/cpu/spans.h"
 #include "runtime/cpu/short_size.h"
 

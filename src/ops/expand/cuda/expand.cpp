@@ -1,25 +1,20 @@
-#include "ops/expand/cuda/expand.h"
-
 #include <bit>
 
 #include "base/table.h"
-#include "ops/expand/cuda/arguments.h"
-#include "ops/expand/tuning.h"
+#include "ops/expand/expand.h"
 #include "rows/cuda/cuts.h"
 #include "runtime/cuda/launch.h"
 
 namespace serried::cuda {
 
-Program expand_program(int unit_bytes) {
-  return {"ops/expand/cuda/expand.cuh", {message("serried::cuda::expand_tiles<", unit_bytes, '>')}};
-}
-
 void expand(const Expansion& expansion, const Context& context) {
   const Stream stream(context);
   const int unit_bytes = widest_unit(expansion.entries | expansion.entry_step |
                                      expansion.entry_bytes | expansion.values);
-  const auto& kernels = load_kernels(stream, {'e', static_cast<char>(unit_bytes)},
-                                     [&] { return expand_program(unit_bytes); });
+  const auto& kernels = load_kernels(stream, {'e', static_cast<char>(unit_bytes)}, [&] {
+    return Program{"ops/expand/cuda/expand.cuh",
+                   {message("serried::cuda::expand_tiles<", unit_bytes, '>')}};
+  });
 
   const int64_t units = expansion.entry_bytes / unit_bytes;
   const auto width =

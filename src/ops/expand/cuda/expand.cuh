@@ -2,8 +2,7 @@
 // whatever the lengths.
 #pragma once
 
-#include "ops/expand/cuda/arguments.h"
-#include "ops/expand/tuning.h"
+#include "ops/expand/expand.h"
 #include "rows/cuda/locate_tile.cuh"
 #include "rows/cuda/packet.cuh"
 #include "runtime/cuda/global.cuh"

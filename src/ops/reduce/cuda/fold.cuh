@@ -203,4 +203,12 @@ typename Fold::State halve(const Fold& fold, typename Fold::State state) {
   return state;
 }
 
+/// Folds up to a chunk. The warp's first thread gets the result, and the whole warp must call.
+template <int kSerialLoads, int kLoads, class Fold, class Read>
+typename Fold::State fold_by_warp(const Fold& fold, Read read, int length, int64_t first_index) {
+  if (length <= kLanes) return fold_serial<kSerialLoads>(fold, read, length, first_index);
+  return halve<kLanes>(fold,
+                       fold_lanes<kLanes, kLoads>(fold, read, length, first_index, warp_lane()));
+}
+
 }  // namespace serried::cuda

@@ -7,6 +7,7 @@
 #include "ops/reduce/tuning.h"
 #include "rows/cuda/cuts.h"
 #include "rows/cuda/device_table.h"
+#include "rows/cuda/small_call.h"
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/scratch.h"
 
@@ -113,13 +114,8 @@ ArgExtreme<T, false, int32_t> with_short_indices(ArgMin<T>);
 template <class T>
 ArgExtreme<T, true, int32_t> with_short_indices(ArgMax<T>);
 
-Program make_program(const ReduceProblem& problem, TileShape shape) {
-  const std::string element = element_name(problem.source.dtype);
-  const std::string loader =
-      shape.staged
-          ? message("serried::cuda::StagedLoader<", element, ">")
-          : message("serried::cuda::DirectLoader<", element, ", serried::cuda::Access{",
-                    static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ">");
+/// The last two template arguments of each kernel.
+std::string pass_arguments(const ReduceProblem& problem) {
   std::string pass = "serried::cuda::Pass<";
   for (const ReducerChoice choice : problem.reducers) {
     visit_reducer(choice, [&](auto reducer) {
@@ -129,7 +125,17 @@ Program make_program(const ReduceProblem& problem, TileShape shape) {
     });
   }
   pass.back() = '>';
-  pass += all_plain(problem) ? ", true" : ", false";
+  return pass + (all_plain(problem) ? ", true" : ", false");
+}
+
+Program make_program(const ReduceProblem& problem, TileShape shape) {
+  const std::string element = element_name(problem.source.dtype);
+  const std::string loader =
+      shape.staged
+          ? message("serried::cuda::StagedLoader<", element, ">")
+          : message("serried::cuda::DirectLoader<", element, ", serried::cuda::Access{",
+                    static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ">");
+  const std::string pass = pass_arguments(problem);
   return {"ops/reduce/cuda/reduce.cuh",
           {message("serried::cuda::reduce_tiles<", loader, ", ", pass, ">"),
            message("serried::cuda::reduce_finish<", element, ", ", pass, ">")}};
@@ -144,6 +150,25 @@ std::string program_key(const ReduceProblem& problem, TileShape shape) {
                     problem.reducers.size_bytes());
 }
 
+/// Gives false, and does nothing, unless the call is small.
+bool reduce_if_small(const Stream& stream, const ReduceProblem& problem, const Source& source,
+                     TileShape shape) {
+  if (shape.access != Access::adjacent ||
+      !finishes_single_tile(false, state_bytes(problem.reducers)))
+    return false;
+  const auto small =
+      plan_small_call(stream.gpu(), source, 1, kMostBlockThreads, kSmallReductionValues);
+  if (!small) return false;
+  const auto& kernels = load_kernels(stream, program_key(problem, {}), [&] {
+    return Program{"ops/reduce/cuda/small.cuh",
+                   {message("serried::cuda::reduce_small<", element_name(source.dtype), ", ",
+                            pass_arguments(problem), '>')}};
+  });
+  launch(stream, kernels[0], small->blocks, {&source, &small->team_shift, problem.targets.data()},
+         {small->threads});
+  return true;
+}
+
 }  // namespace
 
 Program reduce_program(const ReduceProblem& problem) {
@@ -154,12 +179,13 @@ void reduce(const ReduceProblem& problem, const Context& context) {
   const Source& source = problem.source;
   const Stream stream(context);
   const TileShape shape = choose_shape(problem);
-  const auto& kernels = load_kernels(stream, program_key(problem, shape),
-                                     [&] { return make_program(problem, shape); });
-
   ReduceArguments arguments{};
   const DeviceTable table(stream, problem.table);
   arguments.source = table.relocate(source);
+  if (reduce_if_small(stream, problem, arguments.source, shape)) return table.keep();
+
+  const auto& kernels = load_kernels(stream, program_key(problem, shape),
+                                     [&] { return make_program(problem, shape); });
   divide_work(arguments, shape);
   const int64_t tiles = arguments.tiling.tile_count(source.rows);
   const int64_t blocks = tiles * arguments.blocks_per_tile;

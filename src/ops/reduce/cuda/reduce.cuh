@@ -267,18 +267,11 @@ struct Finishing {
     return static_cast<State*>(handover.states) + feature * handover.slots + first_slot(row);
   }
 
-  template <int kAtOnce>
-  [[nodiscard]] State fold_by_thread(const State* states, int count) const {
-    return fold_serial<kAtOnce>(fold, [=](int i) { return states[i]; }, count, 0);
-  }
-
   /// Joins group `group` of `count` states. The warp's first thread gets the result.
-  [[nodiscard]] State fold_by_warp(const State* states, int64_t count, int64_t group) const {
+  [[nodiscard]] State fold_group(const State* states, int64_t count, int64_t group) const {
     states += group * kChunk;
     const auto length = static_cast<int>(lesser(count - group * kChunk, int64_t{kChunk}));
-    if (length <= kLanes) return fold_by_thread<4>(states, length);
-    const auto read = [=](int i) { return states[i]; };
-    return halve<kLanes>(fold, fold_lanes<kLanes, kLoads>(fold, read, length, 0, warp_lane()));
+    return fold_by_warp<4, kLoads>(fold, [=](int i) { return states[i]; }, length, 0);
   }
 
   void store(const State& state, int64_t row, Extent extent, int64_t feature) const {
@@ -300,7 +293,7 @@ struct Finishing {
     // others.
 #pragma unroll 1
     for (bool shared_round = true;;) {
-      const State state = fold_by_warp(states, count, group);
+      const State state = fold_group(states, count, group);
       const int64_t groups = chunk_count(count);
       if (groups == 1) {
         if (warp_lane() == 0) store(state, row, extent, feature);
@@ -351,11 +344,12 @@ __global__ void __launch_bounds__(kBlockThreads,
   if (row >= 0 && chunks <= kLanes) {
     const auto* states = finishing.states_of(feature, extent);
     finishing.store(
-        finishing.template fold_by_thread<Work::kLoads>(states, static_cast<int>(chunks)), row,
-        extent, feature);
+        fold_serial<Work::kLoads>(
+            finishing.fold, [=](int i) { return states[i]; }, static_cast<int>(chunks), 0),
+        row, extent, feature);
   }
 
-  // Larger groups take the warp. They extent as many windows as it has threads, so it has few.
+  // Larger groups take the warp. They span as many windows as it has threads, so it has few.
   for (unsigned large = __ballot_sync(kWholeWarp, chunks > kLanes); large != 0;
        large &= large - 1) {
     const int owner = __ffs(static_cast<int>(large)) - 1;

@@ -6,6 +6,7 @@
 #include "ops/scan/problem.h"
 #include "ops/scan/tuning.h"
 #include "rows/cuda/device_table.h"
+#include "rows/cuda/small_call.h"
 #include "rows/tuning.h"
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/scratch.h"
@@ -14,7 +15,7 @@ namespace serried::cuda {
 namespace {
 
 /// Each is compiled by itself, so that a call compiles only what it launches.
-enum class Stage : unsigned char { prepare, tiles, long_rows };
+enum class Stage : unsigned char { small, prepare, tiles, long_rows };
 constexpr int kStages = static_cast<int>(Stage::long_rows) + 1;
 
 int panel_width(const ScanProblem& problem) {
@@ -59,7 +60,7 @@ std::string program_key(const ScanProblem& problem, Stage stage) {
           static_cast<char>(problem.layout.in.source.dtype),
           static_cast<char>(problem.layout.out.source.dtype),
           static_cast<char>(panel_width(problem)),
-          static_cast<char>(is_packed(problem))};
+          static_cast<char>(stage != Stage::small && is_packed(problem))};
 }
 
 Program make_program(const ScanProblem& problem, Stage stage) {
@@ -70,17 +71,46 @@ Program make_program(const ScanProblem& problem, Stage stage) {
                    second, ", ", std::boolalpha, third, ", ", panel_width(problem), ", ",
                    is_packed(problem), '>');
   };
+  const std::string out = element_name(problem.layout.out.source.dtype);
+  const auto small = [&](const auto&... rule) {
+    return Program{
+        "ops/scan/cuda/small.cuh",
+        {message("serried::cuda::scan_small<", element_name(problem.layout.in.source.dtype),
+                 ", serried::cuda::", std::boolalpha, rule..., ", ", out, '>')}};
+  };
   if (problem.kind == ScanProblem::Kind::scan) {
     std::string reducer;
     visit_scan_reducer(problem.reducer, [&](auto own) { reducer = type_name<decltype(own)>(); });
-    return {"ops/scan/cuda/scan.cuh",
-            {kernel("scan_tiles", reducer, element_name(problem.layout.out.source.dtype))}};
+    if (stage == Stage::small) return small("SmallScan<", reducer, '>');
+    return {"ops/scan/cuda/scan.cuh", {kernel("scan_tiles", reducer, out)}};
   }
-  return {
-      "ops/scan/cuda/softmax.cuh",
-      {kernel(stage == Stage::tiles ? "softmax_tiles" : "softmax_long_rows",
-              element_name(problem.reducer.work), problem.kind == ScanProblem::Kind::log_softmax)}};
+  const std::string real = element_name(problem.reducer.work);
+  const bool is_log = problem.kind == ScanProblem::Kind::log_softmax;
+  if (stage == Stage::small) return small("SmallSoftmax<", real, ", ", is_log, '>');
+  return {"ops/scan/cuda/softmax.cuh",
+          {kernel(stage == Stage::tiles ? "softmax_tiles" : "softmax_long_rows", real, is_log)}};
 }
+
+/// The problem's layout, with its tables on the GPU.
+struct UploadedLayout {
+  DeviceTable in_table;
+  DeviceTable out_table;
+  ScanLayout layout;
+
+  UploadedLayout(const Stream& stream, const ScanProblem& problem)
+      : in_table(stream, problem.in_table),
+        out_table(stream, problem.out_table),
+        layout(problem.layout) {
+    layout.in.source = in_table.relocate(layout.in.source);
+    layout.out.source = out_table.relocate(layout.out.source);
+    layout.rows.rows = layout.in.source.rows;
+  }
+
+  void keep() const {
+    in_table.keep();
+    out_table.keep();
+  }
+};
 
 }  // namespace
 
@@ -88,6 +118,31 @@ std::vector<Program> scan_programs(const ScanProblem& problem) {
   std::vector<Program> programs;
   for_each_stage(problem, [&](Stage stage) { programs.push_back(make_program(problem, stage)); });
   return programs;
+}
+
+bool scan_if_small(const ScanProblem& problem, bool fills_outside, const Context& context) {
+  const Source& in = problem.layout.in.source;
+  const auto is_straight = [](const Source& source) {
+    return source.row_walks == nullptr && source.walk.axes.count == 1;
+  };
+  if (in.features != 1 || in.longest > kScanGroup * kChunk || !is_straight(in) ||
+      !is_straight(problem.layout.out.source))
+    return false;
+  const Stream stream(context);
+  const auto lanes = static_cast<int>(std::clamp<uint64_t>(
+      std::bit_ceil<uint64_t>(ceil_div<int64_t>(in.longest, kSmallScanLaneValues)), 1, kWarp));
+  const auto small =
+      plan_small_call(stream.gpu(), in, kWarp / lanes, kBlockThreads, kSmallScanValues);
+  if (!small) return false;
+  const Kernels& kernels = load_kernels(stream, program_key(problem, Stage::small),
+                                        [&] { return make_program(problem, Stage::small); });
+  const UploadedLayout uploaded(stream, problem);
+  const std::size_t bytes = small->threads * (kScanGroup + 1) * info(problem.reducer.work).bytes;
+  launch(stream, kernels[0], small->blocks,
+         {&uploaded.layout, &problem.mode, &small->team_shift, &lanes, &fills_outside},
+         {small->threads, bytes});
+  uploaded.keep();
+  return true;
 }
 
 void scan(const ScanProblem& problem, const Context& context) {
@@ -99,14 +154,10 @@ void scan(const ScanProblem& problem, const Context& context) {
         &loader.add(program_key(problem, stage), [&] { return make_program(problem, stage); });
   });
   loader.finish();
-  const DeviceTable in_table(stream, problem.in_table);
-  const DeviceTable out_table(stream, problem.out_table);
+  const UploadedLayout uploaded(stream, problem);
 
   ScanArguments arguments{};
-  ScanLayout& layout = arguments.layout = problem.layout;
-  layout.in.source = in_table.relocate(layout.in.source);
-  layout.out.source = out_table.relocate(layout.out.source);
-  layout.rows.rows = layout.in.source.rows;
+  const ScanLayout& layout = arguments.layout = uploaded.layout;
   const int width = panel_width(problem);
   arguments.mode = problem.mode;
   arguments.waits_ahead = !stream.gpu().acts_small;
@@ -146,8 +197,7 @@ void scan(const ScanProblem& problem, const Context& context) {
       int64_t{scan_blocks(static_cast<int>(work_bytes))} * stream.gpu().multiprocessors;
   const int waves = may_have_unheld_rows(problem) ? kSoftmaxWaves : 1;
   run(Stage::long_rows, std::min(waves * resident, arguments.most_deferred), shape);
-  in_table.keep();
-  out_table.keep();
+  uploaded.keep();
 }
 
 }  // namespace serried::cuda

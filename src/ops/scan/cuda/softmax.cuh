@@ -14,13 +14,21 @@ auto look_at_masses(const LookBack<Mass<Real>>& look_back, int64_t first, int co
   return look_back.look(first + warp_lane(), warp_lane() < count, {Mass<Real>::least_peak(), 0});
 }
 
+/// A piece's earlier segments are added left to right if they are this few, and else as a tree.
+constexpr int kFewSegments = 8;
+
+/// Joins the masses of all lanes. The whole warp must call.
+template <class Real>
+Mass<Real> join_warp_masses(Mass<Real> own) {
+  const Real peak = join_warp(own.peak, greater<Real>);
+  return {peak, join_warp(own.sum_under(peak), [](Real a, Real b) { return a + b; })};
+}
+
 /// Joins the posted masses from `first` on that were looked at. The whole warp must call.
 template <class Real>
 Mass<Real> join_seen_masses(const LookBack<Mass<Real>>& look_back, int64_t first,
                             typename LookBack<Mass<Real>>::Seen seen) {
-  const Mass<Real> own = look_back.await(first + warp_lane(), seen);
-  const Real peak = join_warp(own.peak, greater<Real>);
-  return {peak, join_warp(own.sum_under(peak), [](Real a, Real b) { return a + b; })};
+  return join_warp_masses(look_back.await(first + warp_lane(), seen));
 }
 
 template <class Real>
@@ -156,7 +164,6 @@ class TileSoftmax {
  private:
   using Storage = TileStorage<Real, kWidth>;
   using Rule = SoftmaxRule<Real, kLog>;
-  static constexpr int kFewSegments = 8;
 
   /// Whether every tile of the piece's row has started. One that has not might be waiting for this
   /// block to end. The whole warp must call.

@@ -8,6 +8,7 @@
 #include "ops/select/problem.h"
 #include "ops/select/tuning.h"
 #include "rows/cuda/device_table.h"
+#include "rows/cuda/small_call.h"
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/scratch.h"
 
@@ -23,6 +24,7 @@ struct SelectPlan {
   int element_bytes;
   Finish finish = Finish::radix_sort;
   bool lists_lines;  ///< Otherwise all lines have one length, and so one class.
+  bool is_small;     ///< Warps take lines of any length, which saves the lists and two kernels.
   bool has_teams;    ///< The first kernel takes short lines with teams, and not with whole warps.
 
   explicit SelectPlan(const Selection& selection);
@@ -48,11 +50,20 @@ bool suits_teams(const Selection& selection, bool lists_lines) {
   return selection.source.longest <= kTeamLine || (lists_lines && bytes == 4);
 }
 
+bool is_small_call(const Selection& selection) {
+  const Source& source = selection.source;
+  return allows_small_calls() && selection.counts.most <= kWarpMostK &&
+         source.longest > kTeamLine && source.longest <= kSmallSelectLine &&
+         source.rows.values * source.features <= kSmallSelectValues &&
+         source.rows.values <= source.rows.count * kChunk;
+}
+
 SelectPlan::SelectPlan(const Selection& selection)
     : element_bytes(info(selection.source.dtype).bytes),
       lists_lines(selection.source.rows.offsets.data != nullptr ||
                   selection.source.rows.lengths.data != nullptr),
-      has_teams(suits_teams(selection, lists_lines)) {
+      is_small(lists_lines && is_small_call(selection)),
+      has_teams(!is_small && suits_teams(selection, lists_lines)) {
   arguments.selection = selection;
   arguments.line_count = selection.line_count();
   arguments.lines_per_warp = static_cast<int>(std::clamp<int64_t>(
@@ -76,6 +87,7 @@ void SelectPlan::choose_classes() {
     if (finish != Finish::large_blocks) by_small_block = by_large_block;
     if (finish == Finish::warps) by_warp = has_teams ? kTeamLine : by_large_block;
   }
+  if (is_small) by_warp = by_small_block = by_large_block = kSmallSelectLine;
   std::ranges::copy(std::array{by_warp, by_small_block, by_large_block}, arguments.class_starts);
 }
 

@@ -4,7 +4,9 @@
 #include <cstring>
 
 #include "base/table.h"
+#include "rows/cpu/convert_loops.h"
 #include "rows/layouts.h"
+#include "runtime/cpu/thread_pool.h"
 #include "scalar/sort_key.h"
 
 namespace serried::cpu {
@@ -30,7 +32,60 @@ void move_elements(std::byte* buffer, int64_t address, int64_t step, int count) 
   }
 }
 
+/// From any dtype to another, with the rounding of C's conversions: a half counts as a float.
+// NOLINTNEXTLINE(misc-no-recursion): one level deep
+void convert_elements(const void* from, DType dtype, void* to, DType wanted, int count) {
+  if (!is_floating(wanted) || wanted == DType::float64 ||
+      (wanted == DType::float32 && fits_float32(dtype))) {
+    gather_loop(dtype, wanted)(from, 1, count, to);
+  } else if (dtype == DType::float32 || (dtype == DType::float64 && wanted == DType::float32)) {
+    cast_loop(dtype, wanted)(from, count, to, 1, Rounding::nearest);
+  } else {
+    std::array<double, Strip::kCapacity> between;  // NOLINT(*-member-init)
+    const DType middle = dtype == DType::float64 ? DType::float32 : DType::float64;
+    convert_elements(from, dtype, between.data(), middle, count);
+    convert_elements(between.data(), middle, to, wanted, count);
+  }
+}
+
+thread_local Buffer converted_buffer;
+
 }  // namespace
+
+ConvertedTracks::ConvertedTracks(const update::StripData& strip, std::span<const DType> work,
+                                 int begin, int end)
+    : strip_(strip),
+      work_(work),
+      begin_(begin),
+      end_(end),
+      buffers_(converted_buffer.reserve(work.size() * kBufferWords * sizeof(int64_t))) {
+  for (std::size_t i = 0; i < strip.body->tracks.size(); ++i) {
+    const auto& own = strip.body->tracks[i];
+    if (own.dtype != work[i] && is_loaded(own.use))
+      convert_elements(stored(i), own.dtype, converted(i), work[i], end - begin);
+  }
+}
+
+void ConvertedTracks::store() const {
+  for (std::size_t i = 0; i < strip_.body->tracks.size(); ++i) {
+    const auto& own = strip_.body->tracks[i];
+    if (own.dtype != work_[i] && is_stored(own.use))
+      convert_elements(converted(i), work_[i], stored(i), own.dtype, end_ - begin_);
+  }
+}
+
+void* ConvertedTracks::track(std::size_t i) const {
+  if (i == strip_.body->tracks.size()) return const_cast<int64_t*>(strip_.places + begin_);
+  return strip_.body->tracks[i].dtype == work_[i] ? stored(i) : converted(i);
+}
+
+void* ConvertedTracks::stored(std::size_t i) const {
+  return static_cast<std::byte*>(strip_.tracks[i]) + begin_ * strip_.body->tracks[i].bytes;
+}
+
+void* ConvertedTracks::converted(std::size_t i) const {
+  return buffers_ + i * kBufferWords * sizeof(int64_t);
+}
 
 void Strip::start(const update::TaskView& view, const update::BodySource& body,
                   update::StripLoop loop, int step_row) {
@@ -147,8 +202,8 @@ void Strip::run() {
   const auto field = [&](PositionField which) {
     return &buffers_[(tracks + which) * kBufferWords];
   };
-  const update::StripData data{view_,        params_.data(), pointers_.data(), field(kIndices),
-                               field(kRows), field(kPlaces), field(kLengths)};
+  const update::StripData data{body_,           view_,        params_.data(), pointers_.data(),
+                               field(kIndices), field(kRows), field(kPlaces), field(kLengths)};
   int begin = 0;
   for (const Run& run : runs_) {
     if (run.inside) continue;

@@ -62,4 +62,29 @@ class Strip {
   mutable std::vector<int64_t> buffers_;
 };
 
+/// Part of a strip, in the dtypes that a built-in body's loop works in.
+class ConvertedTracks {
+ public:
+  /// `work` has a dtype for each track, and may have one more for the places in the rows.
+  ConvertedTracks(const update::StripData& strip, std::span<const DType> work, int begin, int end);
+
+  /// Gives its element `begin`.
+  [[nodiscard]] void* track(std::size_t i) const;
+
+  /// Converts back what the body wrote.
+  void store() const;
+
+ private:
+  [[nodiscard]] void* stored(std::size_t i) const;
+  [[nodiscard]] void* converted(std::size_t i) const;
+
+  const update::StripData& strip_;
+  std::span<const DType> work_;
+  int begin_;
+  int end_;
+  std::byte* buffers_;
+};
+
+update::StripLoop built_in_loop(const update::BodySource& body);
+
 }  // namespace serried::cpu

@@ -6,7 +6,10 @@
 
 namespace serried::update {
 
+struct BodySource;
+
 struct StripData {
+  const BodySource* body;
   const TaskView* view;
   const uint64_t* params;
   void* const* tracks;  ///< Operands, and then contributions.

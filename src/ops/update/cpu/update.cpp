@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
 #include <map>
 
 #include "base/message.h"
@@ -38,7 +39,15 @@ std::mutex& compiling_lock(const BodySource& body) {
   return locks[{getpid(), body.id}];
 }
 
+/// The loop of a folding body, whose contributions are its operand.
+void contribute_operand(const update::StripData& strip, int begin, int end) {
+  const int bytes = strip.body->tracks[0].bytes;
+  std::memcpy(static_cast<std::byte*>(strip.tracks[1]) + begin * bytes,
+              static_cast<std::byte*>(strip.tracks[0]) + begin * bytes, (end - begin) * bytes);
+}
+
 update::StripLoop strip_loop(const BodySource& body) {
+  if (body.built_in >= 0) return built_in_loop(body);
   if (body.host_loop == nullptr) {
     const std::scoped_lock lock(compiling_lock(body));
     if (body.host_loop == nullptr) {
@@ -258,6 +267,10 @@ Extent busy_units(const update::TaskView& view, const BodySource& body, int64_t 
 }  // namespace
 
 void prepare_update(const BodySource& body) { strip_loop(body); }
+
+void prepare_folding(const BodySource& body) {
+  body.host_loop = reinterpret_cast<void*>(contribute_operand);
+}
 
 void run_update(const update::Schedule& schedule, const Table& numbers, const Context& context) {
   const void* table = schedule.table.bytes.data();

@@ -1,56 +1,52 @@
 """Getting at the tensors inside arguments and results, and putting others in their place."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from serried._batch import Batch
-from serried._inputs import is_listing
+from serried._inputs import LAST, is_listing
+from serried._layouts import is_dense
 from serried._padded import Padded
 from serried._ragged import Ragged
 
-
-def elements_of(x: Any) -> list[Any]:
-    """The arrays that hold its values, without offsets or lengths."""
-    if isinstance(x, (Ragged, Padded)):
-        return [x._values if isinstance(x, Ragged) else x._data]
-    return [array for member in x for array in elements_of(member)] if is_listing(x) else [x]
+PLAIN_TENSORS = frozenset((torch.Tensor, torch.nn.Parameter))
+_WITHOUT_ARRAYS = frozenset((int, bool, float, str, type(None), type(LAST), torch.dtype))
+_USUAL = PLAIN_TENSORS | _WITHOUT_ARRAYS
 
 
-def map_elements(change: Callable[[Any], Any], x: Any) -> Any:
-    """The same rows, over what `change` makes of each of those arrays."""
-    if isinstance(x, (Ragged, Padded)):
-        return x._holding(change(elements_of(x)[0]))
-    if not is_listing(x):
-        return change(x)
-    members = tuple([map_elements(change, member) for member in x])
-    return Batch._of(members) if isinstance(x, Batch) else members
+def are_usual(arguments: tuple[Any, ...]) -> bool:
+    """Whether `map_arrays` would find only plain tensors and no list, which this tells quicker."""
+    for each in arguments:
+        kind = type(each)
+        if kind not in _USUAL and not (kind is Ragged and type(each._offsets) is torch.Tensor):
+            return False
+    return True
 
 
-def with_elements(x: Any, arrays: Iterable[Any]) -> Any:
-    remaining = iter(arrays)
-    return map_elements(lambda _: next(remaining), x)
-
-
-def outline(x: Any, without_axes: int = 0) -> Any:
-    """Ones in the rows and shapes of `x`, less its last axes. They take no memory."""
-    one = elements_of(x)[0].new_ones((), dtype=torch.uint8)
-    return map_elements(lambda t: one.expand(t.shape[: t.ndim - without_axes]), x)
-
-
-def feature_count(x: Any) -> int:
-    """How many axes follow the places of a Ragged or a Padded. Other layouts have none."""
+def map_arrays(change: Callable[[Any], Any], x: Any) -> Any:
+    """`change` gets all that may be an array, offsets and lengths too. Lists become tuples."""
+    if type(x) in _WITHOUT_ARRAYS:
+        return x
     if isinstance(x, Ragged):
-        return int(x.buffer.ndim) - 1
-    return int(x.data.ndim) - 2 if isinstance(x, Padded) else 0
+        return Ragged._of(change(x._values), change(x._offsets), x._is_bounded)
+    if isinstance(x, Padded):
+        return Padded._of(change(x._data), change(x._lengths))
+    if is_dense(x) or not is_listing(x):
+        return change(x)
+    members = tuple([map_arrays(change, member) for member in x])
+    return Batch._of(members) if isinstance(x, Batch) else members
 
 
 def to_plain(x: Any) -> Any:
     """As tuples and lists alone, which is all that a compiled graph can carry.
 
-    A list stands for a layout: [elements, offsets, offsets in a longer buffer, lengths].
+    A list stands for a layout: [elements, offsets, offsets in a longer buffer, lengths]. An
+    empty one stands for the default axis.
     """
+    if x is LAST:
+        return []
     if isinstance(x, Ragged):
         if x._is_bounded:
             return [x._values, None, x._offsets, None]
@@ -69,6 +65,8 @@ def from_plain(plain: Any) -> Any:
         return tuple([from_plain(member) for member in plain])
     if not isinstance(plain, list):
         return plain
+    if not plain:
+        return LAST
     elements, offsets, bounded_offsets, lengths = plain
     if offsets is not None:
         return Ragged._of(elements, offsets)

@@ -1,16 +1,43 @@
-// Operators run at once, unless PyTorch has to know of the call: then serried.torch makes it.
+// How a file adds its functions to serried._core. Operators run at once, unless PyTorch has to know
+// of the call: then its plug-in makes it.
 #pragma once
 
 #include <nanobind/stl/string_view.h>
 
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "bindings/batch.h"
 #include "bindings/classes.h"
 #include "bindings/exit.h"
 
 namespace serried::python {
+
+/// A file has one of these at namespace scope. The module calls them all when it is imported.
+struct Definitions {
+  using Define = void (*)(nb::module_&);
+
+  explicit Definitions(Define define) noexcept { all().push_back(define); }
+
+  static std::vector<Define>& all() {
+    static std::vector<Define> files;
+    return files;
+  }
+};
+
+/// The functions of PyTorch's plug-in that make a call in a binding's place.
+struct Routes {
+  std::string plugin = str_of(import_from("serried._libraries", "PyTorch").attr("plugin"));
+  nb::handle any = import_from(plugin.c_str(), "route");
+  nb::handle with_gradient = import_from(plugin.c_str(), "route_gradient");
+};
+
+inline const Routes& routes() {
+  static const Routes* found = nullptr;  // not guarded, for the reason in classes()
+  if (found == nullptr) found = new Routes;
+  return *found;
+}
 
 /// An iterator is read once here, since the call may be made a second time.
 inline nb::object repeatable(nb::handle argument) {
@@ -33,21 +60,19 @@ void define_routed(nb::module_& module, const char* name, GradientTo source,
   const auto routed = [=](decltype(kPlaces, nb::handle())... given) -> nb::object {
     const std::array arguments{
         (kPlaces + 1 < sizeof...(kPlaces) ? repeatable(given) : nb::borrow(given))...};
+    if (source != GradientTo::none && plainly_wants_gradient(arguments[static_cast<int>(source)]))
+      return routes().with_gradient(name, arguments[kPlaces]...);
     try {
-      if (source == GradientTo::none ||
-          !plainly_wants_gradient(arguments[static_cast<int>(source)]))
-        return function(arguments[kPlaces]...);
-    } catch (const NeedsPyTorch&) {  // NOLINT(bugprone-empty-catch)
+      return function(arguments[kPlaces]...);
+    } catch (const NeedsPyTorch&) {  // NOLINT(bugprone-empty-catch): not within the handler
     }
-    static nb::handle route;
-    if (!route) route = import_from("serried.torch._routing", "route");
-    return route(name, arguments[kPlaces]...);
+    return routes().any(name, arguments[kPlaces]...);
   };
   module.def(name, routed, (static_cast<void>(kPlaces), nb::arg().none())..., kDelaysExit);
 }
 
-template <class... Handles>
-constexpr auto places_of(nb::object (* /*function*/)(Handles...)) {
+template <class Result, class... Handles>
+constexpr auto places_of(Result (* /*function*/)(Handles...)) {
   return std::index_sequence_for<Handles...>{};
 }
 

@@ -1,0 +1,230 @@
+// The one kernel of a small scan or softmax. A warp holds a chunk in shared memory, and a lane
+// folds each segment of it, in the order of the tile kernels.
+#pragma once
+
+#include "ops/scan/cuda/softmax.cuh"
+#include "rows/cuda/small_call.cuh"
+
+namespace serried::cuda {
+
+/// One chunk of a row, or all of a short one, which `lanes` neighbouring threads share. The whole
+/// warp must make every call.
+template <class Value>
+struct HeldChunk {
+  static constexpr int kPitch = kScanGroup + 1;
+
+  int lanes;
+  int lane = thread_index() & (lanes - 1);
+  Value* values = &dynamic_storage<Value>() + (thread_index() - lane) * kPitch;
+  int length = 0;
+
+  [[nodiscard]] int segments() const { return (length + kScanGroup - 1) / kScanGroup; }
+  [[nodiscard]] Value& at(unsigned place) const { return values[place + place / kScanGroup]; }
+
+  /// Calls `visit(value, place)` for the lane's share of neighbouring places.
+  template <class Visit>
+  void each_across(Visit visit) const {
+#pragma unroll 8
+    for (int place = lane; place < length; place += lanes) visit(at(place), place);
+    __syncwarp();
+  }
+
+  /// Calls `visit(value)` along the lane's own segment.
+  template <class Visit>
+  void each_along(Visit visit) const {
+    const int count = clamped(length - lane * kScanGroup, 0, kScanGroup);
+#pragma unroll 8
+    for (int i = 0; i < count; ++i) visit(values[lane * kPitch + i]);
+    __syncwarp();
+  }
+
+  /// Joins the first `count` lanes' values from left to right. `note(lane, joined)` sees each step.
+  template <class State, class Combine, class Note>
+  State join(State start, State own, int count, Combine combine, Note note) const {
+    const int most = __reduce_max_sync(kWholeWarp, count);
+#pragma unroll 4
+    for (int other = 0; other < most; ++other) {
+      note(other, start);
+      const State next = combine(start, __shfl_sync(kWholeWarp, own, other, lanes));
+      if (other < count) start = next;
+    }
+    return start;
+  }
+
+  template <class In>
+  void load(Stretch from) const {
+    constexpr int kAtOnce = 8;
+    const auto load_some = [&](int first, In* loaded) {
+#pragma unroll
+      for (int n = 0; n < kAtOnce; ++n) {
+        const int place = first + n * lanes;
+        if (place < length) loaded[n] = load_global<In>(from.address + place * from.step);
+      }
+    };
+    // Every load is under way before the first is stored. The storage has room for all of them.
+    In loaded[kScanGroup] = {};
+#pragma unroll
+    for (int n = 0; n < kScanGroup; n += kAtOnce) {
+      if (n * lanes < length) load_some(lane + n * lanes, loaded + n);
+    }
+#pragma unroll
+    for (int first = 0; first < kScanGroup; first += kAtOnce) {
+      if (first * lanes >= length) break;
+#pragma unroll
+      for (int n = first; n < first + kAtOnce; ++n)
+        at(lane + n * lanes) = convert<Value>(loaded[n]);
+    }
+    __syncwarp();
+  }
+};
+
+// A rule's `fold` works on a chunk by itself, and gives its total. `finish` then calls
+// `store(place, result)`, given the totals of all `count` chunks of the row.
+
+template <class Reducer>
+struct SmallScan {
+  using Value = typename Reducer::Value;
+  using Total = typename Reducer::State;
+
+  Total start;
+  bool exclusive;
+
+  explicit SmallScan(const ScanMode& mode)
+      : start(scan_start<Reducer>(mode)), exclusive(mode.exclusive) {}
+
+  [[nodiscard]] Total fold(const HeldChunk<Value>& chunk) const {
+    Total own = start;
+    chunk.each_along([&](Value value) { own = Reducer::step(own, value, 0); });
+    Total carry = start;
+    const Total total =
+        chunk.join(start, own, chunk.segments(), Reducer::combine, [&](int lane, Total before) {
+          if (lane == chunk.lane) carry = before;
+        });
+    Total running = start;
+    chunk.each_along([&](Value& value) {
+      const Total stepped = Reducer::step(running, value, 0);
+      value = Reducer::finish(Reducer::combine(carry, exclusive ? running : stepped), 0);
+      running = stepped;
+    });
+    return total;
+  }
+
+  template <class Store>
+  void finish(const HeldChunk<Value>& chunk, int number, const Total* totals, int /*count*/,
+              Store store) const {
+    Total carry = start;
+#pragma unroll 1
+    for (int earlier = 0; earlier < number; ++earlier)
+      carry = Reducer::combine(carry, totals[earlier]);
+    chunk.each_across([&](Value value, int place) {
+      store(place, number == 0 ? value : Reducer::finish(Reducer::step(carry, value, 0), 0));
+    });
+  }
+};
+
+template <class Real, bool kLog>
+struct SmallSoftmax {
+  using Value = Real;
+  using Total = Mass<Real>;
+  using Rule = SoftmaxRule<Real, kLog>;
+
+  Total own{};
+
+  explicit SmallSoftmax(const ScanMode& /*mode*/) {}
+
+  Total fold(const HeldChunk<Real>& chunk) {
+    const auto add = [](Real a, Real b) { return a + b; };
+    Real peak = Total::least_peak();
+    chunk.each_across([&](Real value, int) { peak = ::fmax(peak, value); });
+#pragma unroll 1
+    for (int distance = chunk.lanes / 2; distance > 0; distance /= 2)
+      peak = ::fmax(peak, __shfl_xor_sync(kWholeWarp, peak, distance));
+    chunk.each_across([&](Real& value, int) { value = Rule::raise(value - peak); });
+    Real sum = 0;
+    chunk.each_along([&](Real value) { sum += kLog ? exponential(value) : value; });
+    const int last = chunk.segments() - 1;  // past kFewSegments only with a whole warp
+    const Real before = last <= kFewSegments ? chunk.join(Real{0}, sum, last, add, [](int, Real) {})
+                                             : join_warp(warp_lane() < last ? sum : 0, add);
+    return own = {peak, before + __shfl_sync(kWholeWarp, sum, last, chunk.lanes)};
+  }
+
+  template <class Store>
+  void finish(const HeldChunk<Real>& chunk, int /*number*/, const Total* totals, int count,
+              Store store) const {
+    const Real scale =
+        count == 1 ? Rule::scale(own.sum)
+                   : Rule::scale(own.peak, join_warp_masses(warp_lane() < count
+                                                                ? totals[warp_lane()]
+                                                                : Total{Total::least_peak(), 0}));
+    chunk.each_across([&](Real value, int place) { store(place, Rule::finish(value, scale)); });
+  }
+};
+
+/// Zeroes the grid's share of what lies outside a Ragged's rows, or else the padding of row `own`
+/// from `first_padding` on, `apart` places apart.
+template <class Out>
+void fill_outside(const ScanLayout& layout, int64_t own, int64_t first_padding, int apart) {
+  const Rows& rows = layout.rows.rows;
+  const Source& out = layout.out.source;
+  const auto fill = [&](int64_t number, int64_t first, int64_t end, int64_t step) {
+    auto* values = reinterpret_cast<Out*>(out.line_address(number, 0, 0, sizeof(Out)));
+#pragma unroll 1
+    for (int64_t i = first; i < end; i += step) values[i * out.walk.strides.along[0]] = Out{};
+  };
+  if (rows.offsets.data != nullptr) {
+    const int64_t threads = int64_t{gridDim.x} * blockDim.x;
+    fill(0, grid_thread_index(), rows.start(0), threads);
+    fill(0, rows.start(rows.count) + grid_thread_index(), rows.values, threads);
+  } else {
+    fill(layout.rows.reverse ? rows.count - 1 - own : own, first_padding, rows.capacity, apart);
+  }
+}
+
+/// Rows have one stride, no features, and at most kScanGroup chunks. A warp takes several short
+/// ones if each has fewer `lanes` than it.
+template <class In, class Rule, class Out>
+__global__ void __launch_bounds__(kBlockThreads)
+    scan_small(const __grid_constant__ ScanLayout layout, const ScanMode mode, const int team_shift,
+               const int lanes, const bool fills_outside) {
+  __shared__ typename Rule::Total totals[kBlockThreads / kWarp * kSmallCallRounds];
+  const RowTeam team(team_shift);
+  HeldChunk<typename Rule::Value> chunk{lanes};
+  const int64_t dealt = (team.row * kWarp + warp_lane()) >> (__ffs(lanes) - 1);
+  const int64_t own = lesser(dealt, layout.rows.count - 1);
+  await_previous_kernel();
+  Extent row = layout.rows.extent(own);
+  if (fills_outside) {
+    const int64_t padding = dealt == own ? row.length : layout.rows.rows.capacity;
+    fill_outside<Out>(layout, own, padding + team.member * kWarp + chunk.lane, team.warps * lanes);
+  }
+  if (dealt != own) row.length = 0;
+
+  const auto length = static_cast<int>(row.length);
+  const int chunks = greater(ceil_div(length, kChunk), 1);
+  auto* own_totals = totals + team.first_slot();
+  Rule rule(mode);
+  // The first pass finds the totals. A warp that has several chunks reads them again in the second.
+#pragma unroll 1
+  for (int pass = 0; pass < 2; ++pass) {
+#pragma unroll 1
+    for (int number = team.member; number < chunks; number += team.warps) {
+      const auto find = [&](const RowMemory& memory) {
+        return memory.from_index(layout.rows, own, row, number * kChunk, 0);
+      };
+      chunk.length = lesser(length - number * kChunk, kChunk);
+      if (pass == 0 || chunks > team.warps) {
+        chunk.template load<In>(find(layout.in));
+        const auto total = rule.fold(chunk);
+        if (pass == 0 && chunks > 1 && warp_lane() == 0) own_totals[number] = total;
+      }
+      if (pass == 0) continue;
+      const Stretch to = find(layout.out);
+      rule.finish(chunk, number, own_totals, chunks, [&](int place, auto result) {
+        store_global(to.address + place * to.step, convert<Out>(result));
+      });
+    }
+    if (pass == 0 && layout.in.source.longest > kChunk) __syncthreads();
+  }
+}
+
+}  // namespace serried::cuda

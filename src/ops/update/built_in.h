@@ -1,0 +1,320 @@
+// The bodies of the backward passes and the optimizers. They run as a user's code does, but the
+// CPU's loops around them are part of the library, and so need no compiler.
+//
+// A body's fields are its params, and its call takes one element of each operand, as `Real`
+// whatever dtype that is stored in.
+#pragma once
+
+#include "ops/update/language.h"
+
+namespace serried::update {
+
+/// What Python binds. The lists are separated by spaces, and follow the order of the call.
+struct BuiltInNames {
+  const char* body;
+  const char* reads;
+  const char* changes;  ///< They are read and written.
+  const char* results;  ///< They are only written. One named `sum` is added up.
+  const char* params = "";
+  bool is_long = false;  ///< As for Body.
+};
+
+/// Whether a body's last argument is its element's place in the row.
+template <class Body>
+constexpr bool kTakesPlace = requires { Body::kTakesPlace; };
+
+template <class Real>
+Real sign_of(Real x) {
+  return x > 0 ? 1 : x < 0 ? -1 : x;
+}
+
+// In the reducers' bodies, `x` is an input and `g` the gradient of its row's result `y`.
+
+template <class Real>
+struct Skipping {
+  Real skips_nan;
+
+  template <class Value>
+  [[nodiscard]] Value unless_skipped(Real x, Value value) const {
+    return skips_nan != 0 && is_nan(x) ? 0 : value;
+  }
+};
+
+template <class Real>
+struct CountPresent : Skipping<Real> {
+  static constexpr BuiltInNames kNames{"count_present", "x", "", "sum", "skips_nan"};
+  void operator()(Real x, int64_t& sum) const { sum = this->unless_skipped(x, 1); }
+};
+
+template <class Real>
+struct MeanGradient : Skipping<Real> {
+  static constexpr BuiltInNames kNames{"mean_gradient", "x g n", "", "result", "skips_nan"};
+  void operator()(Real x, Real g, Real n, Real& result) const {
+    result = this->unless_skipped(x, g / n);
+  }
+};
+
+template <class Real>
+struct Tying : Skipping<Real> {
+  Real of_magnitudes;
+
+  [[nodiscard]] bool ties(Real x, Real y) const {
+    return (of_magnitudes != 0 ? Maths<Real>::fabs(x) : x) == y || is_nan(x);
+  }
+};
+
+template <class Real>
+struct CountTies : Tying<Real> {
+  static constexpr BuiltInNames kNames{"count_ties", "x y", "", "sum", "skips_nan of_magnitudes"};
+  void operator()(Real x, Real y, int64_t& sum) const {
+    sum = this->unless_skipped(x, this->ties(x, y) ? 1 : 0);
+  }
+};
+
+/// Of min, max and the infinite norms, whose `n` ties share it.
+template <class Real>
+struct ExtremeGradient : Tying<Real> {
+  static constexpr BuiltInNames kNames{"extreme_gradient", "x g y n", "", "result",
+                                       "skips_nan of_magnitudes"};
+  void operator()(Real x, Real g, Real y, Real n, Real& result) const {
+    const Real share = (this->of_magnitudes != 0 ? sign_of(x) * g : g) / n;
+    result = this->unless_skipped(x, this->ties(x, y) ? share : 0);
+  }
+};
+
+template <class Real>
+struct ZerosToOnes {
+  static constexpr BuiltInNames kNames{"zeros_to_ones", "x", "", "result"};
+  void operator()(Real x, Real& result) const { result = x == 0 ? 1 : x; }
+};
+
+template <class Real>
+struct CountZeros : Skipping<Real> {
+  static constexpr BuiltInNames kNames{"count_zeros", "x", "", "sum", "skips_nan"};
+  void operator()(Real x, int64_t& sum) const { sum = x == 0 ? 1 : 0; }
+};
+
+/// `rest` is the product of the factors that are not zero.
+template <class Real>
+struct ProductGradient : Skipping<Real> {
+  static constexpr BuiltInNames kNames{"product_gradient", "x g rest zeros", "", "result",
+                                       "skips_nan"};
+  void operator()(Real x, Real g, Real rest, Real zeros, Real& result) const {
+    result = this->unless_skipped(x, zeros == 0             ? g * (rest / x)
+                                     : zeros == 1 && x == 0 ? g * rest
+                                                            : 0);
+  }
+};
+
+template <class Real>
+struct SpreadGradient : Skipping<Real> {
+  static constexpr BuiltInNames kNames{"spread_gradient", "x g mean std n", "", "result",
+                                       "skips_nan correction is_std"};
+  Real correction;
+  Real is_std;
+
+  void operator()(Real x, Real g, Real mean, Real std, Real n, Real& result) const {
+    const Real slope = is_std == 0 ? 2 * g : std == 0 ? 0 : g / std;
+    result = this->unless_skipped(x, n <= correction ? 0 : slope * (x - mean) / (n - correction));
+  }
+};
+
+template <class Real>
+struct LogSumExpGradient : Skipping<Real> {
+  static constexpr BuiltInNames kNames{"logsumexp_gradient", "x g y", "", "result",
+                                       "skips_nan",          true};
+  void operator()(Real x, Real g, Real y, Real& result) const {
+    result = this->unless_skipped(x, x == -infinity<Real>() ? 0 : g * Maths<Real>::exp(x - y));
+  }
+};
+
+/// For the orders 0, 1 and 2, which need no power.
+template <class Real>
+struct NormGradient : Skipping<Real> {
+  static constexpr BuiltInNames kNames{"norm_gradient", "x g y", "", "result", "skips_nan order"};
+  Real order;
+
+  void operator()(Real x, Real g, Real y, Real& result) const {
+    const Real euclidean = y == 0 ? 0 : g * (x / y);
+    result = this->unless_skipped(x, order == 0 ? 0 : order == 1 ? sign_of(x) * g : euclidean);
+  }
+};
+
+template <class Real>
+struct PNormGradient : Skipping<Real> {
+  static constexpr BuiltInNames kNames{"p_norm_gradient", "x g y",           "",
+                                       "result",          "skips_nan order", true};
+  Real order;
+
+  void operator()(Real x, Real g, Real y, Real& result) const {
+    const Real power = Maths<Real>::pow(Maths<Real>::fabs(x) / y, order - 1);
+    result = this->unless_skipped(x, x == 0 || y == 0 ? 0 : sign_of(x) * g * power);
+  }
+};
+
+// In softmax's bodies, `y` is a result and `g` its gradient.
+
+template <class Real>
+struct Products {
+  static constexpr BuiltInNames kNames{"products", "y g", "", "sum"};
+  void operator()(Real y, Real g, Real& sum) const { sum = g * y; }
+};
+
+template <class Real>
+struct SoftmaxGradient {
+  static constexpr BuiltInNames kNames{"softmax_gradient", "y g total", "", "result"};
+  void operator()(Real y, Real g, Real total, Real& result) const { result = y * (g - total); }
+};
+
+template <class Real>
+struct LogSoftmaxGradient {
+  static constexpr BuiltInNames kNames{"log_softmax_gradient", "y g total", "", "result", "", true};
+  void operator()(Real y, Real g, Real total, Real& result) const {
+    result = g - Maths<Real>::exp(y) * total;
+  }
+};
+
+// These two give the indices at which a gradient is taken, or -1 for none.
+
+template <class Real>
+struct ShiftedPlaces {
+  static constexpr BuiltInNames kNames{
+      "shifted_places", "rows start length", "", "result", "", true};
+  static constexpr bool kTakesPlace = true;
+  void operator()(int64_t /*rows*/, int64_t start, int64_t length, int64_t& result,
+                  int64_t place) const {
+    result = start + place < length ? start + place : -1;
+  }
+};
+
+template <class Real>
+struct KeptPlaces {
+  static constexpr BuiltInNames kNames{"kept_places", "passed kept", "", "result"};
+  void operator()(int64_t passed, int64_t kept, int64_t& result) const {
+    result = kept != 0 ? passed - 1 : -1;
+  }
+};
+
+/// PyTorch's rule, by which a NaN norm spoils all gradients.
+template <class Real>
+Real clipping_factor(Real norm, Real max_norm) {
+  const Real factor = max_norm / (norm + static_cast<Real>(1e-6));
+  return factor > 1 ? 1 : factor;
+}
+
+template <class Real>
+struct Clip {
+  static constexpr BuiltInNames kNames{"clip", "", "g", "", "norm max_norm"};
+  Real norm;
+  Real max_norm;
+
+  void operator()(Real& g) const { g *= clipping_factor(norm, max_norm); }
+};
+
+/// Works out once for each tensor, in float64, what its elements share in an optimizer's step.
+template <class Real>
+struct BeginStep {
+  static constexpr BuiltInNames kNames{
+      "begin_step",
+      "",
+      "step",
+      "to_gradient kept rate first_correction second_correction",
+      "found_inf scale scaled_norm max_norm sign lr weight_decay b1 b2",
+      true};
+  Real found_inf, scale, scaled_norm, max_norm, sign, lr, weight_decay, b1, b2;
+
+  void operator()(Real& step, Real& to_gradient, Real& kept, Real& rate, Real& first_correction,
+                  Real& second_correction) const {
+    if (found_inf == 0) step = static_cast<float>(step) + 1;  // as it is stored
+    to_gradient = sign * clipping_factor(scaled_norm / scale, max_norm) / scale;
+    kept = 1 - lr * weight_decay;
+    rate = lr;
+    first_correction = 1 - Maths<Real>::pow(b1, step);
+    second_correction = Maths<Real>::sqrt(1 - Maths<Real>::pow(b2, step));
+  }
+};
+
+/// The params of all optimizers. A `rest` is 1 less a decay.
+template <class Real>
+struct Stepping {
+  static constexpr const char* kParams =
+      "found_inf to_gradient kept rate first_correction second_correction rest1 b2 rest2 eps "
+      "ema_rest";
+  Real found_inf, to_gradient, kept, rate, first_correction, second_correction, rest1, b2, rest2,
+      eps, ema_rest;
+
+  void average(Real w, Real& ema) const {
+    if (found_inf == 0) ema += ema_rest * (w - ema);
+  }
+
+  void adamw(Real g, Real& w, Real& exp_avg, Real& exp_avg_sq) const {
+    if (found_inf != 0) return;
+    const Real grad = g * to_gradient;
+    w *= kept;
+    exp_avg += rest1 * (grad - exp_avg);
+    exp_avg_sq = b2 * exp_avg_sq + rest2 * grad * grad;
+    w -= rate / first_correction * exp_avg /
+         (Maths<Real>::sqrt(exp_avg_sq) / second_correction + eps);
+  }
+
+  void lion(Real g, Real& w, Real& exp_avg) const {
+    if (found_inf != 0) return;
+    const Real grad = g * to_gradient;
+    w *= kept;
+    w -= rate * sign_of(exp_avg + rest1 * (grad - exp_avg));
+    exp_avg += rest2 * (grad - exp_avg);
+  }
+};
+
+template <class Real>
+struct AdamW : Stepping<Real> {
+  static constexpr BuiltInNames kNames{"adamw", "g", "w exp_avg exp_avg_sq", "",
+                                       Stepping<Real>::kParams};
+  void operator()(Real g, Real& w, Real& exp_avg, Real& exp_avg_sq) const {
+    this->adamw(g, w, exp_avg, exp_avg_sq);
+  }
+};
+
+template <class Real>
+struct AveragedAdamW : Stepping<Real> {
+  static constexpr BuiltInNames kNames{"adamw_ema", "g", "w exp_avg exp_avg_sq ema", "",
+                                       Stepping<Real>::kParams};
+  void operator()(Real g, Real& w, Real& exp_avg, Real& exp_avg_sq, Real& ema) const {
+    this->adamw(g, w, exp_avg, exp_avg_sq);
+    this->average(w, ema);
+  }
+};
+
+template <class Real>
+struct Lion : Stepping<Real> {
+  static constexpr BuiltInNames kNames{"lion", "g", "w exp_avg", "", Stepping<Real>::kParams};
+  void operator()(Real g, Real& w, Real& exp_avg) const { this->lion(g, w, exp_avg); }
+};
+
+template <class Real>
+struct AveragedLion : Stepping<Real> {
+  static constexpr BuiltInNames kNames{"lion_ema", "g", "w exp_avg ema", "",
+                                       Stepping<Real>::kParams};
+  void operator()(Real g, Real& w, Real& exp_avg, Real& ema) const {
+    this->lion(g, w, exp_avg);
+    this->average(w, ema);
+  }
+};
+
+template <template <class> class... Bodies>
+struct BodyList {
+  /// Calls `visit(number, body)` for each, in the precision `Real`.
+  template <class Real, class Visit>
+  static void each(Visit visit) {
+    int number = 0;
+    (visit(number++, Bodies<Real>{}), ...);
+  }
+};
+
+using BuiltIns =
+    BodyList<CountPresent, MeanGradient, CountTies, ExtremeGradient, ZerosToOnes, CountZeros,
+             ProductGradient, SpreadGradient, LogSumExpGradient, NormGradient, PNormGradient,
+             Products, SoftmaxGradient, LogSoftmaxGradient, ShiftedPlaces, KeptPlaces, Clip,
+             BeginStep, AdamW, AveragedAdamW, Lion, AveragedLion>;
+
+}  // namespace serried::update
