@@ -59,7 +59,8 @@ def assert_reduces_to(actual, name, row, **options):
         return
     # One rounding to the result's dtype, after an accumulator's error.
     accumulator = float(np.finfo(np.float64 if actual.dtype == np.float64 else np.float32).eps)
-    drift = accumulator * (20 * np.sqrt(len(row) + 1) if name == "prod" else 32)
+    # A variance loses about five bits where its pivot is an outlier, on top of its usual error.
+    drift = accumulator * {"prod": 20 * np.sqrt(len(row) + 1), "var": 64}.get(name, 32)
     limits = ml_dtypes.finfo(actual.dtype)
     sizes = np.nan_to_num(np.abs(row.astype(np.float64)), posinf=0)
     cancels = {
