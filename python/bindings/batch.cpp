@@ -10,6 +10,7 @@ namespace serried::python {
 Batch import_members(const nb::tuple& members, const char* name, bool has_gaps, Holding& holding) {
   holding.keep(members, 0);
   auto table = std::make_shared<BatchTable>(name, members.size());
+  const std::string_view members_name = name;
   Array array;
   Ask ask = may_require_grad(members) ? Ask::all : Ask::all_but_grad;
   for (const nb::handle member : members) {
@@ -17,7 +18,7 @@ Batch import_members(const nb::tuple& members, const char* name, bool has_gaps, 
       table->skip();
       continue;
     }
-    const Label label(name, table->size());
+    const Label label(members_name, table->size());
     import_array(member, label, array, ask);
     if (array.requires_grad) ask = Ask::all_but_grad;  // only the first is named
     table->add(array.tensor);

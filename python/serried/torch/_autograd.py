@@ -155,7 +155,8 @@ def _fitted(
     gradients: list[torch.Tensor], sources: list[tuple[torch.Size, torch.dtype]]
 ) -> list[torch.Tensor]:
     """In the shapes and dtypes of the sources."""
-    if len(sources) == 1 and (gradients[0].shape, gradients[0].dtype) == sources[0]:
+    is_single = len(sources) == 1 and type(gradients[0]) is torch.Tensor  # its sizes are no symbols
+    if is_single and (gradients[0].shape, gradients[0].dtype) == sources[0]:
         return gradients
     wrong: dict[torch.dtype, list[int]] = {}
     for i, (gradient, (_, dtype)) in enumerate(zip(gradients, sources, strict=True)):

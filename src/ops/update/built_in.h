@@ -43,7 +43,7 @@ struct Skipping {
 template <class Real>
 struct CountPresent : Skipping<Real> {
   static constexpr BuiltInNames kNames{"count_present", "x", "", "sum", "skips_nan"};
-  void operator()(Real x, int64_t& sum) const { sum = this->unless_skipped(x, 1); }
+  void operator()(Real x, Real& sum) const { sum = this->unless_skipped(x, 1); }
 };
 
 template <class Real>
@@ -66,7 +66,7 @@ struct Tying : Skipping<Real> {
 template <class Real>
 struct CountTies : Tying<Real> {
   static constexpr BuiltInNames kNames{"count_ties", "x y", "", "sum", "skips_nan of_magnitudes"};
-  void operator()(Real x, Real y, int64_t& sum) const {
+  void operator()(Real x, Real y, Real& sum) const {
     sum = this->unless_skipped(x, this->ties(x, y) ? 1 : 0);
   }
 };
@@ -91,7 +91,7 @@ struct ZerosToOnes {
 template <class Real>
 struct CountZeros : Skipping<Real> {
   static constexpr BuiltInNames kNames{"count_zeros", "x", "", "sum", "skips_nan"};
-  void operator()(Real x, int64_t& sum) const { sum = x == 0 ? 1 : 0; }
+  void operator()(Real x, Real& sum) const { sum = x == 0 ? 1 : 0; }
 };
 
 /// `rest` is the product of the factors that are not zero.

@@ -122,7 +122,8 @@ std::string call_of_built_in(const Definition& definition, const Signature& sign
   Listing operands;
   for (int i = 0; const DType dtype : signature.dtypes) {
     const Name& name = definition.names[i++];
-    const bool is_widened = name.is_output() && is_floating(dtype);
+    const bool is_widened =
+        name.kind == Name::Kind::reduce || (name.is_output() && is_floating(dtype));
     operands.add(name.text, is_widened ? "_" : "");
     if (!is_widened) continue;
     before += message("real ", name.text, "_ = ", name.text, ";\n");

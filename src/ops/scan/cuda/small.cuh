@@ -12,6 +12,7 @@ namespace serried::cuda {
 template <class Value>
 struct HeldChunk {
   static constexpr int kPitch = kScanGroup + 1;
+  static constexpr int kAtOnce = 8;
 
   int lanes;
   int lane = thread_index() & (lanes - 1);
@@ -21,20 +22,32 @@ struct HeldChunk {
   [[nodiscard]] int segments() const { return (length + kScanGroup - 1) / kScanGroup; }
   [[nodiscard]] Value& at(unsigned place) const { return values[place + place / kScanGroup]; }
 
-  /// Calls `visit(value, place)` for the lane's share of neighbouring places.
-  template <class Visit>
+  /// Calls `visit(value, place, whether the chunk has that place)` for the lane's share of
+  /// neighbouring places. With `kChanges`, what it leaves in the value is kept.
+  template <bool kChanges = false, class Visit>
   void each_across(Visit visit) const {
-#pragma unroll 8
-    for (int place = lane; place < length; place += lanes) visit(at(place), place);
-    __syncwarp();
+    each<kChanges>(lane, lanes, length, visit);
   }
 
-  /// Calls `visit(value)` along the lane's own segment.
-  template <class Visit>
+  /// Likewise along the lane's own segment.
+  template <bool kChanges = false, class Visit>
   void each_along(Visit visit) const {
-    const int count = clamped(length - lane * kScanGroup, 0, kScanGroup);
-#pragma unroll 8
-    for (int i = 0; i < count; ++i) visit(values[lane * kPitch + i]);
+    each<kChanges>(lane * kScanGroup, 1, lesser(length, (lane + 1) * kScanGroup), visit);
+  }
+
+  /// A batch is read before any of it is used, so that the waits for shared memory overlap.
+  template <bool kChanges, class Visit>
+  void each(int first, int step, int end, Visit visit) const {
+#pragma unroll 1
+    for (; first < end; first += kAtOnce * step) {
+      Value batch[kAtOnce];
+#pragma unroll
+      for (int n = 0; n < kAtOnce; ++n) batch[n] = at(first + n * step);
+#pragma unroll
+      for (int n = 0; n < kAtOnce; ++n) visit(batch[n], first + n * step, first + n * step < end);
+#pragma unroll
+      for (int n = 0; kChanges && n < kAtOnce; ++n) at(first + n * step) = batch[n];
+    }
     __syncwarp();
   }
 
@@ -53,7 +66,6 @@ struct HeldChunk {
 
   template <class In>
   void load(Stretch from) const {
-    constexpr int kAtOnce = 8;
     const auto load_some = [&](int first, In* loaded) {
 #pragma unroll
       for (int n = 0; n < kAtOnce; ++n) {
@@ -94,14 +106,16 @@ struct SmallScan {
 
   [[nodiscard]] Total fold(const HeldChunk<Value>& chunk) const {
     Total own = start;
-    chunk.each_along([&](Value value) { own = Reducer::step(own, value, 0); });
+    chunk.each_along([&](Value value, int, bool is_inside) {
+      if (is_inside) own = Reducer::step(own, value, 0);
+    });
     Total carry = start;
     const Total total =
         chunk.join(start, own, chunk.segments(), Reducer::combine, [&](int lane, Total before) {
           if (lane == chunk.lane) carry = before;
         });
     Total running = start;
-    chunk.each_along([&](Value& value) {
+    chunk.template each_along<true>([&](Value& value, int, bool) {
       const Total stepped = Reducer::step(running, value, 0);
       value = Reducer::finish(Reducer::combine(carry, exclusive ? running : stepped), 0);
       running = stepped;
@@ -116,8 +130,9 @@ struct SmallScan {
 #pragma unroll 1
     for (int earlier = 0; earlier < number; ++earlier)
       carry = Reducer::combine(carry, totals[earlier]);
-    chunk.each_across([&](Value value, int place) {
-      store(place, number == 0 ? value : Reducer::finish(Reducer::step(carry, value, 0), 0));
+    chunk.each_across([&](Value value, int place, bool is_inside) {
+      if (is_inside)
+        store(place, number == 0 ? value : Reducer::finish(Reducer::step(carry, value, 0), 0));
     });
   }
 };
@@ -135,13 +150,17 @@ struct SmallSoftmax {
   Total fold(const HeldChunk<Real>& chunk) {
     const auto add = [](Real a, Real b) { return a + b; };
     Real peak = Total::least_peak();
-    chunk.each_across([&](Real value, int) { peak = ::fmax(peak, value); });
-#pragma unroll 1
-    for (int distance = chunk.lanes / 2; distance > 0; distance /= 2)
-      peak = ::fmax(peak, __shfl_xor_sync(kWholeWarp, peak, distance));
-    chunk.each_across([&](Real& value, int) { value = Rule::raise(value - peak); });
+    chunk.each_across(
+        [&](Real value, int, bool is_inside) { peak = ::fmax(peak, is_inside ? value : peak); });
+#pragma unroll
+    for (int distance = kWarp / 2; distance > 0; distance /= 2)
+      peak = ::fmax(peak, __shfl_xor_sync(kWholeWarp, peak, distance & (chunk.lanes - 1)));
+    chunk.template each_across<true>(
+        [&](Real& value, int, bool) { value = Rule::raise(value - peak); });
     Real sum = 0;
-    chunk.each_along([&](Real value) { sum += kLog ? exponential(value) : value; });
+    chunk.each_along([&](Real value, int, bool is_inside) {
+      sum += !is_inside ? 0 : kLog ? exponential(value) : value;
+    });
     const int last = chunk.segments() - 1;  // past kFewSegments only with a whole warp
     const Real before = last <= kFewSegments ? chunk.join(Real{0}, sum, last, add, [](int, Real) {})
                                              : join_warp(warp_lane() < last ? sum : 0, add);
@@ -156,7 +175,9 @@ struct SmallSoftmax {
                    : Rule::scale(own.peak, join_warp_masses(warp_lane() < count
                                                                 ? totals[warp_lane()]
                                                                 : Total{Total::least_peak(), 0}));
-    chunk.each_across([&](Real value, int place) { store(place, Rule::finish(value, scale)); });
+    chunk.each_across([&](Real value, int place, bool is_inside) {
+      if (is_inside) store(place, Rule::finish(value, scale));
+    });
   }
 };
 

@@ -35,11 +35,11 @@ void move_elements(std::byte* buffer, int64_t address, int64_t step, int count) 
 /// From any dtype to another, with the rounding of C's conversions: a half counts as a float.
 // NOLINTNEXTLINE(misc-no-recursion): one level deep
 void convert_elements(const void* from, DType dtype, void* to, DType wanted, int count) {
-  if (!is_floating(wanted) || wanted == DType::float64 ||
-      (wanted == DType::float32 && fits_float32(dtype))) {
-    gather_loop(dtype, wanted)(from, 1, count, to);
-  } else if (dtype == DType::float32 || (dtype == DType::float64 && wanted == DType::float32)) {
+  const bool is_work = dtype == DType::float32 || dtype == DType::float64;
+  if (is_work && (dtype == DType::float32 || wanted == DType::float32 || !is_floating(wanted))) {
     cast_loop(dtype, wanted)(from, count, to, 1, Rounding::nearest);
+  } else if (!is_work && (wanted != DType::float32 || fits_float32(dtype))) {
+    gather_loop(dtype, wanted)(from, 1, count, to);
   } else {
     std::array<double, Strip::kCapacity> between;  // NOLINT(*-member-init)
     const DType middle = dtype == DType::float64 ? DType::float32 : DType::float64;
