@@ -2,6 +2,8 @@
 
 import argparse
 import json
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -13,6 +15,7 @@ from benchmarks import (
     overhead,
     reductions,
     row_sum,
+    rows,
     scans,
     selections,
     small_calls,
@@ -20,9 +23,9 @@ from benchmarks import (
     updates,
 )
 from benchmarks.machine import Machine
-from benchmarks.report import HEADER
+from benchmarks.report import HEADER, Row
 
-SUITES = {
+SUITES: dict[str, Callable[[Machine], Iterator[Row]]] = {
     "row_sum": row_sum.run,
     "dense": reductions.dense,
     "reducers": reductions.reducers,
@@ -41,6 +44,11 @@ SUITES = {
     "softmax": scans.softmaxes,
     "compress": scans.compresses,
     "other_scans": scans.others,
+    "reduced_widths": partial(rows.widths, names=("sum", "max")),
+    "written_widths": partial(rows.widths, names=("softmax", "cumsum", "expand")),
+    "dense_softmax": rows.dense_softmax,
+    "new_results": rows.new_results,
+    "sweep": rows.sweep,
     "backward": training.backward_passes,
     "optimizer_step": training.optimizer_steps,
     "growth": growth.run,
@@ -63,18 +71,18 @@ def main() -> None:
     machine = Machine(options.device, peers=not options.no_peers, shrink=options.shrink)
     print(f"{machine.name}; copy {machine.bandwidth / 1e3:.0f} GB/s; PyTorch {torch.__version__}\n")
     print(HEADER)
-    rows = []
+    measured = []
     for suite in options.only:
         for row in SUITES[suite](machine):
             print(row.as_markdown(), flush=True)
-            rows.append(row.as_json())
+            measured.append(row.as_json())
 
     record = {
         "device": machine.name,
         "copy_bytes_per_microsecond": machine.bandwidth,
         "values": machine.values,
         "versions": {"serried": sr.__version__, "torch": torch.__version__},
-        "rows": rows,
+        "rows": measured,
     }
     path = options.json or Path("build", f"benchmark-{options.device}.json")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -33,9 +33,7 @@ def _row(
         row.peers = {name: machine.time(machine.captured(peer)) for name, peer in peers.items()}
     if share and machine.is_gpu:
         return row.with_share(share)
-    if share and row.peers:
-        row.target, row.limit = "best peer", min(row.peers.values())
-    return row
+    return row.with_best_peer() if share else row
 
 
 def _into_batches(

@@ -21,6 +21,12 @@ class Row:
         self.target, self.limit = f"{share:.0%}", self.floor / share
         return self
 
+    def with_best_peer(self) -> "Row":
+        """Sets the target to the quickest peer, if any was timed."""
+        if self.peers:
+            self.target, self.limit = "best peer", min(self.peers.values())
+        return self
+
     @property
     def share(self) -> float | None:
         return None if self.floor is None else self.floor / self.serried
