@@ -11,6 +11,7 @@
 #include <tuple>
 
 #include "base/dims.h"
+#include "base/table.h"
 #include "bindings/array.h"
 #include "rows/cpu/spans.h"
 
@@ -97,6 +98,14 @@ nb::object new_array(const Library& library, const TensorSpec& spec, Device devi
                        std::ranges::all_of(spec.shape, is_positive) &&
                        (!device.is_cuda() || nb::cast<int>(library.current_gpu()) == device.index);
   return allocate(library, spec, device, quickly);
+}
+
+void ask_for_huge_pages(const Tensor& array) {
+  constexpr std::int64_t kHugePage = 1 << 21;
+  const std::int64_t first = (address_of(array.data) + kHugePage - 1) & -kHugePage;
+  const std::int64_t end =
+      (address_of(array.data) + array.size() * info(array.dtype).bytes) & -kHugePage;
+  if (end > first + kHugePage) madvise(pointer_to(first), end - first, MADV_HUGEPAGE);
 }
 
 nb::object new_blank_array(const Library& library, const TensorSpec& spec, Blank blank) {

@@ -149,6 +149,7 @@ std::pair<nb::object, Tensor> Call::allocate(const TensorSpec& spec) {
   Array array;
   import_array(object, "the result", array, Ask::nothing);
   if (array.export_owner) hold(array.export_owner);
+  if (!device_.is_cuda()) ask_for_huge_pages(array.tensor);
   return {std::move(object), array.tensor};
 }
 
