@@ -70,11 +70,15 @@ nb::dict tuning() {
   constants["update_short_line"] = update::kShortStrand;
   constants["update_small_numbers"] = cuda::kSmallNumbers;
   constants["cpu_update_least_across"] = cpu::kUpdateTuning.least_across;
+  constants["update_block_tile"] = cuda::kUpdateTuning.block_tiling.size;
+  constants["longest_warp_run"] = cuda::kLongestWarpRun;
+  constants["few_joined_inputs"] = cuda::kFewJoinedInputs;
   constants["scan_group"] = kScanGroup;
   constants["scan_tile"] = cuda::scan_tiling(1).size;
-  constants["softmax_held_row"] = cuda::longest_held_row(1);
+  constants["softmax_held_row"] = cuda::kLongestHeldRow;
+  constants["column_tile"] = cuda::column_tiling(cuda::kColumnPanelBytes).size;
   constants["cpu_scan_tile"] = cpu::kScanTileValues;
-  constants["expand_tile"] = cuda::kExpandTiling.size;
+  constants["expand_tile"] = cuda::kExpandTilePlaces;
   return constants;
 }
 

@@ -5,7 +5,9 @@
 #include "bindings/arguments.h"
 #include "bindings/definitions.h"
 #include "bindings/operands.h"
+#include "ops/take/places.h"
 #include "rows/layouts.h"
+#include "rows/operand_checks.h"
 #include "runtime/cuda/transfer.h"
 
 namespace serried::python {
@@ -156,6 +158,20 @@ nb::object ids_of_rows(nb::handle values, nb::handle offsets) {
   return ids.object;
 }
 
+/// A result for an update, which writes only inside the rows.
+nb::object blank_like(nb::handle x, nb::handle dtype) {
+  Call call;
+  const Input model = read_operand(call, x, "x", Role::input);
+  const Output made =
+      allocate_like(call, x, model, {parse_dtype(dtype, "dtype"), shape_of(model)}, Blank::zeros);
+  if (made.needs_fill && indices_of(model) != nullptr) {
+    call.run([&](const Context& context) {
+      ops::fill_rows(rows_along(made.operand, -1, "x"), std::nullopt, 0, context);
+    });
+  }
+  return made.object;
+}
+
 const Definitions kDefinitions([](nb::module_& module) {
   define_operator<prepare_ragged, GradientTo::none>(module, "prepare_ragged", "Ragged");
   define_operator<prepare_padded, GradientTo::none>(module, "prepare_padded", "Padded");
@@ -165,6 +181,7 @@ const Definitions kDefinitions([](nb::module_& module) {
                                                           "Ragged.from_row_ids");
   define_operator<lengths_of_rows, GradientTo::none>(module, "row_lengths", "Ragged.lengths");
   define_operator<ids_of_rows, GradientTo::none>(module, "row_ids", "Ragged.row_ids");
+  define_operator<blank_like, GradientTo::none>(module, "blank_like", "Update");
 });
 
 }  // namespace

@@ -73,18 +73,21 @@ HeldJob bind(const DefinedUpdate& update, const nb::dict& keywords) {
   return job;
 }
 
+/// Binds all of the update's names, whose arrays join the call.
+ops::BoundJob prepare(ops::JobState& update, const nb::dict& keywords, Call& call) {
+  HeldArguments held(update.definition());
+  const Arguments arguments = held.read(keywords, Hold::arrays);
+  held.join(call);
+  call.check();
+  const WithoutGil released;
+  return update.prepare(arguments);
+}
+
 /// One run of an update, of which all that could be refused has been checked.
 class PreparedRun {
  public:
   PreparedRun(const DefinedUpdate& update, const nb::dict& keywords) : update_(update.state) {
-    as_operator("Update", [&] {
-      HeldArguments held(update_->definition());
-      const Arguments arguments = held.read(keywords, Hold::arrays);
-      held.join(call_);
-      call_.check();
-      const WithoutGil released;
-      job_ = update_->prepare(arguments);
-    });
+    as_operator("Update", [&] { job_ = prepare(*update_, keywords, call_); });
   }
 
   void run() {
@@ -97,6 +100,18 @@ class PreparedRun {
   Call call_;
   ops::BoundJob job_;
 };
+
+void run_in_turn(const DefinedUpdate& first, const nb::dict& first_keywords,
+                 const DefinedUpdate& second, const nb::dict& second_keywords) {
+  as_operator("Update", [&] {
+    Call call;
+    const ops::BoundJob first_job = prepare(*first.state, first_keywords, call);
+    const ops::BoundJob second_job = prepare(*second.state, second_keywords, call);
+    call.run([&](const Context& context) {
+      second.state->run_in_turn(*first.state, first_job, second_job, context);
+    });
+  });
+}
 
 class HeldGroup {
  public:
@@ -161,6 +176,7 @@ const Definitions kDefinitions([](nb::module_& module) {
   module.def("built_in_update", [](std::string_view name) {
     return DefinedUpdate{std::make_shared<ops::JobState>(update::built_in_definition(name))};
   });
+  module.def("run_in_turn", run_in_turn, kDelaysExit);
   module.def("define_update", define, kDelaysExit);
   nb::class_<HeldGroup>(module, "Group")
       .def(nb::init<std::vector<std::shared_ptr<HeldJob>>>())

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from serried import _core
 from serried._cast import cast
 from serried._inputs import is_listing
 from serried._join import stack
@@ -16,6 +17,7 @@ from serried._layouts import (
     map_elements,
     new,
     new_like,
+    precision,
     with_elements,
 )
 from serried._record import Operator, Pass
@@ -30,7 +32,7 @@ class Formula(Operator):
     """The first of `each` has the rows, and the others lie in the same.
 
     `shared` holds numbers, and arrays shaped as a reduction's result. That of a dense array keeps
-    its axes.
+    its axes. So does `total`: the row sums of `total_body`, which `body` then reads.
     """
 
     name = "formula"
@@ -40,43 +42,63 @@ class Formula(Operator):
     shared: tuple[tuple[str, Any], ...]
     dtype: str | None
     sum_shape: Sizes | None
+    total_body: str | None
     out: Any = None
+
+    @property
+    def is_elementwise(self) -> bool:
+        return self.sum_shape is None or self.total_body is not None
 
     def result(self) -> Any:
         rows = self.each[0][1]
-        if self.sum_shape is not None:
-            return new(rows, self.sum_shape, self.dtype)
-        if is_dense(rows) or is_listing(rows):
+        if self.is_elementwise:
             return new_like(rows, self.dtype)
-        full = framework_of(rows).full  # an update leaves alone what is outside the rows
-        return map_elements(lambda t: full(t, t.shape, dtype_of(t, self.dtype), 0), rows)
+        return new(rows, self.sum_shape or (), self.dtype)
 
     def run(self) -> Any:
-        result = self.result() if self.out is None else self.out
-        has_rows = not is_dense(self.each[0][1])
+        rows, each, result = self.each[0][1], dict(self.each), self.out
+        if self.is_elementwise and not is_listing(rows):
+            result = _core.blank_like(rows, dtype_of(rows, self.dtype))
+        elif result is None:
+            result = self.result()
 
         def beside_rows(value: Any) -> Any:
-            return per_row(value) if has_rows and is_dense(value) else value
+            return per_row(value) if is_dense(value) and not is_dense(rows) else value
 
-        target = {"result": result} if self.sum_shape is None else {"sum": beside_rows(result)}
         shared = {name: beside_rows(value) for name, value in self.shared}
-        _body(self.body)(**dict(self.each), **shared, **target)
+        if self.sum_shape is None:
+            _body(self.body)(**each, **shared, result=result)
+        elif self.total_body is None:
+            _body(self.body)(**each, **shared, sum=beside_rows(result))
+        else:
+            total = beside_rows(new(rows, self.sum_shape, precision(rows)))
+            _core.run_in_turn(
+                _body(self.total_body)._defined,
+                each | {"sum": total},
+                _body(self.body)._defined,
+                each | shared | {"total": total, "result": result},
+            )
         return result
 
 
-def _run(body: str, each: Operands, shared: Operands, dtype: Any, sum_shape: Any) -> Any:
-    call = Formula(body, tuple(each.items()), tuple(shared.items()), dtype, sum_shape)
+def _run(body: str, each: Operands, shared: Operands, *options: Any) -> Any:
+    call = Formula(body, tuple(each.items()), tuple(shared.items()), *options)
     rows = call.each[0][1]
     return framework_of(rows).run(call, rows)
 
 
 def elementwise(body: str, each: Operands, shared: Operands, dtype: str | None = None) -> Any:
     """In the rows of the first operand and, by default, its dtype. Outside them it is 0."""
-    return _run(body, each, shared, dtype, None)
+    return _run(body, each, shared, dtype, None, None)
 
 
 def row_sums(body: str, each: Operands, shared: Operands, dtype: str, shape: Sizes) -> Any:
-    return _run(body, each, shared, dtype, shape)
+    return _run(body, each, shared, dtype, shape, None)
+
+
+def elementwise_with_total(body: str, each: Operands, total_body: str, shape: Sizes) -> Any:
+    """`elementwise` after `row_sums`, in one pass where the layout allows."""
+    return _run(body, each, {}, None, shape, total_body)
 
 
 def in_summable_parts(backward: Pass) -> Pass:

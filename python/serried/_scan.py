@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from serried import _core
-from serried._formulas import elementwise, row_sums
+from serried._formulas import elementwise, elementwise_with_total
 from serried._inputs import LAST, Input
 from serried._layouts import count_of, dtype_of, is_dense, new, new_like, precision, reduced_shape
 from serried._libraries import DTypeLike
@@ -54,14 +54,13 @@ class Scan(Operator):
             ]
 
         def backward(g: Any, y: Any) -> Any:
-            each, along, keepdims = {"y": y, "g": g}, axis if is_dense(y) else None, is_dense(y)
-            if function == "softmax":
-                total = row_sums(
-                    "products", each, {}, precision(y), reduced_shape(y, along, keepdims)
-                )
-            else:
-                total = sum(g, along, keepdims=keepdims, dtype=precision(y))
-            return elementwise(f"{function}_gradient", each, {"total": total})
+            body, each = f"{function}_gradient", {"y": y, "g": g}
+            if function == "log_softmax" and is_dense(y):
+                total = sum(g, axis, keepdims=True, dtype=precision(y))
+                return elementwise(body, each, {"total": total})
+            total_body = "products" if function == "softmax" else "gradients"
+            shape = reduced_shape(y, axis, keepdims=is_dense(y))
+            return elementwise_with_total(body, each, total_body, shape)
 
         return [] if self.lost_gradients else [Derivative(result, self.x, backward, (result,))]
 

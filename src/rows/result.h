@@ -48,23 +48,40 @@ constexpr bool kMayNarrowTo =
     (Reducer::kSelects || (kIsFloat<ResultOf<Reducer>> && kIsSmallFloat<Element>));
 
 /// A plain target replaces nothing, has one stride for rows and one for features, and has the dtype
-/// of the reducer's own result or, if that may narrow to it, of the input, `Element`.
+/// of the reducer's own result or, if that may narrow to it, of the input, `Element`. This stores
+/// the results of `kCount` adjacent features, at an address that is a multiple of their size.
+template <class Element, int kCount, class Reducer>
+void store_plain(const Reducer& reducer, const typename Reducer::State* states, int64_t length,
+                 const Target& target, int64_t row, int64_t feature) {
+  const auto store_as = [&]<class Stored>(Stored* data) {
+    struct alignas(kCount * sizeof(Stored)) Results {
+      Stored at[kCount];
+    } results;
+    for (int i = 0; i < kCount; ++i)
+      results.at[i] =
+          convert<Stored>(reducer.finish(states[i], reducer.counted(states[i], length)));
+    data += row * target.row_strides.along[0] + feature * target.feature_strides.along[0];
+    if constexpr (kCount == 1) {
+      *data = results.at[0];
+    } else {
+      *reinterpret_cast<Results*>(data) = results;
+    }
+  };
+  using Result = ResultOf<Reducer>;
+  if constexpr (kMayNarrowTo<Element, Reducer>) {
+    if (target.dtype != kDTypeOf<Result>) return store_as(static_cast<Element*>(target.data));
+  }
+  store_as(static_cast<Result*>(target.data));
+}
+
 template <class Element, bool kPlain, class Reducer>
 void store_result(const Reducer& reducer, const typename Reducer::State& state, int64_t length,
                   const Source& source, const Target& target, int64_t row, int64_t feature) {
-  const int64_t count = reducer.counted(state, length);
-  using Result = ResultOf<Reducer>;
-  const Result result = reducer.finish(state, count);
   if constexpr (kPlain) {
-    const int64_t offset =
-        row * target.row_strides.along[0] + feature * target.feature_strides.along[0];
-    if (!kMayNarrowTo<Element, Reducer> || target.dtype == kDTypeOf<Result>) {
-      static_cast<Result*>(target.data)[offset] = result;
-    } else {
-      static_cast<Element*>(target.data)[offset] = convert<Element>(result);
-    }
+    store_plain<Element, 1>(reducer, &state, length, target, row, feature);
   } else {
-    store_anywhere(source, target, row, feature, result, count == 0);
+    const int64_t count = reducer.counted(state, length);
+    store_anywhere(source, target, row, feature, reducer.finish(state, count), count == 0);
   }
 }
 

@@ -123,6 +123,11 @@ struct Source {
     return features == 1 || (feature_axes.count == 1 && feature_strides.along[0] == 1);
   }
 
+  /// Whether one stride leads along every row.
+  [[nodiscard]] bool is_straight() const { return row_walks == nullptr && walk.axes.count == 1; }
+
+  [[nodiscard]] bool has_columns() const { return is_straight() && has_adjacent_features(); }
+
   /// The first value of one feature of a row. It may be written to if the rows are an output's.
   [[nodiscard]] char* line_address(int64_t row, int64_t start, int64_t feature,
                                    int64_t element_bytes) const {

@@ -12,6 +12,7 @@ namespace serried {
 struct Tiling {
   int size;  ///< Positions in a tile: a multiple of row_weight.
   int row_weight;
+  int granule = kChunk;  ///< Rows are cut at multiples of this power of two from their start.
 
   [[nodiscard]] int64_t position(int64_t row, int64_t start) const {
     return start + row * row_weight;
@@ -77,7 +78,7 @@ Cut find_cut(const AnyRows& rows, Tiling tiling, int64_t position, Probe probe) 
     // The row before may still have chunks to start.
     const int64_t start = rows.start(row - 1);
     const int64_t behind = greater(position - tiling.position(row - 1, start), 0L);
-    value = lesser(value, start + ((behind + kChunk - 1) & -int64_t{kChunk}));
+    value = lesser(value, start + ((behind + tiling.granule - 1) & -int64_t{tiling.granule}));
   }
   return {row, value};
 }
@@ -123,6 +124,17 @@ struct Tile {
     for (int64_t done = 0; done < chunks.length; done += kChunk) {
       visit(chunks.start + done, static_cast<int>(lesser(chunks.length - done, int64_t{kChunk})));
     }
+  }
+};
+
+/// What a tile holds of a long row, which a later kernel comes back to.
+struct RowPart {
+  int64_t row;
+  int64_t first_value;
+  int values;
+
+  [[nodiscard]] Tile tile() const {
+    return {{row + 1, first_value}, {row + 1, first_value + values}, {values, 1}};
   }
 };
 

@@ -36,9 +36,11 @@ constexpr int kLoadedBytes = 128;   // where a thread has one feature: a whole c
 /// The size of a tile that is staged in shared memory. A row's entry in the plan takes 4 of these
 /// bytes.
 constexpr int kStagedTileBytes = 32768;
+constexpr int kMostStagedPlaceBytes = 12;
 constexpr int kMaxTileSize = 16384;
-constexpr Tiling staged_tiling(int element_bytes) {
-  return {lesser(kStagedTileBytes / element_bytes, kMaxTileSize), greater(4 / element_bytes, 1)};
+constexpr Tiling staged_tiling(int place_bytes) {
+  return {lesser(kStagedTileBytes / place_bytes / kChunk * kChunk, kMaxTileSize),
+          greater(4 / place_bytes, 1)};
 }
 
 /// A block finds its own tile only if that is quick: among few rows, or while the GPU is not full.

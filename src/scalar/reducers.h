@@ -107,6 +107,27 @@ struct Extreme : Reducer<T> {
   static T finish(State best, int64_t /*count*/) { return from_order_key<T>(best); }
 };
 
+#ifdef __CUDACC_RTC__
+/// A GPU has one instruction for that order.
+template <bool kLargest>
+struct Extreme<float, kLargest> : Reducer<float> {
+  static constexpr bool kSelects = true;
+  using State = float;
+
+  static State identity() { return kLargest ? -infinity<float>() : infinity<float>(); }
+  static State step(State best, float x, int64_t /*index*/) { return combine(best, x); }
+  static State combine(State a, State b) {
+    if constexpr (kLargest) {
+      asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    } else {
+      asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    }
+    return a;
+  }
+  static float finish(State best, int64_t /*count*/) { return best; }
+};
+#endif
+
 template <class T>
 struct Min : Extreme<T, false> {
   static constexpr const char* kName = "min";
@@ -353,13 +374,12 @@ struct NormP : Real<Sum<T>> {
 template <class T, bool kLargest>
 struct ExtremeNorm : Real<Extreme<T, kLargest>> {
   using Base = Extreme<T, kLargest>;
+  using State = typename Base::State;
 
-  static OrderKey<T> step(OrderKey<T> best, T x, int64_t index) {
+  static State step(State best, T x, int64_t index) {
     return Base::step(best, magnitude(x), index);
   }
-  static T finish(OrderKey<T> best, int64_t count) {
-    return count > 0 ? Base::finish(best, count) : 0;
-  }
+  static T finish(State best, int64_t count) { return count > 0 ? Base::finish(best, count) : 0; }
 };
 
 template <class T>

@@ -11,6 +11,7 @@ struct Index {
 extern const Index threadIdx, blockIdx, blockDim, gridDim;
 
 void __syncthreads();
+bool __syncthreads_and(bool);
 bool __syncthreads_or(bool);
 void __syncwarp();
 void __threadfence();
@@ -32,6 +33,7 @@ template <class T>
 T __reduce_min_sync(unsigned, T);
 template <class T>
 T __reduce_max_sync(unsigned, T);
+unsigned __reduce_or_sync(unsigned, unsigned);
 int __clzll(long long);
 template <class T, class U>
 T atomicAdd(T*, U);
@@ -104,12 +106,16 @@ MATHS(cospi);
 #include "ops/reduce/cuda/small.cuh"
 #include "ops/scan/cuda/prepare.cuh"
 #include "ops/scan/cuda/scan.cuh"
+#include "ops/scan/cuda/scan_columns.cuh"
 #include "ops/scan/cuda/small.cuh"
 #include "ops/scan/cuda/softmax.cuh"
+#include "ops/scan/cuda/softmax_columns.cuh"
+#include "ops/scan/cuda/softmax_rows.cuh"
 #include "ops/select/cuda/by_blocks.cuh"
 #include "ops/select/cuda/by_warps.cuh"
 #include "ops/select/cuda/levels.cuh"
 #include "ops/select/cuda/radix_sort.cuh"
 #include "ops/take/cuda/places.cuh"
+#include "ops/update/cuda/in_turn.cuh"
 #include "ops/update/cuda/update.cuh"
 #include "rows/cuda/find_cuts.cuh"

@@ -45,7 +45,7 @@ def to_plain(x: Any) -> Any:
     A list stands for a layout: [elements, offsets, offsets in a longer buffer, lengths]. An
     empty one stands for the default axis.
     """
-    if x is LAST:
+    if type(x) is type(LAST):  # older compilers fail on `is` with a symbol
         return []
     if isinstance(x, Ragged):
         if x._is_bounded:

@@ -23,6 +23,7 @@ struct CopyStep {
   Panels panels{};
   bool has_joins = false;
   bool has_splits = false;
+  bool has_short_rows = false;  ///< On average, in a layout that is no EntryList.
 
   [[nodiscard]] int64_t row_tiles() const { return ceil_div(path_length, int64_t{tiling.size}); }
 };
@@ -67,7 +68,8 @@ void copy(const CopyProblem& problem, const Context& context);
 
 namespace serried::cuda {
 
-/// Queues the work on the context's stream: one launch for each step, and four more for a RowJoin.
+/// Queues the work on the context's stream: one launch for each step, and up to four more for a
+/// RowJoin.
 void copy(const CopyProblem& problem, const Context& context);
 
 /// The kernels that copy() launches for these steps, but for those of index_program().

@@ -72,8 +72,8 @@ struct Repacking {
   RowAddresses to;
   int64_t features;
   Route route;
-  bool fills;        ///< The places outside the rows are filled too.
-  IndexArray picks;  ///< If it has data, row i comes from row picks[i].
+  bool fills;          ///< The places outside the rows are filled too.
+  IndexArray sources;  ///< If it has data: a RowPicker's, whose offsets `to` has.
 
   [[nodiscard]] int64_t path_length(Tiling tiling) const {
     return tiling.position(to.rows.count + 1, to.rows.values * features);
@@ -90,15 +90,18 @@ struct Repacking {
   [[nodiscard]] CopyRow row(const CopyView& view, RowCursor first, RowCursor /*last*/,
                             int i) const {
     const int64_t row = first.row + i - 1;
-    const int64_t picked = row >= 0 && picks.data != nullptr ? picks[row] : row;
-    const Extent source = from.rows.picked(picked);
     const Extent target = row < 0 ? Extent{} : to.rows.extent(row);
+    const bool is_picked = sources.data != nullptr && row >= 0;
+    const Extent source = is_picked ? Extent{sources[row], target.length} : from.rows.picked(row);
     const int64_t end = row + 1 < to.rows.count ? to.rows.start(row + 1) : to.rows.values;
     const int64_t length = lesser(source.length, target.length);
     const int64_t capacity = fills ? greater(end - target.start, length) : length;
     const int64_t member = greater(row, 0L);
     return {view.tiling.position(row + 1, target.start * features),
-            {from.row_address(source.length > 0 ? picked : 0, source.start),
+            {from.row_address(is_picked           ? source.start
+                              : source.length > 0 ? row
+                                                  : 0,
+                              source.start),
              to.row_address(member, target.start)},
             length * features,
             capacity * features,
@@ -118,15 +121,15 @@ struct JoinInput {
 /// appended, all that an input holds is one segment.
 struct RowJoin {
   TableArray<JoinInput> inputs;
-  int64_t count;
+  Divisor count;
   bool appends;
   DType dtype;  ///< Inputs of another dtype are left to another step.
   int64_t features;
   RowAddresses to;
   Rows segments;  ///< Where each segment goes in the result.
 
-  /// The back end lends memory for `segments.count + 1` numbers. It writes each segment's length
-  /// to segment_lengths(), and then their running sum to `segments.offsets`.
+  /// The back end may lend memory for `segments.count + 1` numbers. It then writes each segment's
+  /// length to segment_lengths(), and their running sum to `segments.offsets`.
   void keep_starts_in(int64_t* memory) { segments.offsets = IndexArray::of(memory); }
   [[nodiscard]] IndexArray segment_lengths() const {
     return {segments.offsets.address(1), sizeof(int64_t), true};
@@ -137,24 +140,37 @@ struct RowJoin {
   }
 
   [[nodiscard]] Extent source(const void* table, int64_t segment) const {
-    const Rows& rows = inputs.in(table)[segment % count].addresses.rows;
-    return (appends ? as_one_row(rows) : rows).extent(segment / count);
+    const int64_t row = count.quotient(segment);
+    return turns_of(table, segment - row * count.value).extent(row);
+  }
+
+  /// Unless the starts are kept, this takes a look at each input.
+  [[nodiscard]] int64_t segment_start(const void* table, int64_t segment) const {
+    if (segments.offsets.data != nullptr) return segments.start(segment);
+    const int64_t row = count.quotient(segment);
+    int64_t start = 0;
+    SERRIED_NO_UNROLL
+    for (int64_t input = 0; input < count.value; ++input) {
+      const Rows rows = turns_of(table, input);
+      start += rows.start(row * count.value + input < segment ? row + 1 : row) - rows.start(0);
+    }
+    return clamped(start, 0L, segments.values);
   }
 
   /// Entry `row` of the result's offsets.
   [[nodiscard]] int64_t result_offset(const void* table, int64_t row) const {
-    if (!appends) return segments.start(row * count);
+    if (!appends) return segment_start(table, row * count.value);
     const JoinInput* all = inputs.in(table);
     const int64_t at =
-        last_started(count, row, SerialProbe{}, [&](int64_t i) { return all[i].first_row; });
+        last_started(count.value, row, SerialProbe{}, [&](int64_t i) { return all[i].first_row; });
     const Rows& rows = all[at].addresses.rows;
-    return segments.start(at) + rows.start(row - all[at].first_row) - rows.start(0);
+    return segment_start(table, at) + rows.start(row - all[at].first_row) - rows.start(0);
   }
 
   template <class Probe>
   [[nodiscard]] RowCursor locate(const CopyView& view, int64_t position, Probe probe) const {
     const auto start = [&](int64_t segment) {
-      return view.tiling.position(segment, segments.start(segment) * features);
+      return view.tiling.position(segment, segment_start(view.table, segment) * features);
     };
     return {last_started(segments.count, position, probe, start), 0};
   }
@@ -162,16 +178,24 @@ struct RowJoin {
   [[nodiscard]] CopyRow row(const CopyView& view, RowCursor first, RowCursor /*last*/,
                             int i) const {
     const int64_t segment = first.row + i;
-    const JoinInput& input = inputs.in(view.table)[segment % count];
+    const JoinInput& input = inputs.in(view.table)[segment - count.quotient(segment) * count.value];
     const Extent from = source(view.table, segment);
-    const Extent target = segments.extent(segment);
-    const int64_t length = input.dtype == dtype ? lesser(from.length, target.length) * features : 0;
-    return {view.tiling.position(segment, target.start * features),
-            {input.addresses.row_address(0, from.start), to.row_address(0, target.start)},
+    const int64_t start = segment_start(view.table, segment);
+    const int64_t length =
+        input.dtype == dtype ? lesser(from.length, segments.values - start) * features : 0;
+    return {view.tiling.position(segment, start * features),
+            {input.addresses.row_address(0, from.start), to.row_address(0, start)},
             length,
             length,
             input.route,
             0};
+  }
+
+ private:
+  /// The segments of one input, as rows.
+  [[nodiscard]] Rows turns_of(const void* table, int64_t input) const {
+    const Rows& rows = inputs.in(table)[input].addresses.rows;
+    return appends ? as_one_row(rows) : rows;
   }
 };
 

@@ -28,10 +28,14 @@ Route route_along_rows(const StoredRows& from, const StoredRows& to, std::vector
 }
 
 template <class Layout>
-void add_step(CopyPlan& plan, DType from, DType to, const Layout& layout,
+void add_step(CopyPlan& plan, DType from, DType to, const Layout& layout, int64_t rows,
               const CopyTuning& tuning) {
-  const Tiling tiling = copy_tiling(tuning, from, to);
-  plan.steps.push_back({from, to, layout, tiling, layout.path_length(tiling)});
+  constexpr int64_t kManyTiles = 8192;
+  Tiling tiling = copy_tiling(tuning, from, to);
+  const int64_t length = layout.path_length(tiling);
+  const bool are_short = has_short_rows(rows, length, tiling, tuning.short_row_mean);
+  if (are_short && length >= kManyTiles * tiling.size) tiling.size *= tuning.short_row_growth;
+  plan.steps.push_back({from, to, layout, tiling, length, {}, false, false, are_short});
 }
 
 }  // namespace
@@ -48,7 +52,7 @@ Dims StoredRows::features() const {
 
 std::shared_ptr<const CopyPlan> plan_repacking(const StoredRows& from, const StoredRows& to,
                                                bool fills, const CopyTuning& tuning,
-                                               const IndexArray& picks) {
+                                               const IndexArray& sources) {
   auto plan = std::make_shared<CopyPlan>();
   if (to.tensor.size() == 0) return plan;
   std::vector<CopyAxis> axes;
@@ -57,9 +61,9 @@ std::shared_ptr<const CopyPlan> plan_repacking(const StoredRows& from, const Sto
                          product(to.features()),
                          route_along_rows(from, to, axes),
                          fills,
-                         picks};
+                         sources};
   plan->table.append(axes);
-  add_step(*plan, from.tensor.dtype, to.tensor.dtype, layout, tuning);
+  add_step(*plan, from.tensor.dtype, to.tensor.dtype, layout, to.rows.count, tuning);
   return plan;
 }
 
@@ -80,7 +84,7 @@ std::shared_ptr<const CopyPlan> plan_row_join(std::span<const Ragged> inputs, bo
   plan->table.append(axes);
   const int64_t count = std::ssize(inputs);
   RowJoin layout{plan->table.append(described),
-                 count,
+                 make_divisor(count),
                  appends,
                  {},
                  product(to.features()),
@@ -89,7 +93,7 @@ std::shared_ptr<const CopyPlan> plan_row_join(std::span<const Ragged> inputs, bo
   for (const JoinInput& input : described) {
     if (std::ranges::count(plan->steps, input.dtype, &CopyStep::from) != 0) continue;
     layout.dtype = input.dtype;
-    add_step(*plan, input.dtype, out.values.dtype, layout, tuning);
+    add_step(*plan, input.dtype, out.values.dtype, layout, layout.segments.count, tuning);
     if (layout.segments.count == 0) plan->steps.back().path_length = 0;
   }
   return plan;

@@ -25,10 +25,10 @@ struct StoredRows {
 };
 
 /// Each row takes as much as both sides have room for. With `fills`, the rest of `to` is filled.
-/// With `picks`, row i comes from row picks[i].
+/// `sources` are those of a RowPicker, whose offsets `to` has.
 std::shared_ptr<const CopyPlan> plan_repacking(const StoredRows& from, const StoredRows& to,
                                                bool fills, const CopyTuning& tuning,
-                                               const IndexArray& picks = {});
+                                               const IndexArray& sources = {});
 
 /// Appends the inputs' rows, or else joins row i with row i. Also writes the offsets of `out`.
 std::shared_ptr<const CopyPlan> plan_row_join(std::span<const Ragged> inputs, bool appends,

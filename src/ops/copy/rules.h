@@ -16,6 +16,10 @@ struct CopyTuning {
   int panel_bytes;
   int slab_columns;        ///< The most columns in a panel tile.
   int transposed_columns;  ///< The most in a transpose's tile, which needs more rows.
+  /// Where rows have up to this many elements on average and tiles are many, a row tile is
+  /// `short_row_growth` times as large, which shares out its search.
+  int short_row_mean = 0;
+  int short_row_growth = 1;
 };
 
 /// An address, or a distance in bytes, in the source and in the destination.
@@ -94,6 +98,10 @@ struct CopyView {
   Ends origin;
   Tiling tiling;
 };
+
+inline bool has_short_rows(int64_t rows, int64_t positions, Tiling tiling, int mean) {
+  return rows * (tiling.row_weight + mean) >= positions;
+}
 
 /// The rows that a row tile meets. Whatever the offsets held, they exist and are not too many.
 inline int rows_between(RowCursor first, RowCursor last, Tiling tiling) {

@@ -101,7 +101,7 @@ void take_rows(const Input& x, const Tensor& chosen, const Ragged& out, const Co
               if (picked.count == 0 || rows.source.rows.values == 0) return;
               if (const std::optional<StoredRows> from = as_stored(x)) {
                 return run_copy({*plan_repacking(*from, StoredRows(out), false,
-                                                 copy_tuning(context.device), picked.picks),
+                                                 copy_tuning(context.device), picked.sources),
                                  {}},
                                 context);
               }

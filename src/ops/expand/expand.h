@@ -30,16 +30,18 @@ void expand(const Expansion& expansion, const Context& context);
 namespace serried::cuda {
 
 constexpr int kExpandTilePlaces = 8192;
-constexpr Tiling kExpandTiling{kExpandTilePlaces - kChunk, 1};
-constexpr int kExpandLoads = 8;
+/// About what a block writes. A tile of wide entries still has a few, and then several blocks.
+constexpr int kExpandBlockBytes = 65536;
+constexpr int kLeastExpandTilePlaces = 8;
+constexpr int kExpandLoads = 4;
 constexpr int kExpandBlocks = 5;
 
 struct ExpandArguments {
   Expansion expansion;
+  Tiling tiling;
   Cut* cuts;
-  int width;        ///< Threads side by side on an entry: a power of two.
-  uint32_t panels;  ///< Blocks that share an entry.
-  uint32_t parts;   ///< Blocks that share a tile's places.
+  Divisor by_entry_bytes;
+  uint32_t parts;  ///< Blocks that share a tile.
 };
 
 void expand(const Expansion& expansion, const Context& context);

@@ -20,6 +20,7 @@ using PickedRows = std::function<void(const RowPicker&)>;
 inline void carve_picker(RowPicker& picker, bool needs_offsets, Carver& carver) {
   const auto take = [&] { return IndexArray::of(carver.take<int64_t>(picker.count + 1)); };
   if (needs_offsets) picker.offsets = take();
+  picker.sources = take();
   if (picker.mask == nullptr) return;
   picker.ranks = take();
   picker.picks = take();

@@ -9,7 +9,7 @@ namespace serried {
 struct RowPicker {
   enum class Step : unsigned char {
     read_mask,  ///< ranks[i + 1] = mask[i], for a running sum
-    pick,       ///< sets `picks`, and offsets[i + 1] to the length, for a running sum
+    pick,       ///< sets `picks`, `sources`, and offsets[i + 1] to the length, for a running sum
     cut,        ///< keeps the offsets within `capacity`
   };
 
@@ -21,10 +21,16 @@ struct RowPicker {
   IndexArray picks;  ///< The indices themselves, if there are any.
   IndexArray offsets;
   int64_t capacity;
+  /// Where each picked row lies: its start if `rows` has offsets, and else its number. That saves a
+  /// second scattered read of those.
+  IndexArray sources{};
 
   void visit(Step step, int64_t i) const {
     if (step == Step::read_mask) return ranks.set(i + 1, mask[i * mask_stride] != 0 ? 1 : 0);
-    if (step == Step::cut) return offsets.set(i + 1, lesser<uint64_t>(offsets[i + 1], capacity));
+    if (step == Step::cut) {
+      if (offsets[i + 1] < 0 || offsets[i + 1] > capacity) offsets.set(i + 1, capacity);
+      return;
+    }
     int64_t own = i;
     if (mask != nullptr) {
       // Rows that are not chosen leave empty ones at the end.
@@ -32,7 +38,10 @@ struct RowPicker {
       own = chosen ? ranks[i] : ranks[count] + i - ranks[i];
       picks.set(own, chosen ? i : -1);
     }
-    offsets.set(own + 1, rows.picked(picks[own]).length);
+    const Extent picked = rows.picked(picks[own]);
+    offsets.set(own + 1, picked.length);
+    sources.set(own,
+                rows.offsets.data != nullptr || picked.length == 0 ? picked.start : picks[own]);
   }
 };
 

@@ -28,7 +28,11 @@ namespace serried::cuda {
 
 /// How many bytes of a reducer's state a thread may hold per lane.
 constexpr int kPanelStateBytes = 32;
-constexpr int kMaxPanelThreads = 8;
+/// And for all of its lanes together.
+constexpr int kLaneStateBytes = 64;
+/// Threads side by side: those that load a cache line, if their loads are vectors.
+constexpr int kGatheringThreads = 8;
+constexpr int kLeastGatheredFeatures = 128;
 
 /// Blocks that must fit on a multiprocessor. Large states have fewer, and so more registers.
 constexpr int kFinishBlocks = 4;

@@ -38,9 +38,9 @@ namespace serried::cuda {
 
 void scan(const ScanProblem& problem, const Context& context);
 
-/// Gives false, and does nothing, unless the call is small. Its one kernel can zero what lies
-/// outside the rows too.
-bool scan_if_small(const ScanProblem& problem, bool fills_outside, const Context& context);
+/// Gives false, and does nothing, unless the call suits whole rows. Its one kernel can zero what
+/// lies outside the rows too.
+bool scan_without_tiles(const ScanProblem& problem, bool fills_outside, const Context& context);
 
 std::vector<Program> scan_programs(const ScanProblem& problem);
 

@@ -91,7 +91,7 @@ void Scan::run(const Input& out, const Context& context) const {
   if (rows_.source.rows.values * rows_.source.features == 0) return;
   const bool fills = options_.fill_outside && indices_of(out) != nullptr;
   const ScanProblem checked = problem(written);
-  if (context.device.is_cuda() && cuda::scan_if_small(checked, fills, context)) return;
+  if (context.device.is_cuda() && cuda::scan_without_tiles(checked, fills, context)) return;
   if (fills) fill_rows(written, std::nullopt, 0, context);
   if (rows_.source.rows.count == 0) return;
   context.device.is_cuda() ? cuda::scan(checked, context) : cpu::scan(checked, context);

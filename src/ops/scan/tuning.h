@@ -8,6 +8,9 @@ namespace serried::cpu {
 /// The values in a tile, over all of its features, and the most features that it has.
 constexpr int64_t kScanTileValues = 65536;
 constexpr int64_t kScanPanelFeatures = 16;
+/// A tile grows to hold a dense row of up to this many values, if there are enough for all threads.
+constexpr int64_t kMostHeldValues = 1 << 18;
+constexpr int64_t kLeastHeldRows = 32;
 /// Fewer features than this fill no vector, and are gathered one at a time.
 constexpr int64_t kLeastScanPanelFeatures = 4;
 
@@ -15,10 +18,19 @@ constexpr int64_t kLeastScanPanelFeatures = 4;
 
 namespace serried::cuda {
 
-/// A tile has up to kScanMostWidth features side by side, and at that width kScanWideTile
-/// positions.
-constexpr int kScanMostWidth = 8;
-constexpr int kScanWideTile = 768;
+/// Up to this many features lie one after the other in a tile. More are taken as columns of panels.
+constexpr int kScanMostWidth = 2;
+/// The most bytes at one place of a panel, and of those, what one thread takes.
+constexpr int kColumnPanelBytes = 64;
+constexpr int kColumnThreadBytes = 8;
+/// A panel has this many bytes, unless a chunk needs more.
+constexpr int kLeastPanelBytes = 32768;
+constexpr int kColumnSlack = 256;
+/// A thread's loads in flight from a panel in shared memory, and into it.
+constexpr int kColumnLoads = 4;
+constexpr int kPanelLoadedBytes = 64;
+constexpr int kPanelMostLoads = 16;
+constexpr int column_blocks(int place_bytes) { return place_bytes == kColumnPanelBytes ? 3 : 5; }
 /// A thread's loads in flight: usually, and where its places lie in several rows.
 constexpr int kScanLoads = 32;
 constexpr int kScanScatteredLoads = 4;
@@ -31,6 +43,9 @@ constexpr int kSoftmaxWaves = 4;
 constexpr int kSmallScanValues = 16384;
 /// There, a short row gets a lane for each so many of its values.
 constexpr int kSmallScanLaneValues = 8;
+/// The most chunks that a warp takes of a row whose softmax is not in tiles.
+constexpr int kSoftmaxRounds = 16;
+constexpr int softmax_row_blocks(int work_bytes) { return work_bytes == 8 ? 4 : 8; }
 constexpr int scan_blocks(int work_bytes) { return work_bytes == 8 ? 3 : 4; }
 constexpr int softmax_blocks(int work_bytes) { return work_bytes == 8 ? 2 : 4; }
 

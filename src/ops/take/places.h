@@ -62,6 +62,6 @@ namespace serried::cuda {
 
 void visit_places(const PlaceProblem& problem, const Context& context);
 
-Program place_program(bool indices_have_own_rows);
+Program place_program(bool indices_have_own_rows, int unit_bytes);
 
 }  // namespace serried::cuda

@@ -41,16 +41,15 @@ struct PlaceJob {
            near.has_adjacent_features() && far.has_adjacent_features();
   }
 
+  /// Whether it only fills what lies before and after the rows of a Ragged.
+  [[nodiscard]] bool fills_ends() const {
+    return !writes_inside && near.rows.offsets.data != nullptr;
+  }
+
   [[nodiscard]] int64_t place_of(int64_t item) const { return features.quotient(item); }
 
   /// Gives the row of a place, if `near` has no offsets.
   [[nodiscard]] int64_t row_of(int64_t place) const { return capacity.quotient(place); }
-
-  /// Whether a fill that leaves the rows of a Ragged alone has nothing to write at the places from
-  /// `first` through `last`.
-  [[nodiscard]] bool skips_packed(int64_t first, int64_t last) const {
-    return !writes_inside && near.rows.start(0) <= first && last < near.rows.start(near.rows.count);
-  }
 
   /// Reads an index. Indices without features serve every feature.
   [[nodiscard]] int64_t index(int64_t row, int64_t start, int64_t at, int64_t feature) const {
@@ -60,36 +59,44 @@ struct PlaceJob {
                             : *reinterpret_cast<const int32_t*>(entry);
   }
 
+  /// What a visit copies. Nothing is left to do if `to` is null.
+  struct Move {
+    char* to;
+    const void* from;
+    bool repeats;  ///< `from` is the job's own value, which serves every feature.
+  };
+
   /// `row` is -1 outside the rows of a Ragged. Without `kOwnRows`, `indices` has those of `near`.
   template <bool kOwnRows>
   void visit(int64_t row, int64_t place, int64_t feature) const {
+    if (const Move move = find_move<kOwnRows>(row, place, feature); move.to != nullptr)
+      copy(move.to, move.from);
+  }
+
+  template <bool kOwnRows>
+  [[nodiscard]] Move find_move(int64_t row, int64_t place, int64_t feature) const {
     const Extent own = row < 0 ? Extent{} : near.rows.extent(row);
     const int64_t at = place - own.start;
     char* element = address(near, greater(row, 0L), own.start, at, feature, bytes);
-    if (at < 0 || at >= own.length) {
-      if (writes_outside) copy(element, &outside);
-      return;
-    }
-    if (kind == Kind::fill) {
-      if (writes_inside) copy(element, &inside);
-      return;
-    }
+    if (at < 0 || at >= own.length) return {writes_outside ? element : nullptr, &outside, true};
+    if (kind == Kind::fill) return {writes_inside ? element : nullptr, &inside, true};
     if (kind == Kind::take_rows) {
       const Extent picked = far.rows.picked(picks[row]);
-      if (at < picked.length)
-        copy(element, address(far, picks[row], picked.start, at, feature, bytes));
-      return;
+      if (at >= picked.length) return {};
+      return {element, address(far, picks[row], picked.start, at, feature, bytes), false};
     }
     const Extent listed = kOwnRows ? indices.rows.extent(row) : own;
-    if (kOwnRows && at >= listed.length) return;
+    if (kOwnRows && at >= listed.length) return {};
     const Extent other = far.rows.extent(row);
     const int64_t chosen = index(row, listed.start, at, feature);
     const bool exists = chosen >= 0 && chosen < other.length;
-    if (kind == Kind::flatten)
-      return store_bytes(element, exists ? other.start + chosen : -1, bytes);
-    char* pointed = exists ? address(far, row, other.start, chosen, feature, bytes) : nullptr;
-    if (kind == Kind::take) copy(element, exists ? static_cast<const void*>(pointed) : &inside);
-    if (kind == Kind::put && exists) copy(pointed, element);
+    if (kind == Kind::flatten) {
+      store_bytes(element, exists ? other.start + chosen : -1, bytes);
+      return {};
+    }
+    if (!exists) return {kind == Kind::take ? element : nullptr, &inside, true};
+    char* pointed = address(far, row, other.start, chosen, feature, bytes);
+    return kind == Kind::take ? Move{element, pointed, false} : Move{pointed, element, false};
   }
 
  private:

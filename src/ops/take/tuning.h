@@ -6,7 +6,9 @@
 namespace serried::cuda {
 
 constexpr int kPlacesPerWarp = 256;
+constexpr int kPlaceLoads = 4;
+constexpr int kPlaceBlocks = 5;
 /// Blocks for each multiprocessor that look for the places outside a Ragged's rows.
-constexpr int kOutsideBlocks = 8;
+constexpr int kOutsideBlocks = 4;
 
 }  // namespace serried::cuda

@@ -102,6 +102,8 @@ template <class Code, bool kLong, class... Operands, class... Reduces, class... 
 struct Body<Code, kLong, List<Operands...>, List<Reduces...>, List<Params...>, List<Arrays...>> {
   static constexpr bool kHasRows = Code::kHasRows;
   static constexpr bool kHasOwnRows = (Operands::kOwnRows || ...);
+  static constexpr bool kReadsPerRow = (Operands::kPerRow || ...);
+  static constexpr bool kAsksPosition = Code::kAsksPosition;
   static constexpr bool kIsLong = kLong;
   static constexpr int kOperands = sizeof...(Operands);
   static constexpr int kReduces = sizeof...(Reduces);

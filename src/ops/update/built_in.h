@@ -160,6 +160,13 @@ struct Products {
   void operator()(Real y, Real g, Real& sum) const { sum = g * y; }
 };
 
+/// Takes `y` for its rows, which have to be those of the body that follows.
+template <class Real>
+struct Gradients {
+  static constexpr BuiltInNames kNames{"gradients", "y g", "", "sum"};
+  void operator()(Real /*y*/, Real g, Real& sum) const { sum = g; }
+};
+
 template <class Real>
 struct SoftmaxGradient {
   static constexpr BuiltInNames kNames{"softmax_gradient", "y g total", "", "result"};
@@ -314,7 +321,7 @@ struct BodyList {
 using BuiltIns =
     BodyList<CountPresent, MeanGradient, CountTies, ExtremeGradient, ZerosToOnes, CountZeros,
              ProductGradient, SpreadGradient, LogSumExpGradient, NormGradient, PNormGradient,
-             Products, SoftmaxGradient, LogSoftmaxGradient, ShiftedPlaces, KeptPlaces, Clip,
-             BeginStep, AdamW, AveragedAdamW, Lion, AveragedLion>;
+             Products, Gradients, SoftmaxGradient, LogSoftmaxGradient, ShiftedPlaces, KeptPlaces,
+             Clip, BeginStep, AdamW, AveragedAdamW, Lion, AveragedLion>;
 
 }  // namespace serried::update

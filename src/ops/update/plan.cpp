@@ -9,7 +9,8 @@ void include(std::vector<const BodySource*>& bodies, const BodySource& body) {
   if (std::ranges::find(bodies, &body) == bodies.end()) bodies.push_back(&body);
 }
 
-Schedule::Schedule(std::span<const JobPlan* const> jobs) {
+Schedule::Schedule(std::span<const JobPlan* const> jobs, bool in_turn) {
+  bodies.in_turn = in_turn;
   std::vector<Task> bases;
   std::size_t stages = 0;
   int64_t numbers = 0;
@@ -20,21 +21,21 @@ Schedule::Schedule(std::span<const JobPlan* const> jobs) {
     base.numbers = std::exchange(numbers, numbers + job->numbers);
     stages = std::max(stages, job->stages.size());
     for (const BodySource* body : job->bodies.updating) include(bodies.updating, *body);
+    for (const BodySource* body : job->bodies.in_blocks) include(bodies.in_blocks, *body);
     for (const BodySource* body : job->bodies.folding) include(bodies.folding, *body);
     bodies.transposes |= job->bodies.transposes;
   }
   // The order of members and jobs must not make another kernel.
   std::ranges::sort(bodies.updating, {}, &BodySource::text);
+  if (!in_turn) std::ranges::sort(bodies.in_blocks, {}, &BodySource::text);
   std::ranges::sort(bodies.folding, {}, &BodySource::text);
 
-  for (std::size_t stage = 0; stage < stages; ++stage) {
-    const std::vector<const BodySource*>& known = bodies.of_stage(stage);
+  const auto join = [&](const std::vector<const BodySource*>& known, auto drafts_of) {
     std::vector<Task> tasks;
     std::vector<int64_t> first_units{0};
     int64_t bytes = 0;
     for (std::size_t job = 0; job < jobs.size(); ++job) {
-      if (stage >= jobs[job]->stages.size()) continue;
-      for (const DraftTask& draft : jobs[job]->stages[stage]) {
+      for (const DraftTask& draft : drafts_of(*jobs[job])) {
         Task& task = tasks.emplace_back(draft.task);
         task.records = bases[job].records;
         task.scratch = bases[job].scratch;
@@ -44,9 +45,16 @@ Schedule::Schedule(std::span<const JobPlan* const> jobs) {
         bytes += draft.bytes;
       }
     }
-    launches.push_back(
-        {{table.append(tasks), table.append(first_units), std::ssize(tasks), first_units.back()},
-         bytes});
+    return Launch{
+        {table.append(tasks), table.append(first_units), std::ssize(tasks), first_units.back()},
+        bytes};
+  };
+  if (!bodies.in_blocks.empty())
+    in_blocks = join(bodies.in_blocks, [](const JobPlan& job) { return std::span(job.in_blocks); });
+  for (std::size_t stage = 0; stage < stages; ++stage) {
+    launches.push_back(join(bodies.of_stage(stage), [&](const JobPlan& job) {
+      return stage < job.stages.size() ? job.stages[stage] : std::span<const DraftTask>();
+    }));
   }
 }
 

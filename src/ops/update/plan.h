@@ -15,10 +15,13 @@ namespace serried::update {
 /// Stage 0 runs the users' code. Later ones only fold what earlier ones left in scratch.
 struct Bodies {
   std::vector<const BodySource*> updating;
+  std::vector<const BodySource*> in_blocks;  ///< Those of stage 0 whose tasks whole blocks take.
   /// All that the reductions could need at any size, so that no size compiles anything new.
   std::vector<const BodySource*> folding;
   /// Whether some operands run through memory along different axes, however short those are.
   bool transposes = false;
+  /// Whether `in_blocks` has two, which take each tile in turn.
+  bool in_turn = false;
 
   [[nodiscard]] const std::vector<const BodySource*>& of_stage(std::size_t stage) const {
     return stage == 0 ? updating : folding;
@@ -35,15 +38,20 @@ struct DraftTask {
 struct JobPlan {
   Table records;
   std::vector<std::vector<DraftTask>> stages;
+  std::vector<DraftTask> in_blocks;  ///< Of stage 0.
   Bodies bodies;
   std::vector<RowPair> row_pairs;
   int64_t scratch_bytes = 0;
   int64_t numbers = 0;
+
+  [[nodiscard]] bool is_one_task_in_blocks() const {
+    return in_blocks.size() == 1 && bodies.updating.empty();
+  }
 };
 
 /// Jobs that run together. Each stage numbers its units once, over all of their tasks.
 struct Schedule {
-  explicit Schedule(std::span<const JobPlan* const> jobs);
+  Schedule(std::span<const JobPlan* const> jobs, bool in_turn);
 
   Table table;
   struct Launch {
@@ -51,7 +59,8 @@ struct Schedule {
     int64_t bytes;
   };
   std::vector<Launch> launches;
-  Bodies bodies;  ///< A task's `body` is a position in these.
+  Launch in_blocks{};  ///< Runs beside stage 0.
+  Bodies bodies;       ///< A task's `body` is a position in these.
   int64_t scratch_bytes = 0;
 };
 

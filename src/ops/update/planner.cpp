@@ -31,6 +31,8 @@ struct Work {
   int level = 0;
   Task task{};
   std::vector<OwnRows> own_rows{};
+  bool in_blocks = false;
+  int64_t long_rows = -1;  ///< As in TaskRows.
 };
 
 // NOLINTBEGIN(misc-no-recursion): each fold has a 1024th of the elements
@@ -44,6 +46,8 @@ class Planner {
     if (body_ == nullptr || member.signature != signature_) choose_bodies(definition, member);
     Work& work = member_work_;
     work.body = body_;
+    work.in_blocks = suits_blocks(member);
+    include(work.in_blocks ? plan_.bodies.in_blocks : plan_.bodies.updating, *body_);
     work.shape = member.shape;
     work.rows = member.rows;
     work.per_row = member.signature.per_row;
@@ -58,17 +62,22 @@ class Planner {
       ++name;
     }
     work.task = {};
+    work.long_rows = -1;
     record_member(member, work.task);
     const int end = add(work, 0);
     plan_.bodies.transposes = traversal_.met_transposed();
     return end;
   }
 
-  /// Reduces `from`, which an earlier stage filled.
+  /// Reduces `from`, which an earlier stage filled. `below` is the work whose chunks' results it
+  /// has.
   int fold(const Track& from, const Dims& shape, const Goal& goal, int stage,
-           const std::optional<Rows>& rows = {}, int level = 0) {
+           const std::optional<Rows>& rows = {}, const Work* below = nullptr) {
     Work work{&folding_body(*goal.name, goal.work, rows.has_value()), shape, rows, {from}, {goal}};
-    work.level = level;
+    if (below != nullptr) {
+      work.level = below->level + 1;
+      work.long_rows = below->long_rows;
+    }
     return add(work, stage);
   }
 
@@ -83,10 +92,24 @@ class Planner {
   }
 
  private:
+  /// Whether it has contiguous Ragged operands without features, and code that needs the rows.
+  [[nodiscard]] bool suits_blocks(const Member& member) const {
+    if (!member.rows || member.rows->offsets.data == nullptr || member.shape.size() != 2 ||
+        !member.own_rows.empty() || member.targets.size() > 1)
+      return false;
+    for (int i = 0; i < body_->operands; ++i) {
+      const BodySource::Track& track = body_->tracks[i];
+      const int axis = track.use == Use::read_per_row ? 0 : 1;
+      const Dims& steps = member.operands[i].strides;
+      if (track.use != Use::none && steps[axis] != track.bytes) return false;
+    }
+    return member.targets.empty() ? member.signature.per_row != 0 || body_->asks_position
+                                  : member.targets[0].per_row;
+  }
+
   void choose_bodies(const Definition& definition, const Member& member) {
     signature_ = member.signature;
     body_ = &body_of(definition, signature_);
-    include(plan_.bodies.updating, *body_);
     for (int name = definition.operands; name < std::ssize(body_->tracks); ++name) {
       const DType work = signature_.dtypes[name];
       include(plan_.bodies.folding, folding_body(definition.names[name], work, false));
@@ -124,7 +147,8 @@ class Planner {
     const bool by_rows =
         !work.goals.empty() &&
         std::ranges::all_of(work.goals, [](const Goal& goal) { return goal.target.per_row; });
-    return by_rows ? add_by_rows(work, leading, stage) : add_grid(work, leading, stage);
+    return by_rows || work.in_blocks ? add_by_rows(work, leading, stage)
+                                     : add_grid(work, leading, stage);
   }
 
   static void add_counters(Work& work) {
@@ -265,7 +289,9 @@ class Planner {
       if (has_chunks) {
         const Track track = allocate(row_major_track(partials, bytes), partials, goal.work);
         outputs.back().partials = track.origin;
-        done = fold(track, partials, each, done, rows, work.level + 1);
+        if (work.in_blocks)
+          work.long_rows = allocate({}, {chunk_count(rows.values)}, DType::int64).origin;
+        done = fold(track, partials, each, done, rows, &work);
       }
       if (features != 0) {
         const Target rest{goal.target.track, goal.target.dtype, features};
@@ -281,6 +307,13 @@ class Planner {
     for (std::size_t i = 0; const Track& track : work.tracks) {
       traversal_.steps(kRowSteps)[i++] =
           track.strides[0] - (work.level == 0 ? rows.capacity * track.strides[1] : 0);
+    }
+    if (work.in_blocks) {
+      const int64_t tiles = rows.count > 0 ? tuning_.block_tiling.tile_count(rows) : 0;
+      work.task.unit_columns = tiles >= kManyTiles && tuning_.lanes > 1 ? kTilesPerUnit : 1;
+      emit(work, outputs, tuning_.block_tiling, ceil_div<int64_t>(tiles, work.task.unit_columns),
+           stage);
+      return end;
     }
     const TaskRows task_rows{
         rows, {}, work.task.columns > 1 ? tuning_.wide_tiling : tuning_.row_tiling, work.level, {}};
@@ -302,12 +335,13 @@ class Planner {
     task.outputs = records.append(outputs);
     if (work.rows) {
       const TableArray<OwnRows> own = records.append(work.own_rows);
-      task.rows = records.append(std::vector<TaskRows>{
-          {*work.rows, make_divisor(work.rows->capacity), tiling, work.level, own}});
+      task.rows =
+          records.append(std::vector<TaskRows>{{*work.rows, make_divisor(work.rows->capacity),
+                                                tiling, work.level, own, work.long_rows}});
     }
     if (std::ssize(plan_.stages) <= stage) plan_.stages.resize(stage + 1);
-    plan_.stages[stage].push_back(
-        {task, work.body, units, work.body->moved_bytes * product(work.shape)});
+    (work.in_blocks ? plan_.in_blocks : plan_.stages[stage])
+        .push_back({task, work.body, units, work.body->moved_bytes * product(work.shape)});
   }
 
   const UpdateTuning& tuning_;

@@ -32,6 +32,9 @@ struct TaskRows {
   Tiling tiling;
   int level;
   TableArray<OwnRows> own;  ///< One for each operand, if any has its own.
+  /// In scratch, or else -1: the row at each multiple of kChunk places, which blocks note if it has
+  /// several chunks. The other entries may hold anything.
+  int64_t long_rows = -1;
 
   /// Where a row's items lie.
   [[nodiscard]] static Extent items(Extent row, int level) {
@@ -62,11 +65,12 @@ struct TaskRows {
   /// such row at least once for each half chunk of its items.
   [[nodiscard]] int64_t probes() const { return items({0, rows.values}, level).length; }
 
-  [[nodiscard]] RowShare probed(int64_t probe) const {
+  [[nodiscard]] RowShare probed(int64_t probe, const int64_t* noted) const {
     if (probe >= probes()) return {0, {}, 0, -1};
     const int64_t place = probe << (level * kChunkBits);
-    const int64_t row =
-        last_started(rows.count, place, SerialProbe{}, [&](int64_t i) { return rows.start(i); });
+    const int64_t row = noted != nullptr ? clamped(noted[place / kChunk], 0L, rows.count - 1)
+                                         : last_started(rows.count, place, SerialProbe{},
+                                                        [&](int64_t i) { return rows.start(i); });
     const Extent extent = rows.extent(row);
     const int64_t count = items(extent, level).length;
     const int64_t first = ((place - extent.start) >> (level * kChunkBits)) * 2;

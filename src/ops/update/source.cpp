@@ -113,17 +113,21 @@ struct Listing {
   }
 };
 
-/// The statements that call a built-in body. It writes to floats in the precision, and so they pass
+/// The statements that call a built-in body. It writes floats in the precision, and so those pass
 /// through locals.
-std::string call_of_built_in(const Definition& definition, const Signature& signature,
-                             DType precision) {
+std::string call_of_built_in(const Definition& definition, DType precision) {
   std::string before;
   std::string after;
   Listing operands;
-  for (int i = 0; const DType dtype : signature.dtypes) {
-    const Name& name = definition.names[i++];
-    const bool is_widened =
-        name.kind == Name::Kind::reduce || (name.is_output() && is_floating(dtype));
+  std::vector<bool> writes_float;
+  visit_built_in(definition, precision, [&]<class Body>(Body) {
+    [&]<class... Arguments>(void (Body::*)(Arguments...) const) {
+      writes_float = {(kSame<Arguments, float&> || kSame<Arguments, double&>)...};
+    }(&Body::operator());
+  });
+  for (int i = 0; i < definition.operands + definition.reduces; ++i) {
+    const Name& name = definition.names[i];
+    const bool is_widened = writes_float[i];
     operands.add(name.text, is_widened ? "_" : "");
     if (!is_widened) continue;
     before += message("real ", name.text, "_ = ", name.text, ";\n");
@@ -198,8 +202,9 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
   body->text = message(
       std::boolalpha, "struct Code : serried::update::Language<", local_type(precision), ", ",
       signature.has_rows, ", ", definition.draw_sites, "> {\nusing Language::Language;\n",
+      "static constexpr bool kAsksPosition = ", definition.asks_position, ";\n",
       "__attribute__((always_inline)) void run(", arguments.text, ") {\n",
-      definition.built_in >= 0 ? call_of_built_in(definition, signature, precision)
+      definition.built_in >= 0 ? call_of_built_in(definition, precision)
                                : tokens_of(definition, local_type(precision)),
       "}\n#line 1 \"generated\"\n};\n",
       "using namespace serried;\nusing namespace serried::update;\n",

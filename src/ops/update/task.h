@@ -65,17 +65,18 @@ struct Output {
 
 /// How a back end wants its tasks cut.
 struct UpdateTuning {
-  int lanes;           ///< Threads that share a unit.
-  int least_strand;    ///< A shorter innermost axis does not carry the strands.
-  int inner_reach;     ///< Elements of a strand along the innermost axis.
-  int unit_bytes;      ///< A unit that moves less is made longer, to repay its search.
-  int outer_reach;     ///< Elements of a strand along another axis.
-  int least_across;    ///< From this many inner columns on, a reduction runs across them.
-  int unit_elements;   ///< Elements in a unit, where one thread runs it.
-  int across_columns;  ///< Columns in a unit that one thread runs across.
-  int staged_bytes;    ///< The most bytes for one element of a tile's transposed operands.
-  Tiling row_tiling;   ///< The scheduler's tiles for a task by rows.
-  Tiling wide_tiling;  ///< Those for one with features side by side.
+  int lanes;            ///< Threads that share a unit.
+  int least_strand;     ///< A shorter innermost axis does not carry the strands.
+  int inner_reach;      ///< Elements of a strand along the innermost axis.
+  int unit_bytes;       ///< A unit that moves less is made longer, to repay its search.
+  int outer_reach;      ///< Elements of a strand along another axis.
+  int least_across;     ///< From this many inner columns on, a reduction runs across them.
+  int unit_elements;    ///< Elements in a unit, where one thread runs it.
+  int across_columns;   ///< Columns in a unit that one thread runs across.
+  int staged_bytes;     ///< The most bytes for one element of a tile's transposed operands.
+  Tiling row_tiling;    ///< The scheduler's tiles for a task by rows.
+  Tiling wide_tiling;   ///< Those for one with features side by side.
+  Tiling block_tiling;  ///< Those for a task that runs over whole tiles.
 };
 
 /// The side of a transposing tile.
@@ -92,6 +93,10 @@ constexpr int team_along(int64_t length) {
 }
 
 constexpr int kProbesPerUnit = 32;
+
+/// A block takes kTilesPerUnit tiles if there are at least so many, which shares out its search.
+constexpr int kTilesPerUnit = 3;
+constexpr int64_t kManyTiles = 8192;
 
 struct Task {
   // Where the job's records, scratch and numbers start. The arrays below count from `records`.
@@ -123,7 +128,7 @@ struct Task {
   int max_reach;     ///< How far a strand reaches along its axis.
   int spacing;       ///< It takes every so many elements: columns may interleave. A power of 2.
   int team;          ///< Threads that share a strand.
-  int unit_columns;  ///< Columns in one unit of work.
+  int unit_columns;  ///< Columns in one unit of work or, where blocks take the task, tiles.
   bool across;       ///< Whether a reduction's columns lie closer than a strand's elements.
   bool by_rows;      ///< The strands are chunks of rows, and the columns their features.
   bool has_rings;
@@ -242,11 +247,23 @@ class TaskView {
         lesser<int64_t>(task.length - at[at.size() - kCounters + kAlong], task.max_reach));
   }
 
+  /// Where the results of an output's chunks wait for the next stage.
+  [[nodiscard]] int64_t partials(int output) const {
+    return scratch_ + (*this)(task.outputs)[output].partials;
+  }
+
+  /// See TaskRows. Null if there are none.
+  [[nodiscard]] int64_t* long_rows() const {
+    const int64_t offset = (*this)(task.rows)->long_rows;
+    return offset < 0 ? nullptr
+                      : reinterpret_cast<int64_t*>(scratch_ + offset);  // NOLINT(*-no-int-to-ptr)
+  }
+
   /// Stores the result of a strand. `partial` is what TaskRows::partial_slot() gave, or -1.
   template <class Value>
   void store_result(int output, int64_t address, int64_t partial, Value result) const {
     const Output& described = (*this)(task.outputs)[output];
-    if (partial >= 0) address = scratch_ + described.partials + partial * sizeof(Value);
+    if (partial >= 0) address = partials(output) + partial * sizeof(Value);
     store_output(address, result, partial >= 0 ? kDTypeOf<Value> : described.dtype);
   }
 

@@ -13,10 +13,11 @@ constexpr update::UpdateTuning kUpdateTuning{.lanes = 1,
                                              .outer_reach = kChunk,
                                              .least_across = 16,
                                              .unit_elements = 32768,
-                                             .across_columns = 512,
+                                             .across_columns = 1024,
                                              .staged_bytes = 64,
                                              .row_tiling = {32768, 8},
-                                             .wide_tiling = {4096, 1}};
+                                             .wide_tiling = {4096, 1},
+                                             .block_tiling = {16384, 1}};
 /// An update that moves less than this does not wake other threads.
 constexpr int64_t kLeastThreadedUpdateBytes = 262144;
 
@@ -35,7 +36,15 @@ constexpr update::UpdateTuning kUpdateTuning{.lanes = kWarp,
                                              .across_columns = 0,
                                              .staged_bytes = 8,
                                              .row_tiling = {4096, 2},
-                                             .wide_tiling = {1024, 1}};
+                                             .wide_tiling = {1024, 1},
+                                             .block_tiling = {5120, 1}};
+/// A tile's last chunk may reach past its end.
+constexpr int kUpdateTilePlaces = kUpdateTuning.block_tiling.size + kChunk;
+constexpr int update_storage_bytes(int value_bytes) {
+  return kUpdateTilePlaces * value_bytes + kVectorBytes;
+}
+constexpr int kUpdateTileElements = 8;
+constexpr int kUpdateTileBlocks = 4;
 constexpr int kUpdateThreads = 128;
 constexpr int kUpdateBlocks = 6;
 /// Registers that a thread fills with loads before it uses the first, and the most elements.

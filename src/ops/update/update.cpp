@@ -1,5 +1,7 @@
 #include "ops/update/update.h"
 
+#include <array>
+
 #include "base/checks.h"
 #include "ops/update/plan.h"
 #include "ops/update/tuning.h"
@@ -22,8 +24,10 @@ PlannedJob::PlannedJob(std::shared_ptr<const update::BoundArguments> bound)
   check_rows();
   const bool on_gpu = footprint.device().value_or(Device{}).is_cuda();
   try {
-    for (const update::BodySource* body : plan.bodies.updating)
-      on_gpu ? cuda::prepare_update(*body) : cpu::prepare_update(*body);
+    for (const auto* bodies : {&plan.bodies.updating, &plan.bodies.in_blocks}) {
+      for (const update::BodySource* body : *bodies)
+        on_gpu ? cuda::prepare_update(*body) : cpu::prepare_update(*body);
+    }
   } catch (const jit::Rejected& rejected) {
     update::blame_code(arguments->definition(), rejected.what());
     throw;
@@ -47,8 +51,8 @@ std::shared_ptr<const update::Schedule> Runner::schedule(std::span<const BoundJo
     footprints.push_back(&job.planned->footprint);
     plans.push_back(&job.planned->plan);
   }
-  if (jobs.size() > 1) update::Footprint::check_together(footprints);
-  schedule_ = std::make_shared<update::Schedule>(plans);
+  if (jobs.size() > 1 && !in_turn_) update::Footprint::check_together(footprints);
+  schedule_ = std::make_shared<update::Schedule>(plans, in_turn_);
   planned_.clear();
   for (const BoundJob& job : jobs) planned_.push_back(job.planned);
   return schedule_;
@@ -98,6 +102,14 @@ BoundJob JobState::current() const {
 void JobState::commit(BoundJob job) {
   const std::scoped_lock lock(mutex_);
   current_ = std::move(job);
+}
+
+void JobState::run_in_turn(JobState& first_state, const BoundJob& first, const BoundJob& job,
+                           const Context& context) {
+  if (first.planned->plan.is_one_task_in_blocks() && job.planned->plan.is_one_task_in_blocks())
+    return in_turn_.run(std::array{first, job}, context);
+  first_state.run(first, context);
+  run(job, context);
 }
 
 BoundJob JobState::prepare(const Arguments& given) {

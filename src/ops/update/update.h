@@ -29,6 +29,9 @@ struct BoundJob {
 /// Runs jobs together, and keeps their schedule while their plans stay the same.
 class Runner {
  public:
+  /// With `in_turn`, it is for run_in_turn().
+  explicit Runner(bool in_turn = false) : in_turn_(in_turn) {}
+
   /// Throws if the jobs conflict.
   std::shared_ptr<const update::Schedule> schedule(std::span<const BoundJob> jobs);
   void run(std::span<const BoundJob> jobs, const Context& context);
@@ -36,6 +39,7 @@ class Runner {
  private:
   std::shared_ptr<const Table> numbers(std::span<const BoundJob> jobs);
 
+  bool in_turn_;
   Mutex mutex_;
   std::vector<std::shared_ptr<const PlannedJob>> planned_;
   std::shared_ptr<const update::Schedule> schedule_;
@@ -58,6 +62,12 @@ class JobState {
 
   void run(const BoundJob& job, const Context& context) { runner_.run({&job, 1}, context); }
 
+  /// Runs `first`, which has a reduction for each row, and then `job` over the same rows, in one
+  /// pass where it can. `job` may read those results. It has to write nothing that either job
+  /// reads, as it may run twice on an element, and the first time with any value for its row.
+  void run_in_turn(JobState& first_state, const BoundJob& first, const BoundJob& job,
+                   const Context& context);
+
   /// Binds all names anew. The job is kept only so that the next such call can share its plan.
   BoundJob prepare(const Arguments& given);
 
@@ -66,6 +76,7 @@ class JobState {
   mutable Mutex mutex_;
   BoundJob current_;
   Runner runner_;
+  Runner in_turn_{true};
 };
 
 class GroupState {

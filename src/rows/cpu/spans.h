@@ -54,6 +54,12 @@ void for_each_span(int64_t count, const Context& context, Task task) {
   for_each_span(Extent{0, count}, context, task);
 }
 
+/// For bytes that the processor will not foresee, as it jumps to them.
+inline void prefetch_bytes(const void* first, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += kCacheLineBytes)
+    __builtin_prefetch(static_cast<const char*>(first) + at);
+}
+
 struct FreeZeroed {
   std::size_t mapped_bytes = 0;
 

@@ -2,6 +2,7 @@
 // one piece of one row, for the kFeatures features that the thread holds.
 #pragma once
 
+#include "rows/cuda/packet.cuh"
 #include "rows/cuda/tile_plan.cuh"
 #include "rows/tuning.h"
 #include "runtime/cuda/global.cuh"
@@ -49,11 +50,11 @@ class DirectLoader {
   static constexpr int kWidth = kAcross;
   static constexpr int kFeatures = kEach;
   static constexpr int kTileSize = kMaxTileSize;
-  static constexpr int kLoads = kAccess == Access::vectors ? kPanelLoads
-                                : kEach > 1                ? greater(kGatheredLoads / kEach, 1)
-                                : kAccess == Access::walked
-                                    ? kPanelLoads
-                                    : lesser<int>(kLoadedBytes / sizeof(Element), kLanes);
+  static constexpr int kLoads =
+      kAccess == Access::vectors  ? lesser<int>(kLoadedBytes / (kEach * sizeof(Element)), kLanes)
+      : kEach > 1                 ? greater(kGatheredLoads / kEach, 1)
+      : kAccess == Access::walked ? kPanelLoads
+                                  : lesser<int>(kLoadedBytes / sizeof(Element), kLanes);
   static constexpr int kLeastBlocks =
       kAccess == Access::vectors || kEach > 1 ? kPanelBlocks : kDirectBlocks;
   static constexpr int kSerialLoads = lesser(kLoads, kPanelLoads);
@@ -70,13 +71,13 @@ class DirectLoader {
 
   /// Features past the last one read as the last one.
   [[nodiscard]] auto reader(int64_t row, int64_t row_start, int64_t index, int64_t feature) const {
-    using Item = Vector<Element, kEach>;
+    using Item = Features<Element, kEach, kAccess == Access::vectors>;
     const auto* first =
         static_cast<const Element*>(source_.first_value(row, row_start, sizeof(Element)));
     __builtin_assume(__isGlobal(first));
     const int64_t stride = source_.walk.strides.along[0];
     if constexpr (kAccess == Access::adjacent) {
-      return [at = first + index](int i) { return Item{at[i]}; };
+      return [at = first + index](int i) { return Item{{{at[i]}}}; };
     } else if constexpr (kAccess == Access::vectors) {
       first += index * stride + lesser(feature, source_.features - kEach);
       return [first, stride](int i) { return *reinterpret_cast<const Item*>(first + i * stride); };
@@ -92,7 +93,7 @@ class DirectLoader {
         const int64_t offset = kAccess == Access::walked ? walk.offset(i) : (index + i) * stride;
         Item item;
 #pragma unroll
-        for (int f = 0; f < kEach; ++f) item.at[f] = columns.at[f][offset];
+        for (int f = 0; f < kEach; ++f) item.held.at[f] = columns.at[f][offset];
         return item;
       };
     }

@@ -17,6 +17,16 @@ struct Unpacked {
   Element at[kCount];
 };
 
+/// The features that a thread loads at one place: a packet, or one by one.
+template <class Element, int kCount, bool kIsPacket = (kCount & (kCount - 1)) == 0>
+struct Features {
+  Either<kIsPacket, Packet<Element, kCount>, Unpacked<Element, kCount>> held;
+
+  Element operator[](int feature) const {
+    return bit_cast<Unpacked<Element, kCount>>(held).at[feature];
+  }
+};
+
 /// A packet at any address that suits its elements. Words are the smallest loads worth making, so
 /// smaller elements come with up to three bytes from either side.
 template <class Element, int kCount>

@@ -30,7 +30,7 @@ std::optional<SmallCall> plan_small_call(const Gpu& gpu, const Source& source, i
   if (chunks > warps * kSmallCallRounds || teams * warps > multiprocessors * kSmallCallWarps)
     return std::nullopt;
   const int64_t threads = greater<int64_t>(warps * kWarp, kLeastSmallCallThreads);
-  return SmallCall{std::countr_zero<uint64_t>(warps), static_cast<int>(threads),
+  return SmallCall{static_cast<int>(warps), static_cast<int>(threads),
                    ceil_div(teams * warps * kWarp, threads)};
 }
 

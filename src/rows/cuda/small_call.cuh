@@ -14,11 +14,12 @@ struct RowTeam {
   int first_warp;  ///< In the block.
   int64_t row;
 
-  explicit RowTeam(int shift)
-      : warps(1 << shift),
-        member(agreed_warp() & (warps - 1)),
-        first_warp(agreed_warp() - member),
-        row((int64_t{blockIdx.x} * (blockDim.x / kWarp) + agreed_warp()) >> shift) {}
+  explicit RowTeam(int team_warps) : warps(team_warps) {
+    const unsigned team = static_cast<unsigned>(agreed_warp()) / warps;
+    first_warp = static_cast<int>(team) * warps;
+    member = agreed_warp() - first_warp;
+    row = int64_t{blockIdx.x} * (blockDim.x / kWarp / warps) + team;
+  }
 
   /// Where the block keeps the totals of the team's chunks.
   [[nodiscard]] int first_slot() const { return first_warp * kSmallCallRounds; }

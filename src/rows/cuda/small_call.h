@@ -9,7 +9,7 @@
 namespace serried::cuda {
 
 struct SmallCall {
-  int team_shift;  ///< A row has 2^team_shift warps.
+  int team_warps;
   int threads;
   int64_t blocks;
 };

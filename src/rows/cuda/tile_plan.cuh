@@ -33,12 +33,15 @@ class TilePlan {
  public:
   Queue<uint16_t, kTileSize / kTinyRow + 1> short_rows;
   Queue<uint16_t, kTileSize / kLanes + 1> medium_rows;
+  static constexpr int kLongRows = kTileSize / kMediumRow + 2;
+  static_assert(kLongRows <= 256);
+  Queue<Piece, kLongRows> long_rows;  ///< All that the tile owns of each.
 
   [[nodiscard]] int piece_count() const { return chunks_.size(); }
 
   [[nodiscard]] Piece piece(int number) const {
     const Chunk chunk = chunks_.items[number];
-    Piece piece = long_rows_.items[chunk.long_row];
+    Piece piece = long_rows.items[chunk.long_row];
     piece.index += chunk.number * kChunk;
     piece.length = lesser(piece.length - chunk.number * kChunk, kChunk);
     return piece;
@@ -47,7 +50,7 @@ class TilePlan {
   /// Needs a barrier before fill().
   void clear() {
     if (thread_index() == 0)
-      short_rows.pushed = medium_rows.pushed = long_rows_.pushed = chunks_.pushed = 0;
+      short_rows.pushed = medium_rows.pushed = long_rows.pushed = chunks_.pushed = 0;
   }
 
   /// Also writes one extent for each row. Needs a barrier before the plan is read.
@@ -102,7 +105,7 @@ class TilePlan {
       medium_rows.push(static_cast<uint16_t>(i));
     } else if (const Extent owned = tile.owned(row); owned.length > 0) {
       const auto length = static_cast<int>(owned.length);
-      const int at = long_rows_.push({tile.first_row + i, row, owned.start, length});
+      const int at = long_rows.push({tile.first_row + i, row, owned.start, length});
       if (at < 0) return;
       chunks_.push(ceil_div(length, kChunk), [=](int number) {
         return Chunk{static_cast<uint8_t>(at), static_cast<uint8_t>(number)};
@@ -110,9 +113,6 @@ class TilePlan {
     }
   }
 
-  static constexpr int kLongRows = kTileSize / kMediumRow + 2;
-  static_assert(kLongRows <= 256);
-  Queue<Piece, kLongRows> long_rows_;  ///< All that the tile owns of each.
   Queue<Chunk, kLongRows + kTileSize / kChunk> chunks_;
 };
 

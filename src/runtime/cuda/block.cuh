@@ -17,9 +17,15 @@ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-/// Starts to copy one aligned vector from global to shared memory.
-inline void start_vector_copy(void* to, const void* from) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from));
+/// Starts to copy one aligned vector, of a word at least, from global to shared memory.
+template <int kBytes = kVectorBytes>
+void start_vector_copy(void* to, const void* from) {
+  if constexpr (kBytes == kVectorBytes) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(to)), "l"(from),
+                 "n"(kBytes));
+  }
 }
 
 /// Waits for the copies that this thread has started.

@@ -80,6 +80,15 @@ inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+/// The block's threads share the cache lines.
+inline void prefetch_span(int64_t address, int bytes) {
+  const int64_t end = address + bytes;
+#pragma unroll 1
+  for (int64_t at = (address & -kCacheLineBytes) + thread_index() * kCacheLineBytes; at < end;
+       at += kBlockThreads * kCacheLineBytes)
+    prefetch(reinterpret_cast<const void*>(greater(at, address)));  // NOLINT(*-no-int-to-ptr)
+}
+
 /// The kernel's dynamic shared memory.
 template <class Storage>
 Storage& dynamic_storage() {

@@ -127,3 +127,31 @@ def test_rows_that_only_the_device_knows(backend):
     assert_identical(
         sr.concat([x, x], 1).values, np.vstack([r for row in rows for r in (row, row)])
     )
+
+
+@pytest.mark.parametrize(("source", "target"), PAIRS[::2])
+@pytest.mark.parametrize("count", around(TUNING["few_joined_inputs"]))
+def test_short_runs_among_longer_ones(backend, source, target, count):
+    rng = np.random.default_rng(count)
+    lengths = [rng.choice([0, 0, 1, 2, 3, 7, 33], 1500) for _ in range(count)]
+    lengths[-1][100:700:200] = around(TUNING["longest_warp_run"])
+    values = [random_bits((own.sum(),), source, i) for i, own in enumerate(lengths)]
+    offsets = list(map(offsets_of, lengths))
+    xs = list(map(backend.ragged, values, offsets))
+    rows = [np.split(own, at[1:-1]) for own, at in zip(values, offsets, strict=True)]
+    joined = np.concatenate([part for parts in zip(*rows, strict=True) for part in parts])
+    assert_identical(sr.concat(xs, 1, dtype=target).values, cast_oracle.cast(joined, target))
+
+    picked = rng.permutation(1500)
+    taken = sr.take_rows(xs[-1], backend.put(picked))
+    assert_identical(taken.values, np.concatenate([rows[-1][i] for i in picked]))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16"])
+def test_short_padded_rows(backend, dtype):
+    lengths = np.random.default_rng(0).integers(0, 12, 4000)
+    values, padded = random_bits((lengths.sum(),), dtype), np.ones((4000, 11), dtype)
+    padded[np.arange(11) < lengths[:, None]] = values
+    found = backend.ragged(values, offsets_of(lengths)).to_padded(fill=1)
+    assert_identical(found.data, padded)
+    assert_identical(found.to_ragged().values, values)

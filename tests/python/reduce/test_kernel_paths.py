@@ -51,20 +51,23 @@ def test_staging_stops_at_both_ends_of_the_values(backend, dtype):
 
 @pytest.mark.sanitize
 @pytest.mark.parametrize(
-    ("features", "skipped", "loader"),
+    ("dtype", "features", "skipped", "loader"),
     [
-        (1, 1, f"{STRIDED}, 1, 1"),
-        (2, 0, f"{VECTORS}, 1, 2"),
-        (3, 0, f"{STRIDED}, 2, 2"),
-        (4, 0, f"{VECTORS}, 1, 4"),
-        (8, 0, f"{VECTORS}, 2, 4"),
-        (12, 0, f"{VECTORS}, 4, 4"),
-        (40, 0, f"{VECTORS}, 8, 4"),
-        (40, 1, f"{STRIDED}, 8, 4"),
+        ("f4", 1, 1, f"{STRIDED}, 1, 1"),
+        ("f4", 2, 0, "StagedLoader<float, 2>"),
+        ("f4", 3, 0, "StagedLoader<float, 3>"),
+        ("f4", 3, 1, f"{VECTORS}, 4, 1"),
+        ("f4", 4, 0, f"{VECTORS}, 1, 4"),
+        ("f4", 12, 0, f"{VECTORS}, 4, 4"),
+        ("f4", 40, 0, f"{VECTORS}, 8, 4"),
+        ("f4", 40, 1, f"{VECTORS}, 32, 1"),
+        ("f4", 129, 0, f"{STRIDED}, 8, 4"),
+        ("f2", 3, 0, "StagedLoader"),
+        ("f2", 50, 0, f"{VECTORS}, 32, 2"),
     ],
 )
-def test_panels(backend, features, skipped, loader):
-    wide = np.concatenate(random_rows(PANEL_LENGTHS, "float32", 0, (skipped + features,)))
+def test_panels(backend, dtype, features, skipped, loader):
+    wide = np.concatenate(random_rows(PANEL_LENGTHS, dtype, 0, (skipped + features,)))
     values, offsets = wide[:, skipped:], offsets_of(PANEL_LENGTHS)
     check(backend.ragged(values, offsets), np.split(values, offsets[1:-1]), loader)
 

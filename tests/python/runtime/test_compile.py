@@ -45,7 +45,7 @@ def covering_programs():
     yield sr.debug.index_program()
     yield sr.debug.cut_program()
     yield from copy_programs()
-    yield from map(sr.debug.place_program, (False, True))
+    yield from map(sr.debug.place_program, (False, True), (1, 0))
     yield from update_programs()
     yield from sr.debug.scan_programs("cummax", [np.ones(4, "?")])
     yield from sr.debug.scan_programs("log_softmax", sr.Ragged(np.ones((2000, 8), "f2"), [0, 4]))

@@ -22,19 +22,37 @@ def rows(dtype="f4", *features, values=LONG, count=2):
     return sr.Ragged(zeros((values, *features), dtype), zeros(count + 1, "i8"), check=False)
 
 
+def softmax_gradient(y):
+    total = sr.per_row(zeros(len(y), y.values.dtype))
+    _core.run_in_turn(
+        _core.built_in_update("products"),
+        {"y": y, "g": y, "sum": total},
+        _core.built_in_update("softmax_gradient"),
+        {"y": y, "g": y, "total": total, "result": y.with_values(zeros(LONG, y.values.dtype))},
+    )
+
+
 def every_kernel():
     """Each kernel, in as few variants as will do."""
     x, many = rows(), rows(count=LONG)
     sr.sum(many)
     sr.sum(zeros(4))
     sr.cumsum(zeros(4))
-    sr.cumsum(rows("f4", 2))
-    sr.softmax(rows("f4", 2))
+    sr.softmax(zeros(4))
+    sr.softmax(zeros(2000))
+    sr.index_select(zeros((4, 32)), zeros(4, "i8"))
+    sr.Update("t = x;", reads="x", reduces={"t": "sum"})(x=x, t=sr.per_row(zeros(2)))
+    sr.cumsum(x)
+    sr.softmax(x)
+    sr.cumsum(rows("f4", 4))
+    sr.softmax(rows("f4", 4))
+    softmax_gradient(x)
     sr.topk(x, 1)
     sr.topk(zeros(LONG), 4096)
     sr.sort(zeros(LONG))
     sr.sort(zeros(8000))
-    sr.concat([x, x], 1)
+    sr.concat([x] * 4, 1)
+    many.to_padded(1, check=False)
     sr.take_rows(x, zeros(2, "i8"), max_size=LONG)
     sr.expand(zeros((2, 2)), x)
     sr.compress(rows("f4", 2), x.with_values(zeros(LONG, "?")))
@@ -63,9 +81,11 @@ def _largest_selections():
 
 
 def _largest_scans():
-    """Shared memory grows with the working type, and with the features side by side."""
-    sr.cumsum(rows("f8", 8))
-    sr.softmax(rows("f8", 8))
+    """Shared memory grows with the working type, with a panel's places, and with its features."""
+    for x in (rows("f8", 2), rows("f2", 3), rows("f2", 32)):
+        sr.cumsum(x)
+        sr.softmax(x)
+    softmax_gradient(rows("f8"))
     sr.softmax(zeros(8000, "f8"))
 
 
@@ -91,6 +111,14 @@ def _float8_in_software():
     sr.cast(zeros(4), "float8_e4m3fn")
 
 
+def _integers_where_floats_are_usual():
+    """A list may hold such tensors beside those that have gradients."""
+    x, one = zeros(4, "i4"), zeros(1)
+    operands = {"x": x, "g": one, "y": one, "result": zeros(4, "i4"), "skips_nan": 0, "order": 2}
+    _core.built_in_update("norm_gradient").run(operands)
+    sr.sum(zeros(4, "?"))
+
+
 def every_operator_and_the_largest_variants():
     every_kernel()
     _every_operator()
@@ -100,6 +128,7 @@ def every_operator_and_the_largest_variants():
     _largest_copy()
     _largest_update()
     _float8_in_software()
+    _integers_where_floats_are_usual()
 
 
 def one_sum():

@@ -24,7 +24,7 @@ ROW_LENGTHS = [
     *[0, 0, *around(1, LANES, TUNING["update_short_line"], CHUNK, CHUNK + LANES)],
     *[0] * 3000,
     *[3] * 100,
-    *around(TUNING["update_row_tile"], CHUNK * LANES),
+    *around(TUNING["update_row_tile"], TUNING["update_block_tile"], CHUNK * LANES),
     0,
 ]
 
@@ -202,14 +202,19 @@ def row_cases():
 
 @pytest.mark.sanitize
 @pytest.mark.parametrize("reduces", [False, True])
-def test_rows(backend, reduces):
+@pytest.mark.parametrize("shift_is_param", [False, True])
+def test_rows(backend, reduces, shift_is_param):
+    """Only where no operand is shared do a GPU's blocks take tiles."""
     update = sr.Update(
         "x = x * scale + shift + pos(0) - 2 * pos(1) + size(1) + size(0);" + "t = x;" * reduces,
-        reads=["scale", "shift"],
+        reads=["scale"] if shift_is_param else ["scale", "shift"],
+        params=["shift"] if shift_is_param else [],
         writes=["x"],
         reduces={"t": "sum"} if reduces else {},
     )
     for layout, lengths, features in row_cases():
+        if shift_is_param and (features or layout != "ragged"):
+            continue
         rows = random_rows(lengths, F, 0, features)
         x, scale = backend.rows(layout, rows), random_values(len(rows), F, 1)
         shift, t = (

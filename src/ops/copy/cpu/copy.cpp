@@ -98,6 +98,29 @@ void find_joined_offsets(const RowJoin& join, const void* table, const Context& 
   });
 }
 
+/// Whether it scales each of many short rows of a contiguous Ragged, which keeps its offsets.
+bool scales_short_rows(const Repacking& layout, const CopyCall& call) {
+  const Rows& rows = layout.to.rows;
+  return call.scaled && call.scales.data != nullptr && rows.offsets.data != nullptr &&
+         layout.from.rows.offsets.data == rows.offsets.data && layout.features == 1 &&
+         layout.route.count == 0 && occupied(rows).length < rows.count * kShortScaledRow;
+}
+
+void scale_short_rows(const Repacking& layout, const Mover& mover, const Context& context) {
+  const Rows& rows = layout.to.rows;
+  const Ends origin{layout.from.address, layout.to.address};
+  const Ends bytes = mover.element_bytes();
+  const Extent tiles = occupied_tiles(rows, kScaledRowTiling);
+  parallel_for(tiles.length, context.threads, [&](int64_t i) {
+    const Tile tile = find_tile(rows, kScaledRowTiling, tiles.start + i);
+    mover.scale_rows(rows, tile, origin + bytes * tile.first_value);
+  });
+  if (!layout.fills) return;
+  const int64_t end = rows.start(rows.count);
+  for (const Extent outside : {Extent{0, rows.start(0)}, Extent{end, rows.values - end}})
+    mover.fill({origin + bytes * outside.start, 1, {}, outside.length, bytes});
+}
+
 /// The part of a step's path that has anything to write.
 template <class Layout>
 Extent busy_path(const Layout& layout, const CopyStep& step) {
@@ -135,6 +158,10 @@ void copy(const CopyProblem& problem, const Context& context) {
           path.length * info(step.to).bytes + step.panels.tiles * kCopyTuning.panel_bytes >=
           kLeastStreamedCopyBytes;
       const Mover mover(step.from, step.to, problem.call, streams);
+      if constexpr (kSame<Layout, Repacking>) {
+        if (scales_short_rows(layout, problem.call))
+          return scale_short_rows(layout, mover, context);
+      }
       parallel_for(step.panels.tiles + row_tiles.length, context.threads, [&](int64_t tile) {
         if (tile < step.panels.tiles) {
           copy_panel_tile(step.panels.tile(view, tile, SerialProbe{}), step, problem.call, streams);

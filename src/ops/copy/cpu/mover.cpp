@@ -7,7 +7,9 @@
 #include "base/table.h"
 #include "ops/copy/copy.h"
 #include "ops/copy/tuning.h"
+#include "rows/cpu/owners.h"
 #include "rows/tuning.h"
+#include "runtime/cpu/thread_pool.h"
 #include "runtime/cpu/vectors.h"
 
 namespace serried::cpu {
@@ -124,15 +126,16 @@ void Mover::move(const Matrix& matrix, int64_t member) const {
 
 /// The loops take adjacent elements, so a side that has none goes through a buffer.
 void Mover::cast(const Matrix& matrix, double factor) const {
-  using Buffer = std::array<uint64_t, kConvertedElements>;
-  alignas(kCacheLineBytes) Buffer packed;
-  alignas(kCacheLineBytes) Buffer widened;
+  using Elements = std::array<uint64_t, kConvertedElements>;
+  alignas(kCacheLineBytes) Elements packed;
+  alignas(kCacheLineBytes) Elements widened;
   const int64_t count = matrix.rows * matrix.columns;
   const auto adjacent = [&](int64_t Ends::* side) {
     return matrix.column_step.*side == bytes_.*side &&
            (matrix.rows == 1 || matrix.row_step.*side == matrix.columns * (bytes_.*side));
   };
-  const auto through_buffer = [&](int64_t Ends::* side, int64_t Ends::* buffered, Buffer& buffer) {
+  const auto through_buffer = [&](int64_t Ends::* side, int64_t Ends::* buffered,
+                                  Elements& buffer) {
     Matrix copy = matrix;
     copy.start.*buffered = address_of(buffer.data());
     copy.column_step.*buffered = bytes_.*side;
@@ -155,6 +158,28 @@ void Mover::cast(const Matrix& matrix, double factor) const {
   }
   cast_(from, count, to, factor, call_.rounding);
   if (scatters) through_buffer(&Ends::to, &Ends::from, packed);
+}
+
+void Mover::scale_rows(const Rows& rows, const Tile& tile, Ends first) const {
+  thread_local Buffer buffer;
+  const auto scale_as = [&]<class Work>(Work) {
+    auto* factors = reinterpret_cast<Work*>(buffer.reserve(tile.values * sizeof(Work)));
+    visit_arithmetic(call_.scales.dtype, [&]<class Scale>(Scale) {
+      spread_over_rows<Work>(
+          rows, tile, factors,
+          [scales = static_cast<const Scale*>(call_.scales.data), stride = call_.scales.stride](
+              int64_t row) { return static_cast<Work>(convert<double>(scales[row * stride])); });
+    });
+    std::array<Work, kConvertedElements> values;  // NOLINT(*-member-init)
+    for (int done = 0; done < tile.values; done += kConvertedElements) {
+      const int count = lesser<int>(tile.values - done, kConvertedElements);
+      const Ends at = first + bytes_ * done;
+      gather_(pointer_to(at.from), 1, count, values.data());
+      for (int i = 0; i < count; ++i) values[i] *= factors[done + i];
+      cast_(values.data(), count, pointer_to(at.to), 1, call_.rounding);
+    }
+  };
+  work_ == DType::float32 ? scale_as(float{}) : scale_as(double{});
 }
 
 void Mover::fill(Matrix matrix) const {

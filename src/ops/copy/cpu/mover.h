@@ -25,6 +25,9 @@ class Mover {
   /// `member` picks the scale.
   void move(const Matrix& matrix, int64_t member) const;
 
+  /// Casts a tile of `rows`, whose elements are adjacent from `first` on. Each row picks a scale.
+  void scale_rows(const Rows& rows, const Tile& tile, Ends first) const;
+
   /// Ignores the source's side of `matrix`.
   void fill(Matrix matrix) const;
 

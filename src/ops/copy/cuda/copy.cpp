@@ -28,8 +28,8 @@ Program step_program(const CopyStep& step, bool scaled) {
       std::visit([]<class Layout>(const Layout&) { return type_name<Layout>(); }, step.layout);
   return {"ops/copy/cuda/copy.cuh",
           {message("serried::cuda::copy_tiles<", cast_name(step, scaled), ", ", layout, ", ",
-                   std::boolalpha, step.path_length > 0, ", ", step.has_joins, ", ",
-                   step.has_splits, ">")}};
+                   std::boolalpha, step.has_short_rows, ", ", step.path_length > 0, ", ",
+                   step.has_joins, ", ", step.has_splits, ">")}};
 }
 
 std::string step_key(const CopyStep& step, bool scaled) {
@@ -39,6 +39,7 @@ std::string step_key(const CopyStep& step, bool scaled) {
           byte(step.to),
           byte(scaled),
           byte(step.layout.index()),
+          byte(step.has_short_rows),
           byte(step.path_length > 0),
           byte(step.has_joins),
           byte(step.has_splits)};
@@ -54,10 +55,12 @@ void find_joined_offsets(const Stream& stream, const CopyArguments<RowJoin>& arg
   const RowJoin& join = arguments.layout;
   const auto& kernels = load_kernels(stream, "join", join_program);
   const auto blocks = [](int64_t threads) { return ceil_div(threads, int64_t{kBlockThreads}); };
-  const IndexArray lengths = join.segment_lengths();
-  launch(stream, kernels[0], blocks(join.segments.count), {&arguments, &lengths});
-  offsets_from_lengths(Counts::listed(lengths, join.segments.count), join.segments.offsets,
-                       context);
+  if (join.segments.offsets.data != nullptr) {
+    const IndexArray lengths = join.segment_lengths();
+    launch(stream, kernels[0], blocks(join.segments.count), {&arguments, &lengths});
+    offsets_from_lengths(Counts::listed(lengths, join.segments.count), join.segments.offsets,
+                         context);
+  }
   launch(stream, kernels[1], blocks(join.to.rows.count + 1), {&arguments});
 }
 
@@ -78,7 +81,8 @@ void copy(const CopyProblem& problem, const Context& context) {
   int64_t* segment_starts = nullptr;
   const Scratch scratch(stream, [&](Carver& carver) {
     scales = carver.take<std::byte>(problem.host_scale_bytes);
-    if (const auto* join = std::get_if<RowJoin>(&plan.steps[0].layout))
+    const auto* join = std::get_if<RowJoin>(&plan.steps[0].layout);
+    if (join != nullptr && join->count.value > kFewJoinedInputs)
       segment_starts = carver.take<int64_t>(join->segments.count + 1);
   });
   if (problem.host_scale_bytes > 0) {

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "ops/expand/expand.h"
+#include "rows/cpu/owners.h"
 #include "rows/cpu/spans.h"
 #include "runtime/cpu/short_size.h"
 
@@ -9,14 +10,25 @@ namespace serried::cpu {
 namespace {
 
 /// `bytes` is an entry's, as a constant where that is short.
-void expand_tile(const Expansion& expansion, const Tile& tile, auto bytes) {
-  const char* entries = pointer_to<char>(expansion.entries);
+template <class Size>
+void expand_tile(const Expansion& expansion, const Tile& tile, Size bytes) {
+  const auto entry_of = [entries = expansion.entries, step = expansion.entry_step](int64_t row) {
+    return pointer_to<char>(entries + row * step);
+  };
   char* values = pointer_to<char>(expansion.values) + tile.first_value * bytes;
-  for (int64_t row = greater(tile.first_row - 1, 0L); row < tile.first_row + tile.rows; ++row) {
-    const TileExtent place = tile.clip(expansion.rows.extent(row));
-    const char* __restrict entry = entries + row * expansion.entry_step;
-    char* __restrict to = values + place.begin * bytes;
-    for (int i = 0; i < place.length; ++i) std::memcpy(to + i * bytes, entry, bytes);
+  if constexpr (kSame<Size, std::size_t>) {
+    for (int64_t row = greater(tile.first_row - 1, 0L); row < tile.first_row + tile.rows; ++row) {
+      const TileExtent own = tile.clip(expansion.rows.extent(row));
+      for (int i = 0; i < own.length; ++i)
+        std::memcpy(values + (own.begin + i) * bytes, entry_of(row), bytes);
+    }
+  } else {
+    using Entry = Either<Size{} == 2, uint16_t, Either<Size{} == 4, uint32_t, uint64_t>>;
+    spread_over_rows<Entry>(expansion.rows, tile, values, [&](int64_t row) {
+      Entry entry = 0;
+      std::memcpy(&entry, entry_of(row), sizeof entry);
+      return entry;
+    });
   }
 }
 

@@ -1,4 +1,4 @@
-#include <bit>
+#include "base/dims.h"
 
 #include "base/table.h"
 #include "ops/expand/expand.h"
@@ -16,19 +16,18 @@ void expand(const Expansion& expansion, const Context& context) {
                    {message("serried::cuda::expand_tiles<", unit_bytes, '>')}};
   });
 
-  const int64_t units = expansion.entry_bytes / unit_bytes;
-  const auto width =
-      static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min<int64_t>(units, kBlockThreads)));
-  const int64_t panels = ceil_div(units, width);
-  const int64_t parts =
-      std::min(width, ceil_div(expansion.rows.values * width, int64_t{kExpandTilePlaces}));
-  ExpandArguments arguments{expansion, nullptr, static_cast<int>(width),
-                            static_cast<uint32_t>(panels), static_cast<uint32_t>(parts)};
-  const int64_t blocks = kExpandTiling.tile_count(expansion.rows) * panels * parts;
+  const int64_t bytes = expansion.entry_bytes;
+  const int64_t places =
+      std::clamp<int64_t>(kExpandBlockBytes / bytes, kLeastExpandTilePlaces, kExpandTilePlaces);
+  const Tiling tiling{static_cast<int>(places), 1, 1};
+  const int64_t parts = ceil_div<int64_t>(places * bytes, kExpandBlockBytes);
+  ExpandArguments arguments{expansion, tiling, nullptr, make_divisor(bytes),
+                            static_cast<uint32_t>(parts)};
+  const int64_t blocks = tiling.tile_count(expansion.rows) * parts;
   const Scratch scratch(stream, [&](Carver& carver) {
-    arguments.cuts = carve_cuts(carver, stream, expansion.rows, kExpandTiling, blocks);
+    arguments.cuts = carve_cuts(carver, stream, expansion.rows, tiling, blocks);
   });
-  find_cuts(stream, expansion.rows, kExpandTiling, arguments.cuts);
+  find_cuts(stream, expansion.rows, tiling, arguments.cuts);
   launch(stream, kernels[0], blocks, {&arguments});
 }
 

@@ -1,131 +1,69 @@
-// Expand. A block notes the row of each of its tile's places, and then writes them all alike,
-// whatever the lengths.
+// Expand. A block learns the row of each of its tile's places, and then writes aligned vectors,
+// whatever the lengths of the rows and of the entries.
 #pragma once
 
 #include "ops/expand/expand.h"
 #include "rows/cuda/locate_tile.cuh"
-#include "rows/cuda/packet.cuh"
-#include "runtime/cuda/global.cuh"
+#include "rows/cuda/owners.cuh"
 
 namespace serried::cuda {
 
-/// The row of each place of a tile, counted from first_row().
-class PlaceOwners {
- public:
-  static int64_t first_row(const Tile& tile) { return greater(tile.first_row - 1, 0L); }
-
-  int operator[](int place) const { return owners_[place]; }
-
-  /// Needs a barrier before fill().
-  void clear() { own_run() = {}; }
-
-  /// Ends in a barrier.
-  void fill(const Rows& rows, const Tile& tile) {
-    if (tile.rows == 0) return;
-    mark_starts(rows, tile);
-    __syncthreads();
-    spread_marks(static_cast<int>(tile.first_row - first_row(tile)) + tile.rows - 1);
-    __syncthreads();
-  }
-
- private:
-  static constexpr int kRun = kExpandTilePlaces / kBlockThreads;
-  struct alignas(kVectorBytes) Run {
-    uint32_t pairs[kRun / 2];
-  };
-
-  Run& own_run() { return reinterpret_cast<Run*>(owners_)[thread_index()]; }
-
-  void mark_starts(const Rows& rows, const Tile& tile) {
-    constexpr int kBatch = 4;  // rows whose offsets a thread loads at once
-    const auto earlier = static_cast<int>(tile.first_row - first_row(tile));
-    InnerRows(rows, tile).visit([&](auto place_of) {
-#pragma unroll 1
-      for (int first = thread_index(); first < tile.rows; first += kBatch * kBlockThreads) {
-        TileExtent places[kBatch];
-#pragma unroll
-        for (int b = 0; b < kBatch; ++b)
-          places[b] = place_of(lesser(first + b * kBlockThreads, tile.rows - 1));
-#pragma unroll
-        for (int b = 0; b < kBatch; ++b) {
-          // Of the last row, which may reach far outside the tile, only the start is known.
-          const int i = first + b * kBlockThreads;
-          const bool has_places = i + 1 < tile.rows ? places[b].length > 0 : i + 1 == tile.rows;
-          if (has_places && places[b].begin < tile.values) mark_start(places[b].begin, earlier + i);
-        }
-      }
-    });
-  }
-
-  /// Atomic, since falling offsets can make two rows start at one place.
-  void mark_start(uint32_t place, uint32_t row) {
-    atomicOr(reinterpret_cast<uint32_t*>(owners_) + place / 2, row << place % 2 * 16);
-  }
-
-  /// Marks rise along the tile, so a place's row is the greatest up to it. Two that met may have
-  /// made a number past `last_row`.
-  void spread_marks(int last_row) {
-    __shared__ int warp_marks[kBlockThreads / kWarp];
-    auto marks = bit_cast<Unpacked<uint16_t, kRun>>(Run{own_run()});
-    int last = 0;
-#pragma unroll
-    for (const int mark : marks.at) last = greater(last, mark);
-    const int warp_mark = __reduce_max_sync(kWholeWarp, last);
-    if (warp_lane() == 0) warp_marks[block_warp()] = warp_mark;
-    const unsigned marked = __ballot_sync(kWholeWarp, last != 0) & lanes_before();
-    const int latest = __shfl_sync(kWholeWarp, last, kWarp - 1 - __clz(marked));
-    __syncthreads();
-
-    int owner = marked != 0 ? latest : 0;
-    for (int warp = 0; warp < block_warp(); ++warp) owner = greater(owner, warp_marks[warp]);
-#pragma unroll
-    for (uint16_t& mark : marks.at) {
-      owner = greater<int>(owner, mark);
-      mark = static_cast<uint16_t>(lesser(owner, last_row));
-    }
-    own_run() = bit_cast<Run>(marks);
-  }
-
-  alignas(Run) uint16_t owners_[kExpandTilePlaces];
-};
-
-/// A thread takes one unit of an entry, at some of the tile's places.
+/// Entries are read in units, of which their addresses and sizes are multiples.
 template <int kUnitBytes>
 __global__ void __launch_bounds__(kBlockThreads, kExpandBlocks)
     expand_tiles(const __grid_constant__ ExpandArguments arguments) {
+  using Owners = PlaceOwners<kExpandTilePlaces>;
   using Unit = Packet<uint8_t, kUnitBytes>;
-  __shared__ PlaceOwners owners;
+  constexpr int kUnits = kVectorBytes / kUnitBytes;
+  constexpr int kAtOnce = greater(kExpandLoads / kUnits, 1);
+  __shared__ Owners owners;
   const Expansion& expansion = arguments.expansion;
-  const uint32_t share = blockIdx.x % (arguments.parts * arguments.panels);
   await_previous_kernel();
   owners.clear();
-  Tile tile = locate_tile(expansion.rows, kExpandTiling, arguments.cuts,
-                          blockIdx.x / (arguments.parts * arguments.panels));
+  Tile tile =
+      locate_tile(expansion.rows, arguments.tiling, arguments.cuts, blockIdx.x / arguments.parts);
   tile.values = lesser(tile.values, kExpandTilePlaces);
   if (tile.values == 0) return;
   owners.fill(expansion.rows, tile);
 
-  const int width = arguments.width;
-  const int64_t across =
-      (int64_t{share / arguments.parts} * width + thread_index() % width) * kUnitBytes;
-  if (across >= expansion.entry_bytes) return;
-  const int64_t entries =
-      expansion.entries + PlaceOwners::first_row(tile) * expansion.entry_step + across;
-  const auto step = static_cast<int>(arguments.parts) * (kBlockThreads / width);
-  int place = static_cast<int>(share % arguments.parts * kBlockThreads + thread_index()) / width;
-  int64_t to = expansion.values + (tile.first_value + place) * expansion.entry_bytes + across;
+  // Bytes count from the tile's start.
+  const int64_t entry_bytes = expansion.entry_bytes;
+  const int64_t entries = expansion.entries + Owners::first_row(tile) * expansion.entry_step;
+  const int64_t start = expansion.values + tile.first_value * entry_bytes;
+  const int64_t bytes = tile.values * entry_bytes;
+  const auto gather = [&]<int kCount>(int64_t at, Unpacked<Unit, kCount>& units) {
+    const int64_t first_place = arguments.by_entry_bytes.quotient(at);
+    auto place = static_cast<int>(first_place);
+    int64_t within = at - first_place * entry_bytes;
+#pragma unroll
+    for (Unit& unit : units.at) {
+      unit = load_global<Unit>(
+          entries + static_cast<uint32_t>(owners[place]) * expansion.entry_step + within);
+      within += kUnitBytes;
+      if (within == entry_bytes) within = 0, ++place;
+    }
+  };
+  const int64_t head = lesser(-start & (kVectorBytes - 1), bytes);
+  const int64_t tail = head + ((bytes - head) & -kVectorBytes);
+  const int64_t thread = int64_t{blockIdx.x % arguments.parts} * kBlockThreads + thread_index();
+  const int64_t step = int64_t{arguments.parts} * kBlockThreads * kVectorBytes;
 #pragma unroll 1
-  for (; place < tile.values; place += kExpandLoads * step) {
-    Unit loaded[kExpandLoads];
+  for (int64_t first = head + thread * kVectorBytes; first < tail; first += kAtOnce * step) {
+    Unpacked<Unit, kUnits> vectors[kAtOnce];
 #pragma unroll
-    for (int n = 0; n < kExpandLoads; ++n) {
-      const int owner = owners[lesser(place + n * step, tile.values - 1)];
-      loaded[n] = load_global<Unit>(entries + owner * expansion.entry_step);
-    }
+    for (int n = 0; n < kAtOnce; ++n)
+      gather(lesser(first + n * step, tail - kVectorBytes), vectors[n]);
 #pragma unroll
-    for (int n = 0; n < kExpandLoads; ++n, to += step * expansion.entry_bytes) {
-      if (place + n * step < tile.values) store_global(to, loaded[n]);
+    for (int n = 0; n < kAtOnce; ++n) {
+      if (first + n * step < tail)
+        store_global(start + first + n * step, bit_cast<Packet<uint8_t, kVectorBytes>>(vectors[n]));
     }
+  }
+  const int64_t odd = thread * kUnitBytes;
+  if (const int64_t at = odd < head ? odd : tail + odd - head; kUnits > 1 && at < bytes) {
+    Unpacked<Unit, 1> unit;
+    gather(at, unit);
+    store_global(start + at, unit.at[0]);
   }
 }
 

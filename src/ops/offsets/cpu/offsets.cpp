@@ -1,4 +1,5 @@
 // Offsets, lengths and row ids on the CPU.
+#include <memory>
 #include <numeric>
 #include <vector>
 
@@ -51,8 +52,8 @@ void pick_rows(RowPicker picker, const Context& context, const PickedRows& use) 
   const bool needs_offsets = picker.offsets.data == nullptr;
   Carver sizing(nullptr);
   carve_picker(picker, needs_offsets, sizing);
-  std::vector<std::byte> memory(sizing.used());
-  Carver dividing(memory.data());
+  const auto memory = std::make_unique_for_overwrite<std::byte[]>(sizing.used());
+  Carver dividing(memory.get());
   carve_picker(picker, needs_offsets, dividing);
   run_picker(
       picker,

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <vector>
 
+#include "ops/reduce/cpu/pieces.h"
 #include "ops/reduce/cpu/reducer.h"
 #include "ops/reduce/problem.h"
 #include "ops/reduce/tuning.h"
@@ -27,29 +28,6 @@ struct Panel {
   int64_t first;
   int width;
 };
-
-/// Fills the batch with the tile's rows from `first` on, and says whether any has several chunks.
-bool fill_batch(const Rows& rows, const Tile& tile, int first, RowBatch& batch) {
-  const int count = lesser(tile.rows - first, kRowsPerBatch);
-  const int inner = lesser(count, tile.rows - first - 1);
-  batch.first_row = tile.first_row + first;
-  batch.count = count;
-  int longest = 0;
-  const auto add = [&](int i, TileExtent in_tile) {
-    batch.begins[i] = in_tile.begin;
-    batch.lengths[i] = in_tile.length > kChunk ? 0 : in_tile.length;
-    longest = greater(longest, in_tile.length);
-  };
-  InnerRows(rows, tile).visit([&](auto extent_of) {
-    for (int i = 0; i < inner; ++i) add(i, extent_of(first + i));
-  });
-  if (inner < count) {
-    const Extent last = rows.extent(batch.first_row + inner);
-    add(inner, last.length > kChunk ? TileExtent{0, kChunk + 1} : tile.clip(last));
-  }
-  for (int i = count; i % kLanes != 0; ++i) add(i, {0, 0});
-  return longest > kChunk;
-}
 
 bool streams(const ReduceProblem& problem) {
   const Source& source = problem.source;
@@ -118,27 +96,6 @@ class Reduction {
     });
   }
 
-  /// Calls `on_rows(batch)` for the tile's rows, and `on_chunk(row, extent, index, length)` for its
-  /// chunks of rows that have several. In a batch such a row is empty: finishing overwrites it.
-  template <class OnRows, class OnChunk>
-  void for_each_piece(const Tile& tile, OnRows on_rows, OnChunk on_chunk) const {
-    const auto visit_chunks = [&](int64_t row) {
-      const Extent extent = source_.rows.extent(row);
-      if (extent.length <= kChunk) return;
-      tile.for_each_chunk(extent,
-                          [&](int64_t index, int length) { on_chunk(row, extent, index, length); });
-    };
-    if (tile.first_row > 0) visit_chunks(tile.first_row - 1);
-    RowBatch batch;  // NOLINT(*-member-init)
-    for (int done = 0; done < tile.rows; done += kRowsPerBatch) {
-      const bool any_long = fill_batch(source_.rows, tile, done, batch);
-      on_rows(batch);
-      for (int i = 0; any_long && i < batch.count; ++i) {
-        if (batch.lengths[i] == 0) visit_chunks(batch.first_row + i);
-      }
-    }
-  }
-
   std::byte* slot(Pass& pass, Extent row, int64_t chunk, int64_t feature) const {
     const int64_t state = (first_slot(row) + chunk) * source_.features + feature;
     return pass.chunk_states.get() + state * pass.reducer.state_bytes();
@@ -162,7 +119,7 @@ class Reduction {
     const std::byte* values =
         packed_ ? reader.packed(tile.first_value, tile.values, feature, buffer) : buffer;
     for_each_piece(
-        tile,
+        source_.rows, tile,
         [&](const RowBatch& rows) {
           for (int i = 0; !packed_ && i < rows.count; ++i) {
             reader.gather(rows.first_row + i, rows.lengths[i], feature,
@@ -187,11 +144,13 @@ class Reduction {
     std::byte* lanes = state_buffer.reserve(kLanes * bytes);
     const auto fold = [&](int64_t row, int64_t start, int64_t index, int length) {
       pass.reducer.fold_vectors(length, index, panel.width, lanes, [&](int i) {
+        if (panel.width < source_.features && i + 1 < length)
+          pass.reader.prefetch_across(row, start, index + i + 1, panel.width, panel.first);
         return pass.reader.across(row, start, index + i, panel.width, panel.first, buffer);
       });
     };
     for_each_piece(
-        tile,
+        source_.rows, tile,
         [&](const RowBatch& rows) {
           for (int i = 0; i < rows.count; ++i) {
             fold(rows.first_row + i, tile.first_value + rows.begins[i], 0, rows.lengths[i]);

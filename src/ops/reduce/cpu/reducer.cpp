@@ -27,6 +27,18 @@ struct Stores {
   }
 };
 
+/// Turns `width` states into adjacent results.
+template <class Reducer>
+void finish_states(double parameter, const std::byte* states, int64_t length, int width,
+                   void* results) {
+  const auto reducer = make_reducer<Reducer>(parameter);
+  for (int i = 0; i < width; ++i) {
+    const auto state = reinterpret_cast<const typename Reducer::State*>(states)[i];
+    static_cast<ResultOf<Reducer>*>(results)[i] =
+        reducer.finish(state, reducer.counted(state, length));
+  }
+}
+
 }  // namespace
 
 ErasedReducer::ErasedReducer(const ReduceProblem& problem, std::size_t i)
@@ -39,7 +51,24 @@ ErasedReducer::ErasedReducer(const ReduceProblem& problem, std::size_t i)
     const bool plain = problem.is_plain(i) && target_.dtype == kDTypeOf<ResultOf<Reducer>>;
     store_rows_ = plain ? Stores<Reducer, true>::rows : Stores<Reducer, false>::rows;
     store_features_ = plain ? Stores<Reducer, true>::features : Stores<Reducer, false>::features;
+    const bool narrows = kSame<ResultOf<Reducer>, float> && is_floating(target_.dtype) && !plain;
+    if (!problem.is_plain(i) || target_.feature_strides.along[0] != 1 || !(plain || narrows))
+      return;
+    finish_ = finish_states<Reducer>;
+    if (narrows) narrow_ = cast_loop(DType::float32, target_.dtype);
   });
+}
+
+void ErasedReducer::store_features(int64_t row, int64_t length, int64_t feature, int width,
+                                   const std::byte* states) const {
+  if (finish_ == nullptr)
+    return store_features_(source_, target_, row, length, feature, width, states);
+  void* first = static_cast<std::byte*>(target_.data) +
+                (row * target_.row_strides.along[0] + feature) * info(target_.dtype).bytes;
+  if (narrow_ == nullptr) return finish_(target_.parameter, states, length, width, first);
+  std::array<float, kPanelFeatures> results;  // NOLINT(*-member-init)
+  finish_(target_.parameter, states, length, width, results.data());
+  narrow_(results.data(), width, first, 1, Rounding::nearest);
 }
 
 }  // namespace serried::cpu

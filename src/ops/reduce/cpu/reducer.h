@@ -6,6 +6,7 @@
 #include "ops/reduce/cpu/loops.h"
 #include "ops/reduce/problem.h"
 #include "rows/cpu/convert_loops.h"
+#include "rows/cpu/spans.h"
 #include "rows/rows.h"
 #include "scalar/order.h"
 
@@ -45,6 +46,14 @@ class Reader {
                           int64_t feature, std::byte* buffer) const {
     return read(first_value(row, row_start) + source_.walk_of(row).offset(index) * element_bytes_,
                 source_.feature_axes, source_.feature_strides, feature, count, buffer, true);
+  }
+
+  void prefetch_across(int64_t row, int64_t row_start, int64_t index, int64_t count,
+                       int64_t feature) const {
+    if (!source_.has_adjacent_features()) return;
+    prefetch_bytes(first_value(row, row_start) +
+                       (source_.walk_of(row).offset(index) + feature) * element_bytes_,
+                   count * element_bytes_);
   }
 
  private:
@@ -121,9 +130,7 @@ class ErasedReducer {
 
   /// Stores `width` features of one row, from `feature` on.
   void store_features(int64_t row, int64_t length, int64_t feature, int width,
-                      const std::byte* states) const {
-    store_features_(source_, target_, row, length, feature, width, states);
-  }
+                      const std::byte* states) const;
 
  private:
   template <class Step>
@@ -142,6 +149,10 @@ class ErasedReducer {
                       const std::byte*) = nullptr;
   void (*store_features_)(const Source&, const Target&, int64_t, int64_t, int64_t, int,
                           const std::byte*) = nullptr;
+  // These serve instead where a row's results are plain and adjacent, the second if they are
+  // halves.
+  void (*finish_)(double, const std::byte*, int64_t, int, void*) = nullptr;
+  CastLoop narrow_ = nullptr;
 };
 
 }  // namespace serried::cpu

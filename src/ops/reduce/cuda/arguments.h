@@ -55,6 +55,7 @@ struct ReduceArguments {
   /// A block takes one tile and 2^panel_shift neighbouring panels of features.
   int panel_shift;
   uint32_t blocks_per_tile;
+  bool stores_packets;  ///< Whether the results of a thread's features are one aligned packet.
 };
 
 template <int kCount>

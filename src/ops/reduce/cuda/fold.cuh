@@ -85,10 +85,9 @@ struct EachFeature {
     return each([&](int) { return pass.identity(); });
   }
 
-  template <class Element>
-  [[nodiscard]] State step(const State& state, const Vector<Element, kFeatures>& x,
-                           int64_t index) const {
-    return each([&](int f) { return pass.step(state.at[f], x.at[f], index); });
+  template <class Features>
+  [[nodiscard]] State step(const State& state, const Features& x, int64_t index) const {
+    return each([&](int f) { return pass.step(state.at[f], x[f], index); });
   }
 
   [[nodiscard]] State combine(const State& a, const State& b) const {

@@ -5,6 +5,7 @@
 #include "ops/reduce/cuda/arguments.h"
 #include "ops/reduce/problem.h"
 #include "ops/reduce/tuning.h"
+#include "rows/cuda/aligned_features.h"
 #include "rows/cuda/cuts.h"
 #include "rows/cuda/device_table.h"
 #include "rows/cuda/small_call.h"
@@ -36,17 +37,6 @@ std::size_t state_bytes(std::span<const ReducerChoice> reducers) {
   return bytes;
 }
 
-/// Whether every run of `each` features is one aligned vector.
-bool loads_as_vectors(const Source& source, int each) {
-  const auto aligned = [&](int64_t stride) { return stride % each == 0; };
-  return source.has_adjacent_features() && aligned(source.features) &&
-         aligned(source.walk.strides.along[0]) &&
-         (source.rows.count == 1 ||
-          std::ranges::all_of(std::span(source.row_strides.along, source.row_axes.count),
-                              aligned)) &&
-         address(source.data) % (int64_t{each} * info(source.dtype).bytes) == 0;
-}
-
 TileShape choose_shape(const ReduceProblem& problem) {
   const Source& source = problem.source;
   const bool walked = source.walk.axes.count > 1 || source.row_walks != nullptr;
@@ -58,17 +48,31 @@ TileShape choose_shape(const ReduceProblem& problem) {
                      : Access::strided,
             1, 1};
   }
-  const auto features = static_cast<std::size_t>(source.features);
-  const std::size_t fitting = std::min<std::size_t>(
-      kVectorBytes / info(source.dtype).bytes, kPanelStateBytes / state_bytes(problem.reducers));
-  const std::size_t each = std::bit_floor(std::clamp<std::size_t>(fitting, 1, features));
-  const std::size_t across =
-      std::min<std::size_t>(std::bit_ceil(ceil_div(features, each)), kMaxPanelThreads);
-  const bool vectors = loads_as_vectors(source, static_cast<int>(each));
+  const int64_t bytes = info(source.dtype).bytes;
+  const int64_t features = source.features;
+  const auto fitting = std::max<int64_t>(kPanelStateBytes / state_bytes(problem.reducers), 1);
+  const bool are_adjacent = !walked && source.has_adjacent_features();
+  if (are_adjacent && problem.packed && source.walk.strides.along[0] == features &&
+      features <= fitting && features * bytes <= kMostStagedPlaceBytes &&
+      (!std::has_single_bit<uint64_t>(features) ||
+       features_per_packet(source, static_cast<int>(features)) == features))
+    return {true, Access::vectors, 1, static_cast<uint8_t>(features)};
+
+  auto each = static_cast<int>(
+      std::bit_floor<uint64_t>(std::min({fitting, kVectorBytes / bytes, features})));
+  // Where a packet would be one wide element, gathering several for each thread is quicker.
+  const int packet = are_adjacent ? features_per_packet(source, each) : 0;
+  const bool by_packets =
+      packet > 1 || (packet == 1 && (bytes < 4 || features < kLeastGatheredFeatures));
+  if (by_packets) each = packet;
+  const int64_t most_across =
+      by_packets ? std::min<int64_t>(kCacheLineBytes / (each * bytes), kWarp) : kGatheringThreads;
+  const auto across =
+      std::min<uint64_t>(std::bit_ceil<uint64_t>(ceil_div<int64_t>(features, each)), most_across);
   return {false,
-          walked    ? Access::walked
-          : vectors ? Access::vectors
-                    : Access::strided,
+          walked       ? Access::walked
+          : by_packets ? Access::vectors
+                       : Access::strided,
           static_cast<uint8_t>(across), static_cast<uint8_t>(each)};
 }
 
@@ -78,7 +82,7 @@ void divide_work(ReduceArguments& arguments, TileShape shape) {
   const int element_bytes = info(source.dtype).bytes;
   arguments.blocks_per_tile = 1;
   if (shape.staged) {
-    arguments.tiling = staged_tiling(element_bytes);
+    arguments.tiling = staged_tiling(shape.each * element_bytes);
     return;
   }
   const int panel_bytes = shape.panel_width() * element_bytes;
@@ -114,6 +118,13 @@ ArgExtreme<T, false, int32_t> with_short_indices(ArgMin<T>);
 template <class T>
 ArgExtreme<T, true, int32_t> with_short_indices(ArgMax<T>);
 
+bool stores_packets(const ReduceProblem& problem, TileShape shape) {
+  const auto& target = problem.targets[0];
+  const int64_t bytes = info(target.dtype).bytes;
+  return shape.access == Access::vectors && target.feature_strides.along[0] == 1 &&
+         (target.row_strides.along[0] | address_of(target.data) / bytes) % shape.each == 0;
+}
+
 /// The last two template arguments of each kernel.
 std::string pass_arguments(const ReduceProblem& problem) {
   std::string pass = "serried::cuda::Pass<";
@@ -132,7 +143,7 @@ Program make_program(const ReduceProblem& problem, TileShape shape) {
   const std::string element = element_name(problem.source.dtype);
   const std::string loader =
       shape.staged
-          ? message("serried::cuda::StagedLoader<", element, ">")
+          ? message("serried::cuda::StagedLoader<", element, ", ", +shape.each, ">")
           : message("serried::cuda::DirectLoader<", element, ", serried::cuda::Access{",
                     static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ">");
   const std::string pass = pass_arguments(problem);
@@ -164,7 +175,7 @@ bool reduce_if_small(const Stream& stream, const ReduceProblem& problem, const S
                    {message("serried::cuda::reduce_small<", element_name(source.dtype), ", ",
                             pass_arguments(problem), '>')}};
   });
-  launch(stream, kernels[0], small->blocks, {&source, &small->team_shift, problem.targets.data()},
+  launch(stream, kernels[0], small->blocks, {&source, &small->team_warps, problem.targets.data()},
          {small->threads});
   return true;
 }
@@ -187,6 +198,7 @@ void reduce(const ReduceProblem& problem, const Context& context) {
   const auto& kernels = load_kernels(stream, program_key(problem, shape),
                                      [&] { return make_program(problem, shape); });
   divide_work(arguments, shape);
+  arguments.stores_packets = stores_packets(problem, shape);
   const int64_t tiles = arguments.tiling.tile_count(source.rows);
   const int64_t blocks = tiles * arguments.blocks_per_tile;
 

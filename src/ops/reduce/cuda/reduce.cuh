@@ -4,7 +4,7 @@
 #pragma once
 
 #include "ops/reduce/cuda/arguments.h"
-#include "ops/reduce/cuda/fold.cuh"
+#include "ops/reduce/cuda/tile_folds.cuh"
 #include "ops/reduce/tuning.h"
 #include "rows/cuda/direct_loader.cuh"
 #include "rows/cuda/locate_tile.cuh"
@@ -13,84 +13,45 @@
 
 namespace serried::cuda {
 
-/// One block's work once its tile is planned. A job is one row or piece in one panel of features.
+/// Stores the results of rows, and hands those of chunks over to reduce_finish.
 template <class Loader, class PassType, bool kPlain>
-struct TileReduction {
-  static constexpr int kWidth = Loader::kWidth;
-  static constexpr int kFeatures = Loader::kFeatures;
-  static constexpr bool kPanels = kWidth * kFeatures > 1;
-  using Fold = EachFeature<PassType, kFeatures>;
-  using State = typename Fold::State;
+struct ReduceSink {
+  using State = typename PassType::State;
+  static constexpr bool kPanels = Loader::kWidth * Loader::kFeatures > 1;
   static constexpr bool kMayFinish = finishes_single_tile(kPanels, sizeof(State));
 
   const ReduceArguments& arguments;
-  Fold fold;
-  const Tile& tile;
-  const Loader& loader;
-  const TilePlan<Loader::kTileSize>& plan;
+  PassType pass;
   int64_t tile_index;
-  int64_t first_panel;
 
-  void reduce_pieces() const {
-    for_each_job<kLanes>(plan.piece_count(), [&](int number, int64_t panel, bool real) {
-      const Piece piece = plan.piece(number);
-      const int length = real ? piece.length : 0;
-      const auto read =
-          loader.reader(piece.row, piece.extent.start, piece.index, own_feature(panel));
-      const int lane = thread_index() / kWidth % kLanes;
-      // The last chunk of a row may be short enough to go left to right.
-      const bool serial = piece.length <= kLanes;
-      State state = serial
-                        ? fold_serial<1>(fold, read, length, piece.index)
-                        : fold_lanes<kLanes, Loader::kLoads>(fold, read, length, piece.index, lane);
-      state = gather_lanes(state);
-      if (!serial) state = halve<kLanes>(fold, state);
-      if (real && warp_lane() == 0) {
-        const int column = thread_index() / kWarp % kWidth;
-        store_piece(state, piece, (panel * kWidth + column) * kFeatures);
-      }
-    });
+  void store_row(const State& state, int64_t row, int length, int64_t feature) const {
+    pass.template store<typename Loader::Element, kPlain>(state, arguments.source, row, length,
+                                                          feature);
   }
 
-  void reduce_medium_rows() const {
-    constexpr int kTeam = lesser(kMediumTeam, kWarp / kWidth);
-    for_each_job<kTeam, true>(plan.medium_rows.size(), [&](int number, int64_t panel, bool real) {
-      const int i = plan.medium_rows.items[number];
-      const int length = real ? loader.extents()[i].length : 0;
-      const int member = thread_index() / kWidth % kTeam;
-      const auto read = row_reader(i, panel);
-      // A small team takes its lanes in two turns, which halves the registers that it needs.
-      constexpr int kTurns = kMediumTeam / kTeam;
-      static_assert(kTurns <= 2);
-      State state;
-#pragma unroll 1
-      for (int turn = 0; turn < kTurns; ++turn) {
-        const State part =
-            fold_lanes<kMediumTeam, Loader::kLoads>(fold, read, length, 0, member + turn * kTeam);
-        state = turn == 0 ? part : fold.combine(state, part);
-      }
-      state = halve<kTeam, kWidth>(fold, state);
-      if (real && member == 0) store_row(state, tile.first_row + i, length, own_feature(panel));
-    });
+  /// Gives false, and does nothing, unless the results are one packet. Stored one by one, each
+  /// would fill only a part of its sector.
+  template <int kCount>
+    requires(kPlain && PassType::kCount == 1 && kCount > 1 && (kCount & (kCount - 1)) == 0)
+  [[nodiscard]] bool store_packet(const State (&states)[kCount], int64_t row, int length,
+                                  int64_t first_feature) const {
+    if (!arguments.stores_packets) return false;
+    store_plain<typename Loader::Element, kCount>(pass.reducer, states, length, pass.target, row,
+                                                  first_feature);
+    return true;
   }
 
-  /// Reduces the tiny rows, which need no list, and then the listed short ones.
-  void reduce_short_rows() const {
-    const int standing = kPanels ? tile.rows : ceil_div(tile.rows, kWarp) * kWarp;
-    for_each_job<1>(standing + plan.short_rows.size(), [&](int number, int64_t panel, bool real) {
-      const bool listed = number >= standing;
-      const int i =
-          listed ? plan.short_rows.items[number - standing] : lesser(number, tile.rows - 1);
-      const int length = loader.extents()[i].length;
-      real = real && (listed || (number < tile.rows && length <= kTinyRow));
-      const bool collide = Loader::rows_collide(real ? length : 0);
-      if (!real) return;
-      const auto read = row_reader(i, panel);
-      const State state = collide ? fold_serial<4, true>(fold, read, length, 0,
-                                                         length > 0 ? warp_lane() / 2 % 8 : 0)
-                                  : fold_serial<Loader::kSerialLoads>(fold, read, length, 0);
-      store_row(state, tile.first_row + i, length, own_feature(panel));
-    });
+  void store_chunk(const State& state, const Piece& piece, int64_t feature) const {
+    const Extent row = piece.extent;
+    const Handover& handover = arguments.handover;
+    const int64_t slot = first_slot(row) + piece.index / kChunk;
+    if (finishes_long_rows()) {
+      own_slots()[slot] = state;
+      return;
+    }
+    if (feature == 0 && announces_group(piece.index, row)) announce(piece);
+    static_cast<State*>(handover.states)[feature * handover.slots + slot] = state;
+    if (piece.index == kGroupValues) handover.groups_done[handover.counter_of(feature, row)] = 0;
   }
 
   /// A call of a single tile has no second kernel: its chunk results stay in shared memory.
@@ -98,17 +59,17 @@ struct TileReduction {
     return kMayFinish && arguments.handover.states == nullptr && gridDim.x == 1;
   }
 
-  void finish_long_rows() const {
+  void finish_long_rows(const TilePlan<Loader::kTileSize>& plan) const {
     __syncthreads();
     if (thread_index() >= plan.piece_count()) return;
     const Piece piece = plan.piece(thread_index());
     const Extent row = piece.extent;
     if (row.length <= kChunk || piece.index != 0) return;
     const State* states = own_slots() + first_slot(row);
-    State state = fold.identity();
+    State state = pass.identity();
 #pragma unroll 1
     for (int chunk = 0; chunk < chunk_count(row.length); ++chunk)
-      state = fold.combine(state, states[chunk]);
+      state = pass.combine(state, states[chunk]);
     store_row(state, piece.row, static_cast<int>(row.length), 0);
   }
 
@@ -119,101 +80,12 @@ struct TileReduction {
     return slots;
   }
 
-  /// Deals out jobs to teams of `kTeam * kWidth` threads. Threads that shuffle or meet at barriers
-  /// must loop together, so a team with no job left gets job 0 with `real` false.
-  /// `kFromLast` starts with the last warp, which the other jobs reach last.
-  template <int kTeam, bool kFromLast = false, class Run>
-  void for_each_job(int count, Run run) const {
-    constexpr int kTeamThreads = kTeam * kWidth;
-    constexpr int kTogether = kTeamThreads > kWarp ? kBlockThreads : kWarp;
-    const int shift = kPanels ? arguments.panel_shift : 0;
-    const int jobs = count << shift;
-    const int warp = kFromLast ? kBlockThreads / kWarp - 1 - agreed_warp() : agreed_warp();
-#pragma unroll 1
-    for (int first = kTogether > kWarp ? 0 : warp * (kWarp / kTeamThreads); first < jobs;
-         first += kBlockThreads / kTeamThreads) {
-      const int job = first + thread_index() % kTogether / kTeamThreads;
-      const int64_t panel = first_panel + (job & ((1 << shift) - 1));
-      const bool real =
-          job < jobs && (!kPanels || panel * kWidth * kFeatures < arguments.source.features);
-      run(job < jobs ? job >> shift : 0, panel, real);
-    }
-  }
-
-  static int64_t own_feature(int64_t panel) {
-    return (panel * kWidth + thread_index() % kWidth) * kFeatures;
-  }
-
-  [[nodiscard]] auto row_reader(int i, int64_t panel) const {
-    return loader.reader(tile.first_row + i, tile.first_value + loader.extents()[i].begin, 0,
-                         own_feature(panel));
-  }
-
-  /// A team loads with features side by side. This gives each of its warps all lanes of one column.
-  static State gather_lanes(const State& state) {
-    if constexpr (kWidth == 1) {
-      return state;
-    } else {
-      constexpr int kAtOnce = 8;  // words, so that a state of any size fits
-      __shared__ uint32_t exchange[kAtOnce][kBlockThreads];
-      const int warp = thread_index() / kWarp;
-      const int from = warp / kWidth * kWidth * kWarp + warp_lane() * kWidth + warp % kWidth;
-      constexpr int kWords = sizeof(State) / 4;
-      auto words = bit_cast<Words<State>>(state);
-#pragma unroll
-      for (int first = 0; first < kWords; first += kAtOnce) {
-        __syncthreads();
-#pragma unroll
-        for (int i = first; i < lesser(first + kAtOnce, kWords); ++i)
-          exchange[i - first][thread_index()] = words.at[i];
-        __syncthreads();
-#pragma unroll
-        for (int i = first; i < lesser(first + kAtOnce, kWords); ++i)
-          words.at[i] = exchange[i - first][from];
-      }
-      return bit_cast<State>(words);
-    }
-  }
-
-  template <class Store>
-  void for_each_feature(const State& state, int64_t first, Store store) const {
-#pragma unroll
-    for (int f = 0; f < kFeatures; ++f) {
-      if (!kPanels || first + f < arguments.source.features) store(state.at[f], first + f);
-    }
-  }
-
-  void store_row(const State& state, int64_t row, int length, int64_t first_feature) const {
-    for_each_feature(state, first_feature, [&](const auto& own, int64_t feature) {
-      fold.pass.template store<typename Loader::Element, kPlain>(own, arguments.source, row, length,
-                                                                 feature);
-    });
-  }
-
   void announce(const Piece& piece) const {
     const Tiling tiling = arguments.tiling;
     const int64_t position =
         tiling.position(piece.row, piece.extent.start + piece.index) - tile_index * tiling.size;
     if (position < 0 || position >= tiling.size) return;  // only with bad offsets
     arguments.handover.windows_of(tile_index)[position / kChunk] = piece.row;
-  }
-
-  void store_piece(const State& state, const Piece& piece, int64_t first_feature) const {
-    const Extent row = piece.extent;
-    if (row.length <= kChunk) return store_row(state, piece.row, piece.length, first_feature);
-    const Handover& handover = arguments.handover;
-
-    const int64_t number = first_slot(row) + piece.index / kChunk;
-    if (finishes_long_rows()) {
-      own_slots()[number] = state;
-      return;
-    }
-    if (first_feature == 0 && announces_group(piece.index, row)) announce(piece);
-    auto* slot = static_cast<typename PassType::State*>(handover.states) + number;
-    for_each_feature(state, first_feature, [&](const auto& own, int64_t feature) {
-      slot[feature * handover.slots] = own;
-      if (piece.index == kGroupValues) handover.groups_done[handover.counter_of(feature, row)] = 0;
-    });
   }
 };
 
@@ -223,13 +95,13 @@ __global__ void __launch_bounds__(kBlockThreads, least_blocks(Loader::kLeastBloc
                                                                   sizeof(typename PassType::State)))
     reduce_tiles(const __grid_constant__ ReduceArguments arguments,
                  const __grid_constant__ Targets<PassType::kCount> targets) {
-  using Reduction = TileReduction<Loader, PassType, kPlain>;
+  using Sink = ReduceSink<Loader, PassType, kPlain>;
   __shared__ TilePlan<Loader::kTileSize> plan;
 
   const Rows& rows = arguments.source.rows;
   const Tiling tiling = arguments.tiling;
   const Handover& handover = arguments.handover;
-  const uint32_t blocks_per_tile = Reduction::kPanels ? arguments.blocks_per_tile : 1;
+  const uint32_t blocks_per_tile = Sink::kPanels ? arguments.blocks_per_tile : 1;
   const int64_t tile_index = blockIdx.x / blocks_per_tile;
   const int64_t first_panel = int64_t{blockIdx.x % blocks_per_tile} << arguments.panel_shift;
 
@@ -245,13 +117,10 @@ __global__ void __launch_bounds__(kBlockThreads, least_blocks(Loader::kLeastBloc
   plan.fill(rows, tile, loader.extents());
   loader.await();
 
-  // The largest jobs go first, so that the small ones fill the gaps.
-  const Reduction reduction{arguments,  {PassType(targets.at)}, tile, loader, plan, tile_index,
-                            first_panel};
-  reduction.reduce_pieces();
-  reduction.reduce_medium_rows();
-  reduction.reduce_short_rows();
-  if (reduction.finishes_long_rows()) reduction.finish_long_rows();
+  const Sink sink{arguments, PassType(targets.at), tile_index};
+  fold_tile(sink.pass, sink, loader, plan, tile,
+            {first_panel, arguments.panel_shift, arguments.source.features});
+  if (sink.finishes_long_rows()) sink.finish_long_rows(plan);
 }
 
 template <class Element, class PassType, bool kPlain>

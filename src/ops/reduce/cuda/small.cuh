@@ -10,26 +10,26 @@ namespace serried::cuda {
 /// A row's values are adjacent, and it has no features.
 template <class Element, class PassType, bool kPlain>
 __global__ void __launch_bounds__(kMostBlockThreads)
-    reduce_small(const __grid_constant__ Source source, const int team_shift,
+    reduce_small(const __grid_constant__ Source source, const int team_warps,
                  const __grid_constant__ Targets<PassType::kCount> targets) {
   using State = typename PassType::State;
   constexpr int kLoads = lesser<int>(kLoadedBytes / sizeof(Element), kLanes);
   __shared__ State totals[kMostBlockThreads / kWarp * kSmallCallRounds];
-  const RowTeam team(team_shift);
+  const RowTeam team(team_warps);
   const PassType pass(targets.at);
   await_previous_kernel();
 
   const bool exists = team.row < source.rows.count;
   const Extent row = source.rows.picked(team.row);
   const auto length = static_cast<int>(row.length);
-  const auto* values = static_cast<const Element*>(
+  const auto values = reinterpret_cast<int64_t>(
       exists ? source.first_value(team.row, row.start, sizeof(Element)) : nullptr);
   State* own_totals = totals + team.first_slot();
   State state = pass.identity();
 #pragma unroll 1
   for (int first = team.member * kChunk; first < length; first += team.warps * kChunk) {
     const auto read = [=](int i) {
-      return load_global<Element>(reinterpret_cast<int64_t>(values + first + i));
+      return load_global<Element>(values + (first + i) * int64_t{sizeof(Element)});
     };
     state = fold_by_warp<8, kLoads>(pass, read, lesser(length - first, kChunk), first);
     if (warp_lane() == 0) own_totals[first / kChunk] = state;

@@ -25,8 +25,11 @@ template <class Real>
 struct SoftmaxLoops {
   /// Takes whole rows, which must come in the order that they lie in.
   void (*rows)(const Real* in, Real* out, std::span<const TileExtent> rows);
-  Mass<Real> (*measure)(const Real* in, int length);
+  /// Leaves the exponentials in `raised`, unless that is null.
+  Mass<Real> (*measure)(const Real* in, int length, Real* raised);
   void (*apply)(const Real* in, Real* out, int length, Real peak, Real scale);
+  /// As `apply`, from what `measure` has left.
+  void (*apply_to_raised)(const Real* raised, Real* out, int length, Real scale);
 };
 
 template <class Real>

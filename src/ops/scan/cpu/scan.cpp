@@ -14,7 +14,9 @@ namespace serried::cpu {
 namespace {
 
 // A method says what is done to whole short rows, and in three steps to long ones: `measure` gives
-// a chunk's slot, `join` works on all slots of a row, and `apply` gives a chunk's results.
+// a chunk's slot, `join` works on all slots of a row, and `apply` gives a chunk's results. Where
+// one tile holds the row, `kept` has room for what `measure` may leave for `apply`. Else it is
+// null.
 
 template <class Reducer>
 class Scanning {
@@ -30,7 +32,7 @@ class Scanning {
   }
 
   /// Only whole chunks are ever added to others.
-  [[nodiscard]] Slot measure(const Value* in, int length) const {
+  [[nodiscard]] Slot measure(const Value* in, int length, Value* /*kept*/) const {
     Slot total = start_;
     if (length == kChunk) loops_.measure(mode_, in, &total);
     return total;
@@ -49,7 +51,8 @@ class Scanning {
     }
   }
 
-  void apply(const Value* in, Value* out, const LongPiece& piece, const Slot* slots) const {
+  void apply(const Value* in, Value* out, const LongPiece& piece, const Slot* slots,
+             const Value* /*kept*/) const {
     std::array<Slot, kChunkLevels> carries{};
     ChunkLevel level = ChunkLevel::of(piece.extent);
     for (int64_t own = piece.chunk; Slot& carry : carries) {
@@ -76,8 +79,8 @@ class Softmaxing {
     loops_.rows(in, out, extents);
   }
 
-  [[nodiscard]] Slot measure(const Real* in, int length) const {
-    return loops_.measure(in, length);
+  [[nodiscard]] Slot measure(const Real* in, int length, Real* kept) const {
+    return loops_.measure(in, length, kLog ? nullptr : kept);
   }
 
   /// Replaces each chunk's sum with its scale.
@@ -101,8 +104,11 @@ class Softmaxing {
       chunk.sum = SoftmaxRule<Real, kLog>::scale(chunk.peak, whole);
   }
 
-  void apply(const Real* in, Real* out, const LongPiece& piece, const Slot* slots) const {
+  void apply(const Real* in, Real* out, const LongPiece& piece, const Slot* slots,
+             const Real* kept) const {
     const Slot own = slots[first_slot(piece.extent) + piece.chunk];
+    if (!kLog && kept != nullptr)
+      return loops_.apply_to_raised(kept, out, piece.in_tile.length, own.sum);
     loops_.apply(in, out, piece.in_tile.length, own.peak, own.sum);
   }
 
@@ -110,12 +116,22 @@ class Softmaxing {
   SoftmaxLoops<Real> loops_ = softmax_loops<Real>(kLog);
 };
 
+/// Tiles end where dense rows do, and so hold them.
+Tiling tiling_for(const Rows& rows, int64_t width) {
+  const int64_t size = kScanTileValues / width;
+  const int64_t span = rows.capacity + 1;
+  const bool holds_rows =
+      rows.offsets.data == nullptr && rows.capacity > kChunk &&
+      (span <= size || (span * width <= kMostHeldValues && rows.count >= kLeastHeldRows));
+  return {static_cast<int>(holds_rows ? greater(size / span, 1L) * span : size), 1};
+}
+
 /// Calls `task(tile, feature)` for each feature of each tile.
 void for_each_tile(const ScanProblem& problem, bool long_only, const Context& context,
                    const std::function<void(ScanTile&, int64_t)>& task) {
   const ScanLayout& layout = problem.layout;
   const auto width = lesser<int64_t>(layout.features, kScanPanelFeatures);
-  const Tiling tiling{static_cast<int>(kScanTileValues / width), 1};
+  const Tiling tiling = tiling_for(layout.rows.rows, width);
   const int64_t panels = ceil_div(layout.features, width);
   const Extent tiles = occupied_tiles(layout.rows, tiling);
   parallel_for(tiles.length * panels, context.threads, [&](int64_t job) {
@@ -127,6 +143,18 @@ void for_each_tile(const ScanProblem& problem, bool long_only, const Context& co
     for (int64_t feature = first; feature < end; ++feature) task(tile, feature);
     tile.finish_features(first);
   });
+}
+
+thread_local Buffer kept_buffer;
+
+template <class Method, class Value>
+void measure_row(const Method& method, const Value* in, Extent row, typename Method::Slot* slots,
+                 Value* kept) {
+  for (int64_t done = 0; done < row.length; done += kChunk) {
+    const auto length = static_cast<int>(lesser<int64_t>(row.length - done, kChunk));
+    slots[first_slot(row) + done / kChunk] = method.measure(in + done, length, kept + done);
+  }
+  method.join(slots, row);
 }
 
 template <class Method>
@@ -141,8 +169,9 @@ void run(const Method& method, const ScanProblem& problem, const Context& contex
     std::vector<Extent> long_rows;
     for_each_tile(problem, true, context, [&](ScanTile& tile, int64_t feature) {
       for (const LongPiece& piece : tile.long_pieces) {
-        slots[feature * each + first_slot(piece.extent) + piece.chunk] = method.measure(
-            reinterpret_cast<const Value*>(tile.read(piece, feature)), piece.in_tile.length);
+        slots[feature * each + first_slot(piece.extent) + piece.chunk] =
+            method.measure(reinterpret_cast<const Value*>(tile.read(piece, feature)),
+                           piece.in_tile.length, nullptr);
         if (piece.chunk != 0 || feature != 0) continue;
         const std::scoped_lock lock(mutex);
         long_rows.push_back(piece.extent);
@@ -171,7 +200,15 @@ void run(const Method& method, const ScanProblem& problem, const Context& contex
     for (const LongPiece& piece : tile.long_pieces) {
       const int begin = piece.in_tile.begin;
       run_rows_before(begin);
-      method.apply(in + begin, out_for(begin) + begin, piece, slots.get() + feature * each);
+      auto* own_slots = slots.get() + feature * each;
+      Value* kept = nullptr;
+      if (tile.holds(piece.extent)) {
+        kept = reinterpret_cast<Value*>(
+            kept_buffer.reserve((piece.extent.length + kPieceOverrun) * sizeof(Value)));
+        if (piece.chunk == 0) measure_row(method, in + begin, piece.extent, own_slots, kept);
+        kept += piece.chunk * kChunk;
+      }
+      method.apply(in + begin, out_for(begin) + begin, piece, own_slots, kept);
     }
     run_rows_before(kHighest<int>);
     tile.write(results, feature);

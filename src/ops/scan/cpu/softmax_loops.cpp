@@ -220,12 +220,14 @@ struct Loops {
     }
   }
 
-  [[gnu::flatten]] static Mass<Real> measure(const Real* in, int length) {
+  [[gnu::flatten]] static Mass<Real> measure(const Real* in, int length, Real* raised) {
     const Vector peaks = fold(in, length, -infinity<Real>(), Same{}, Larger{});
     const Real peak = greater(across(peaks, Larger{}), Mass<Real>::least_peak());
     const auto raise = [&](Vector x, int at) {
       __builtin_prefetch(in + at + kChunk);
-      return exponentials(x - peak);
+      const Vector powers = exponentials(x - peak);
+      if (raised != nullptr) store(raised + at, powers);
+      return powers;
     };
     return {peak, across(fold(in, length, -infinity<Real>(), raise, Add{}), Add{})};
   }
@@ -238,6 +240,14 @@ struct Loops {
     });
   }
 
+  [[gnu::flatten]] static void apply_to_raised(const Real* raised, Real* out, int length,
+                                               Real scale) {
+    map(raised, out, length, [&](Vector x, int at) {
+      __builtin_prefetch(out + at + kChunk, 1);
+      return finish(x, scale);
+    });
+  }
+
   static Vector finish(Vector raised, Real scale) {
     for (int i = 0; i < kWidth; ++i) raised[i] = Rule::finish(raised[i], scale);
     return raised;
@@ -247,7 +257,7 @@ struct Loops {
 template <class Real>
 void find_loops(bool log, SoftmaxLoops<Real>* found) {
   const auto of = []<class Own>(Own) {
-    return SoftmaxLoops<Real>{Own::rows, Own::measure, Own::apply};
+    return SoftmaxLoops<Real>{Own::rows, Own::measure, Own::apply, Own::apply_to_raised};
   };
   *found = log ? of(Loops<Real, true>{}) : of(Loops<Real, false>{});
 }

@@ -70,7 +70,7 @@ void ScanTile::plan(const ScanLayout& layout, DType work, Tiling tiling, int64_t
 
 void ScanTile::add_long_row(int64_t row) {
   const Extent extent = layout_->rows.extent(row);
-  if (extent.length <= kChunk) return;
+  if (extent.length <= kChunk || (long_only_ && holds(extent))) return;
   tile_.for_each_chunk(extent, [&](int64_t index, int length) {
     const auto begin = static_cast<int>(extent.start + index - tile_.first_value);
     long_pieces.push_back({row, extent, index / kChunk, {begin, length}});

@@ -57,12 +57,14 @@ struct LongPiece {
 /// ends.
 class ScanTile {
  public:
-  /// With `long_only`, `short_rows` stays empty.
+  /// With `long_only`, it lists only the rows that it does not hold.
   void plan(const ScanLayout& layout, DType work, Tiling tiling, int64_t index, bool long_only);
 
   /// The short rows that are not empty. Each lies behind the one before, whatever the offsets hold.
   std::span<const TileExtent> short_rows;
   std::vector<LongPiece> long_pieces;
+
+  [[nodiscard]] bool holds(Extent row) const { return tile_.clip(row).length == row.length; }
 
   /// These go around all reads and writes of the `width` features from `first` on.
   void start_features(int64_t first, int64_t width);

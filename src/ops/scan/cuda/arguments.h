@@ -14,10 +14,7 @@ struct ScanCounters {
 };
 
 /// A tile's part of a row that softmax has to read again.
-struct Deferred {
-  int64_t row;
-  int64_t first_value;
-  int values;
+struct Deferred : RowPart {
   uint32_t panel;
 };
 
@@ -40,21 +37,33 @@ struct ScanArguments {
   bool waits_ahead;  ///< Whether softmax may wait for later tiles that have started.
 };
 
+/// Dense rows of adjacent values. The steps lead from row to row.
+struct EqualRows {
+  Stretch in;
+  Stretch out;
+  int64_t count;
+  int length;
+};
+
 /// A block holds this many elements: for each of `width` features, a run of kScanGroup for a
 /// thread.
 constexpr int kScanTileElements = kBlockThreads * kScanGroup;
 constexpr int kScanStorageElements = kBlockThreads * (kScanGroup + 1) + kWarp;
 
-/// A tile's last chunk may reach past its end. At the greatest width there is no room for that, and
-/// it gets a round of its own.
-constexpr Tiling scan_tiling(int width) {
-  return {width == kScanMostWidth ? kScanWideTile : kScanTileElements / width - kChunk, 1};
+/// A tile's last chunk may reach past its end.
+constexpr Tiling scan_tiling(int width) { return {kScanTileElements / width - kChunk, 1}; }
+
+constexpr int panel_places(int place_bytes) {
+  return greater(kLeastPanelBytes / place_bytes, kChunk);
 }
 
-/// Softmax tries to hold rows of up to this many values on the chip, in blocks that wait for each
-/// other.
-constexpr int64_t longest_held_row(int width) {
-  return width == kScanMostWidth ? kChunk : kChunk * kScanGroup;
+/// Where a tile's last chunk reaches further than the slack, its row gets a round of its own.
+constexpr Tiling column_tiling(int place_bytes) {
+  return {panel_places(place_bytes) - kColumnSlack, 1};
 }
+
+/// Without columns, softmax tries to hold rows of up to this many values on the chip, in blocks
+/// that wait for each other.
+constexpr int64_t kLongestHeldRow = int64_t{kChunk} * kScanGroup;
 
 }  // namespace serried::cuda

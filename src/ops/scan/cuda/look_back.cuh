@@ -5,9 +5,73 @@
 
 #include "ops/scan/cuda/arguments.h"
 #include "ops/scan/tuning.h"
+#include "runtime/cuda/global.cuh"
 #include "runtime/cuda/warp.cuh"
 
 namespace serried::cuda {
+
+inline void report_bad_offsets(const ScanArguments& arguments) {
+  if (arguments.counters != nullptr)
+    *static_cast<volatile uint32_t*>(&arguments.counters->broken) = 1;
+}
+
+/// Blocks take tiles in the order they start, so that one which is waited for is running. Ends in a
+/// barrier.
+inline uint32_t draw_ticket(const ScanArguments& arguments) {
+  __shared__ uint32_t ticket;
+  if (thread_index() == 0)
+    ticket =
+        arguments.counters != nullptr ? atomicAdd(&arguments.counters->tickets, 1) : blockIdx.x;
+  __syncthreads();
+  return ticket;
+}
+
+inline Tile scan_tile(const ScanArguments& arguments, int64_t index) {
+  const DirectedRows& rows = arguments.layout.rows;
+  const bool found = arguments.cuts != nullptr;
+  const Cut from = found ? arguments.cuts[index] : Cut{0, rows.start(0)};
+  const Cut to = found ? arguments.cuts[index + 1] : Cut{rows.count, rows.start(rows.count)};
+  const Tile tile(from, to, arguments.tiling);
+  if (tile.rows != to.row - from.row) report_bad_offsets(arguments);
+  return tile;
+}
+
+/// Brings a later tile's values and offsets into the cache. A block spends most of its life on
+/// other things than loading, and those that wait for it should not wait for slow loads as well.
+inline void prefetch_tile(const ScanArguments& arguments, int64_t index) {
+  const ScanLayout& layout = arguments.layout;
+  if (index >= arguments.tiles || arguments.places_per_cache_line == 0) return;
+  const Cut from = arguments.cuts[index];
+  const Cut to = arguments.cuts[index + 1];
+  const int64_t end = lesser(to.value, from.value + kScanTileElements);
+#pragma unroll 1
+  for (int64_t place = from.value + thread_index() * arguments.places_per_cache_line; place < end;
+       place += kBlockThreads * arguments.places_per_cache_line)
+    prefetch(in_global<int>(layout.in.from_place(layout.rows, place, 0).address));
+  const int64_t row = from.row + thread_index() * (kCacheLineBytes / sizeof(int64_t));
+  if (const IndexArray& offsets = layout.rows.rows.offsets;
+      offsets.data != nullptr && row <= to.row)
+    prefetch(offsets.address(layout.rows.reverse ? layout.rows.count - row : row));
+}
+
+/// As DirectedRows::extent(), but where the offsets fall, the length is negative.
+inline Extent signed_extent(const DirectedRows& rows, int64_t row) {
+  const int64_t start = rows.start(row);
+  return rows.rows.offsets.data != nullptr ? Extent{start, rows.start(row + 1) - start}
+                                           : rows.extent(row);
+}
+
+/// A piece of a row that has several.
+struct LongPiece {
+  int64_t number;  ///< The number of its row.
+  Extent row;
+  uint32_t chunk;
+  int begin;  ///< Counted from the tile's start.
+  int length;
+
+  [[nodiscard]] int last() const { return begin + length - 1; }
+  [[nodiscard]] int64_t slot() const { return first_slot(row) + chunk; }
+};
 
 /// The slots in which one feature's totals are posted.
 template <class State>
@@ -21,9 +85,13 @@ class LookBack {
       : words_(arguments.words + feature * arguments.slots * kWords),
         broken_(arguments.counters->broken) {}
 
-  /// Each word carries its own mark, so a reader needs no fence.
+  /// Posts what the warp's first thread has.
   void post(int64_t slot, const State& total) const {
-    if (warp_lane() != 0) return;
+    if (warp_lane() == 0) post_own(slot, total);
+  }
+
+  /// Each word carries its own mark, so a reader needs no fence.
+  void post_own(int64_t slot, const State& total) const {
     const auto halves = bit_cast<Words<State>>(total);
 #pragma unroll
     for (int i = 0; i < kWords; ++i) words_[slot * kWords + i] = kMark | halves.at[i];
@@ -79,6 +147,40 @@ State join_lanes(State start, State own, int count, Combine combine) {
       start = combine(start, __shfl_sync(kWholeWarp, own, first + n));
   }
   return start;
+}
+
+/// On each level, joins what comes before the chunk in its group. A chunk that completes a group
+/// posts that group's total before it waits for the next level, so no wait builds on another. The
+/// whole warp must call.
+template <class Reducer, class State>
+void find_carries(const LookBack<State>& look_back, const LongPiece& piece, State start,
+                  State total, State* carries) {
+  const auto each_level = [&](auto visit) {
+    ChunkLevel level = ChunkLevel::of(piece.row);
+    uint32_t own = piece.chunk;
+#pragma unroll
+    for (int i = 0; i < kChunkLevels; ++i, level = level.above(), own /= kScanGroup) {
+      const auto earlier = static_cast<int>(own % kScanGroup);
+      carries[i] = start;
+      if (earlier > 0)
+        visit(i, level.first + (own - earlier + warp_lane()), earlier,
+              level.above().first + own / kScanGroup);
+    }
+  };
+  typename LookBack<State>::Seen seen[kChunkLevels] = {};
+  each_level([&](int i, int64_t slot, int earlier, int64_t /*above*/) {
+    seen[i] = look_back.look(slot, warp_lane() < earlier, start);
+  });
+  // As many groups end with this chunk as the next one's number has zeros at its end.
+  const uint32_t next = piece.chunk + 1;
+  const int completed = next < ChunkLevel::of(piece.row).count
+                            ? (__ffs(static_cast<int>(next)) - 1) / kScanGroupBits
+                            : 0;
+  each_level([&](int i, int64_t slot, int earlier, int64_t above) {
+    carries[i] = join_lanes(start, look_back.await(slot, seen[i]), earlier, Reducer::combine);
+    total = Reducer::combine(carries[i], total);
+    if (i < completed) look_back.post(above, total);
+  });
 }
 
 /// Joins the values of all threads, and gives each the result. The whole warp must call.

@@ -9,17 +9,6 @@
 
 namespace serried::cuda {
 
-/// A piece of a row that has several.
-struct LongPiece {
-  int64_t number;  ///< The number of its row.
-  Extent row;
-  uint32_t chunk;
-  int begin;  ///< Counted from the tile's start.
-  int length;
-
-  [[nodiscard]] int last() const { return begin + length - 1; }
-};
-
 struct PiecePlan {
   static constexpr int kMostLong = 2 * kScanTileElements / kChunk + 2;
 
@@ -49,11 +38,8 @@ struct PiecePlan {
       Extent extents[kAtOnce] = {};
 #pragma unroll
       for (int n = 0; n < kAtOnce; ++n) {
-        const int64_t row = tile.first_row + first + n * kBlockThreads;
-        if (first + n * kBlockThreads >= tile.rows) continue;
-        const int64_t start = rows.start(row);
-        extents[n] = rows.rows.offsets.data != nullptr ? Extent{start, rows.start(row + 1) - start}
-                                                       : rows.extent(row);
+        if (first + n * kBlockThreads < tile.rows)
+          extents[n] = signed_extent(rows, tile.first_row + first + n * kBlockThreads);
       }
 #pragma unroll
       for (int n = 0; n < kAtOnce; ++n) {
@@ -184,50 +170,21 @@ struct Run {
   }
 };
 
-/// Calls `work(tile, first feature)` for the block's tile, with its values loaded and its pieces
-/// planned. Blocks take tiles in the order they start, so that one which is waited for is running.
+/// Calls `work(tile)` for the block's tile, with its values loaded and its pieces planned.
 template <class In, class Value, int kWidth, bool kPacked, class Work>
 void with_tile(const ScanArguments& arguments, PiecePlan& plan, Work work) {
-  __shared__ uint32_t ticket;
   await_previous_kernel();
-  if (thread_index() == 0)
-    ticket =
-        arguments.counters != nullptr ? atomicAdd(&arguments.counters->tickets, 1) : blockIdx.x;
   plan.clear();
-  __syncthreads();
-  const uint32_t panels = kWidth == kScanMostWidth ? arguments.panels : 1;
-  const int64_t first_feature = int64_t{ticket % panels} * kWidth;
-  const ScanLayout& layout = arguments.layout;
-  Tile rest = scan_tile(arguments, ticket / panels);
+  const uint32_t ticket = draw_ticket(arguments);
+  Tile tile = scan_tile(arguments, ticket);
   prefetch_tile(arguments, ticket + kScanTilesAhead);
+  tile.values = lesser(tile.values, TileStorage<Value, kWidth>::kPlaces);
 
-  constexpr int kPlaces = TileStorage<Value, kWidth>::kPlaces;
-#pragma unroll 1
-  while (true) {
-    // If the last row does not fit, it goes first: later tiles may wait for it, but it never waits.
-    Tile tile = rest;
-    const bool splits = kWidth == kScanMostWidth && rest.values > kPlaces && rest.rows > 0;
-    if (splits) {
-      --rest.rows;
-      rest.values = static_cast<int>(clamped<int64_t>(
-          layout.rows.start(rest.first_row + rest.rows) - rest.first_value, 0, kPlaces));
-      tile.first_row += rest.rows;
-      tile.first_value += rest.values;
-      tile.rows = 1;
-      tile.values -= rest.values;
-    }
-    tile.values = lesser(tile.values, kPlaces);
-
-    TileMover<Value, kWidth, kPacked>(layout, layout.in, tile, first_feature, 0, tile.values)
-        .template load<In>();
-    plan.fill(arguments, tile);
-    __syncthreads();
-    if (tile.values > 0) work(tile, first_feature);
-    if (!splits) return;
-    __syncthreads();
-    plan.clear();
-    __syncthreads();
-  }
+  TileMover<Value, kWidth, kPacked>(arguments.layout, arguments.layout.in, tile, 0, tile.values)
+      .template load<In>();
+  plan.fill(arguments, tile);
+  __syncthreads();
+  if (tile.values > 0) work(tile);
 }
 
 /// A warp's share of the tile's long pieces.
@@ -235,18 +192,14 @@ template <class State, int kWidth>
 struct OwnLongPieces {
   const ScanArguments& arguments;
   const PiecePlan& plan;
-  int64_t first_feature;
 
-  /// Calls `visit(piece, feature in the tile, that feature's LookBack)`.
+  /// Calls `visit(piece, feature, that feature's LookBack)`.
   template <class Visit>
   void each(Visit visit) const {
-    const int64_t features_left = arguments.layout.features - first_feature;
 #pragma unroll 1
     for (int job = agreed_warp(); job < plan.long_count() * kWidth; job += kBlockThreads / kWarp) {
       const int feature = job % kWidth;
-      if (feature < features_left)
-        visit(plan.long_pieces.items[job / kWidth], feature,
-              LookBack<State>(arguments, first_feature + feature));
+      visit(plan.long_pieces.items[job / kWidth], feature, LookBack<State>(arguments, feature));
     }
   }
 };

@@ -3,10 +3,10 @@
 #include <bit>
 
 #include "ops/scan/cuda/arguments.h"
+#include "ops/scan/cuda/uploaded.h"
 #include "ops/scan/problem.h"
 #include "ops/scan/tuning.h"
-#include "rows/cuda/device_table.h"
-#include "rows/cuda/small_call.h"
+#include "rows/cuda/aligned_features.h"
 #include "rows/tuning.h"
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/scratch.h"
@@ -15,12 +15,40 @@ namespace serried::cuda {
 namespace {
 
 /// Each is compiled by itself, so that a call compiles only what it launches.
-enum class Stage : unsigned char { small, prepare, tiles, long_rows };
+enum class Stage : unsigned char { prepare, tiles, long_rows };
 constexpr int kStages = static_cast<int>(Stage::long_rows) + 1;
 
-int panel_width(const ScanProblem& problem) {
-  return static_cast<int>(
-      std::bit_ceil<uint64_t>(std::min<int64_t>(problem.layout.features, kScanMostWidth)));
+/// How the features are shared out.
+struct PanelShape {
+  bool by_columns;
+  int width;
+  DType stored;
+  int moved;  ///< Features in one load or store.
+
+  [[nodiscard]] int place_bytes() const { return width * info(stored).bytes; }
+  [[nodiscard]] Tiling tiling() const {
+    return by_columns ? column_tiling(place_bytes()) : scan_tiling(width);
+  }
+  [[nodiscard]] std::size_t storage_bytes() const {
+    if (!by_columns) return std::size_t{kScanStorageElements} * info(stored).bytes;
+    return std::size_t{kScanGroup + 1} * (panel_places(place_bytes()) / kScanGroup) * place_bytes();
+  }
+  [[nodiscard]] int resident_blocks() const {
+    return by_columns ? column_blocks(place_bytes()) : scan_blocks(info(stored).bytes);
+  }
+};
+
+PanelShape panel_shape(const ScanProblem& problem) {
+  const Source& in = problem.layout.in.source;
+  const Source& out = problem.layout.out.source;
+  const DType work = problem.reducer.work;
+  if (in.features <= kScanMostWidth) return {false, static_cast<int>(in.features), work, 1};
+  // Halves stay as they are, so that a panel has twice the features.
+  const DType stored = in.dtype == out.dtype && is_floating(in.dtype) ? in.dtype : work;
+  const int width = static_cast<int>(std::bit_ceil<uint64_t>(
+      std::min<int64_t>(in.features, kColumnPanelBytes / info(stored).bytes)));
+  const int most = std::min(width, kVectorBytes / info(stored).bytes);
+  return {true, width, stored, features_per_packet(out, features_per_packet(in, most))};
 }
 
 bool is_packed(const ScanProblem& problem) {
@@ -28,11 +56,12 @@ bool is_packed(const ScanProblem& problem) {
 }
 
 int64_t tile_count(const ScanProblem& problem) {
-  return scan_tiling(panel_width(problem)).tile_count(problem.layout.in.source.rows);
+  return panel_shape(problem).tiling().tile_count(problem.layout.in.source.rows);
 }
 
 bool may_have_unheld_rows(const ScanProblem& problem) {
-  return problem.layout.in.source.longest > longest_held_row(panel_width(problem));
+  return problem.layout.in.source.longest >
+         (panel_shape(problem).by_columns ? kChunk : kLongestHeldRow);
 }
 
 bool has_stage(const ScanProblem& problem, Stage stage) {
@@ -52,6 +81,7 @@ void for_each_stage(const ScanProblem& problem, Visit visit) {
 
 std::string program_key(const ScanProblem& problem, Stage stage) {
   if (stage == Stage::prepare) return "n";
+  const PanelShape shape = panel_shape(problem);
   return {'n',
           static_cast<char>(stage),
           static_cast<char>(problem.kind),
@@ -59,58 +89,41 @@ std::string program_key(const ScanProblem& problem, Stage stage) {
           static_cast<char>(problem.reducer.work),
           static_cast<char>(problem.layout.in.source.dtype),
           static_cast<char>(problem.layout.out.source.dtype),
-          static_cast<char>(panel_width(problem)),
-          static_cast<char>(stage != Stage::small && is_packed(problem))};
+          static_cast<char>(shape.width),
+          static_cast<char>(shape.by_columns ? shape.moved : 0),
+          static_cast<char>(is_packed(problem))};
 }
 
 Program make_program(const ScanProblem& problem, Stage stage) {
   if (stage == Stage::prepare)
     return {"ops/scan/cuda/prepare.cuh", {"serried::cuda::prepare_scan"}};
-  const auto kernel = [&](const char* name, const auto& second, const auto& third) {
-    return message("serried::cuda::", name, '<', element_name(problem.layout.in.source.dtype), ", ",
-                   second, ", ", std::boolalpha, third, ", ", panel_width(problem), ", ",
-                   is_packed(problem), '>');
-  };
+  const PanelShape shape = panel_shape(problem);
+  const std::string in = element_name(problem.layout.in.source.dtype);
   const std::string out = element_name(problem.layout.out.source.dtype);
-  const auto small = [&](const auto&... rule) {
-    return Program{
-        "ops/scan/cuda/small.cuh",
-        {message("serried::cuda::scan_small<", element_name(problem.layout.in.source.dtype),
-                 ", serried::cuda::", std::boolalpha, rule..., ", ", out, '>')}};
+  const bool is_scan = problem.kind == ScanProblem::Kind::scan;
+  std::string rule = message(element_name(problem.reducer.work), ", ", std::boolalpha,
+                             problem.kind == ScanProblem::Kind::log_softmax);
+  if (is_scan)
+    visit_scan_reducer(problem.reducer, [&](auto own) { rule = type_name<decltype(own)>(); });
+
+  if (shape.by_columns) {
+    const auto kernel = [&](const char* name) {
+      return message("serried::cuda::", name, "<serried::cuda::ScanPanel<", in, ", ",
+                     element_name(shape.stored), ", ", out, ", ", shape.width, ", ", shape.moved,
+                     ", ", std::boolalpha, is_packed(problem), ">, ", rule, '>');
+    };
+    if (is_scan) return {"ops/scan/cuda/scan_columns.cuh", {kernel("scan_columns")}};
+    return {"ops/scan/cuda/softmax_columns.cuh",
+            {kernel(stage == Stage::tiles ? "softmax_columns" : "softmax_long_columns")}};
+  }
+  const auto kernel = [&](const char* name) {
+    return message("serried::cuda::", name, '<', in, ", ", rule, ", ", is_scan ? out + ", " : "",
+                   shape.width, ", ", std::boolalpha, is_packed(problem), '>');
   };
-  if (problem.kind == ScanProblem::Kind::scan) {
-    std::string reducer;
-    visit_scan_reducer(problem.reducer, [&](auto own) { reducer = type_name<decltype(own)>(); });
-    if (stage == Stage::small) return small("SmallScan<", reducer, '>');
-    return {"ops/scan/cuda/scan.cuh", {kernel("scan_tiles", reducer, out)}};
-  }
-  const std::string real = element_name(problem.reducer.work);
-  const bool is_log = problem.kind == ScanProblem::Kind::log_softmax;
-  if (stage == Stage::small) return small("SmallSoftmax<", real, ", ", is_log, '>');
+  if (is_scan) return {"ops/scan/cuda/scan.cuh", {kernel("scan_tiles")}};
   return {"ops/scan/cuda/softmax.cuh",
-          {kernel(stage == Stage::tiles ? "softmax_tiles" : "softmax_long_rows", real, is_log)}};
+          {kernel(stage == Stage::tiles ? "softmax_tiles" : "softmax_long_rows")}};
 }
-
-/// The problem's layout, with its tables on the GPU.
-struct UploadedLayout {
-  DeviceTable in_table;
-  DeviceTable out_table;
-  ScanLayout layout;
-
-  UploadedLayout(const Stream& stream, const ScanProblem& problem)
-      : in_table(stream, problem.in_table),
-        out_table(stream, problem.out_table),
-        layout(problem.layout) {
-    layout.in.source = in_table.relocate(layout.in.source);
-    layout.out.source = out_table.relocate(layout.out.source);
-    layout.rows.rows = layout.in.source.rows;
-  }
-
-  void keep() const {
-    in_table.keep();
-    out_table.keep();
-  }
-};
 
 }  // namespace
 
@@ -118,31 +131,6 @@ std::vector<Program> scan_programs(const ScanProblem& problem) {
   std::vector<Program> programs;
   for_each_stage(problem, [&](Stage stage) { programs.push_back(make_program(problem, stage)); });
   return programs;
-}
-
-bool scan_if_small(const ScanProblem& problem, bool fills_outside, const Context& context) {
-  const Source& in = problem.layout.in.source;
-  const auto is_straight = [](const Source& source) {
-    return source.row_walks == nullptr && source.walk.axes.count == 1;
-  };
-  if (in.features != 1 || in.longest > kScanGroup * kChunk || !is_straight(in) ||
-      !is_straight(problem.layout.out.source))
-    return false;
-  const Stream stream(context);
-  const auto lanes = static_cast<int>(std::clamp<uint64_t>(
-      std::bit_ceil<uint64_t>(ceil_div<int64_t>(in.longest, kSmallScanLaneValues)), 1, kWarp));
-  const auto small =
-      plan_small_call(stream.gpu(), in, kWarp / lanes, kBlockThreads, kSmallScanValues);
-  if (!small) return false;
-  const Kernels& kernels = load_kernels(stream, program_key(problem, Stage::small),
-                                        [&] { return make_program(problem, Stage::small); });
-  const UploadedLayout uploaded(stream, problem);
-  const std::size_t bytes = small->threads * (kScanGroup + 1) * info(problem.reducer.work).bytes;
-  launch(stream, kernels[0], small->blocks,
-         {&uploaded.layout, &problem.mode, &small->team_shift, &lanes, &fills_outside},
-         {small->threads, bytes});
-  uploaded.keep();
-  return true;
 }
 
 void scan(const ScanProblem& problem, const Context& context) {
@@ -158,12 +146,12 @@ void scan(const ScanProblem& problem, const Context& context) {
 
   ScanArguments arguments{};
   const ScanLayout& layout = arguments.layout = uploaded.layout;
-  const int width = panel_width(problem);
+  const PanelShape panel = panel_shape(problem);
   arguments.mode = problem.mode;
   arguments.waits_ahead = !stream.gpu().acts_small;
-  arguments.tiling = scan_tiling(width);
+  arguments.tiling = panel.tiling();
   arguments.tiles = tile_count(problem);
-  const int64_t panels = ceil_div(layout.features, int64_t{width});
+  const int64_t panels = ceil_div(layout.features, int64_t{panel.width});
   arguments.panels = static_cast<uint32_t>(panels);
 
   const int64_t step = std::abs(layout.in.from_place(layout.rows, 0, 0).step);
@@ -180,8 +168,9 @@ void scan(const ScanProblem& problem, const Context& context) {
     arguments.word_count = arguments.slots * layout.features * (is_scan ? 1 : 2) * work_bytes / 4;
     arguments.words = carver.take<uint64_t>(arguments.word_count);
     if (!has_stage(problem, Stage::long_rows)) return;
-    arguments.most_deferred =
-        (arguments.tiles + layout.rows.rows.values / longest_held_row(width)) * panels;
+    arguments.most_deferred = panel.by_columns
+                                  ? panels * arguments.slots
+                                  : arguments.tiles + layout.rows.rows.values / kLongestHeldRow;
     arguments.deferred = carver.take<Deferred>(arguments.most_deferred);
   });
 
@@ -191,10 +180,9 @@ void scan(const ScanProblem& problem, const Context& context) {
   };
   const int64_t threads = std::max((arguments.tiles + 1) * kCutTeam, arguments.word_count / 8);
   run(Stage::prepare, ceil_div(threads, int64_t{kBlockThreads}), {});
-  const BlockShape shape{kBlockThreads, kScanStorageElements * work_bytes};
+  const BlockShape shape{kBlockThreads, panel.storage_bytes()};
   run(Stage::tiles, arguments.tiles * panels, shape);
-  const int64_t resident =
-      int64_t{scan_blocks(static_cast<int>(work_bytes))} * stream.gpu().multiprocessors;
+  const int64_t resident = int64_t{panel.resident_blocks()} * stream.gpu().multiprocessors;
   const int waves = may_have_unheld_rows(problem) ? kSoftmaxWaves : 1;
   run(Stage::long_rows, std::min(waves * resident, arguments.most_deferred), shape);
   uploaded.keep();

@@ -13,10 +13,10 @@ class TileScan {
   using Value = typename Reducer::Value;
   using State = typename Reducer::State;
 
-  TileScan(const ScanArguments& arguments, const PiecePlan& plan, int64_t first_feature)
+  TileScan(const ScanArguments& arguments, const PiecePlan& plan)
       : arguments_(arguments),
         plan_(plan),
-        long_pieces_{arguments, plan, first_feature},
+        long_pieces_{arguments, plan},
         start_(scan_start<Reducer>(arguments.mode)) {}
 
   /// Posts the totals of chunks as soon as they are known. Needs a barrier after it.
@@ -48,7 +48,7 @@ class TileScan {
     if (plan_.long_count() > 0) {
       __syncthreads();
       long_pieces_.each([&](const LongPiece& piece, int feature, const LookBack<State>& look_back) {
-        look_back.post(first_slot(piece.row) + piece.chunk, total_of(piece, feature));
+        look_back.post(piece.slot(), total_of(piece, feature));
       });
     }
     if (!active) return;
@@ -71,7 +71,7 @@ class TileScan {
     long_pieces_.each([&](const LongPiece& piece, int feature, const LookBack<State>& look_back) {
       if (piece.chunk == 0) return;
       State carries[kChunkLevels];
-      find_carries(look_back, piece, total_of(piece, feature), carries);
+      find_carries<Reducer>(look_back, piece, start_, total_of(piece, feature), carries);
       Value* values = Storage::at(feature, piece.begin + warp_lane());
       const auto add_carries = [&](Value& value) {
         State state = Reducer::step(carries[0], value, 0);
@@ -104,38 +104,6 @@ class TileScan {
     return handed()[feature * Storage::kRuns + piece.last() / kScanGroup];
   }
 
-  /// On each level, joins what comes before the chunk in its group. A chunk that completes a group
-  /// posts that group's total before it waits for the next level, so no wait builds on another.
-  void find_carries(const LookBack<State>& look_back, const LongPiece& piece, State total,
-                    State* carries) const {
-    const auto each_level = [&](auto visit) {
-      ChunkLevel level = ChunkLevel::of(piece.row);
-      uint32_t own = piece.chunk;
-#pragma unroll
-      for (int i = 0; i < kChunkLevels; ++i, level = level.above(), own /= kScanGroup) {
-        const auto earlier = static_cast<int>(own % kScanGroup);
-        carries[i] = start_;
-        if (earlier > 0)
-          visit(i, level.first + (own - earlier + warp_lane()), earlier,
-                level.above().first + own / kScanGroup);
-      }
-    };
-    typename LookBack<State>::Seen seen[kChunkLevels] = {};
-    each_level([&](int i, int64_t slot, int earlier, int64_t /*above*/) {
-      seen[i] = look_back.look(slot, warp_lane() < earlier, start_);
-    });
-    // As many groups end with this chunk as the next one's number has zeros at its end.
-    const uint32_t next = piece.chunk + 1;
-    const int completed = next < ChunkLevel::of(piece.row).count
-                              ? (__ffs(static_cast<int>(next)) - 1) / kScanGroupBits
-                              : 0;
-    each_level([&](int i, int64_t slot, int earlier, int64_t above) {
-      carries[i] = join_lanes(start_, look_back.await(slot, seen[i]), earlier, Reducer::combine);
-      total = Reducer::combine(carries[i], total);
-      if (i < completed) look_back.post(above, total);
-    });
-  }
-
   const ScanArguments& arguments_;
   const PiecePlan& plan_;
   OwnLongPieces<State, kWidth> long_pieces_;
@@ -147,19 +115,17 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(typename Red
     scan_tiles(const __grid_constant__ ScanArguments arguments) {
   using Value = typename Reducer::Value;
   __shared__ PiecePlan plan;
-  with_tile<In, Value, kWidth, kPacked>(
-      arguments, plan, [&](const Tile& tile, int64_t first_feature) {
-        const TileScan<Reducer, kWidth> scan(arguments, plan, first_feature);
-        scan.scan_pieces(tile);
-        __syncthreads();
-        if (plan.long_count() > 0) {
-          scan.join_chunks();
-          __syncthreads();
-        }
-        TileMover<Value, kWidth, kPacked>(arguments.layout, arguments.layout.out, tile,
-                                          first_feature, 0, tile.values)
-            .template store<Out>([](Value value) { return value; });
-      });
+  with_tile<In, Value, kWidth, kPacked>(arguments, plan, [&](const Tile& tile) {
+    const TileScan<Reducer, kWidth> scan(arguments, plan);
+    scan.scan_pieces(tile);
+    __syncthreads();
+    if (plan.long_count() > 0) {
+      scan.join_chunks();
+      __syncthreads();
+    }
+    TileMover<Value, kWidth, kPacked>(arguments.layout, arguments.layout.out, tile, 0, tile.values)
+        .template store<Out>([](Value value) { return value; });
+  });
 }
 
 }  // namespace serried::cuda

@@ -1,9 +1,10 @@
-// The one kernel of a small scan or softmax. A warp holds a chunk in shared memory, and a lane
+// The one kernel of a small scan. A warp holds a chunk in shared memory, and a lane
 // folds each segment of it, in the order of the tile kernels.
 #pragma once
 
-#include "ops/scan/cuda/softmax.cuh"
+#include "ops/scan/cuda/outside.cuh"
 #include "rows/cuda/small_call.cuh"
+#include "runtime/cuda/global.cuh"
 
 namespace serried::cuda {
 
@@ -90,9 +91,7 @@ struct HeldChunk {
   }
 };
 
-// A rule's `fold` works on a chunk by itself, and gives its total. `finish` then calls
-// `store(place, result)`, given the totals of all `count` chunks of the row.
-
+/// `fold` scans a chunk by itself, and gives its total. `finish` then calls `store(place, result)`.
 template <class Reducer>
 struct SmallScan {
   using Value = typename Reducer::Value;
@@ -124,8 +123,7 @@ struct SmallScan {
   }
 
   template <class Store>
-  void finish(const HeldChunk<Value>& chunk, int number, const Total* totals, int /*count*/,
-              Store store) const {
+  void finish(const HeldChunk<Value>& chunk, int number, const Total* totals, Store store) const {
     Total carry = start;
 #pragma unroll 1
     for (int earlier = 0; earlier < number; ++earlier)
@@ -137,93 +135,28 @@ struct SmallScan {
   }
 };
 
-template <class Real, bool kLog>
-struct SmallSoftmax {
-  using Value = Real;
-  using Total = Mass<Real>;
-  using Rule = SoftmaxRule<Real, kLog>;
-
-  Total own{};
-
-  explicit SmallSoftmax(const ScanMode& /*mode*/) {}
-
-  Total fold(const HeldChunk<Real>& chunk) {
-    const auto add = [](Real a, Real b) { return a + b; };
-    Real peak = Total::least_peak();
-    chunk.each_across(
-        [&](Real value, int, bool is_inside) { peak = ::fmax(peak, is_inside ? value : peak); });
-#pragma unroll
-    for (int distance = kWarp / 2; distance > 0; distance /= 2)
-      peak = ::fmax(peak, __shfl_xor_sync(kWholeWarp, peak, distance & (chunk.lanes - 1)));
-    chunk.template each_across<true>(
-        [&](Real& value, int, bool) { value = Rule::raise(value - peak); });
-    Real sum = 0;
-    chunk.each_along([&](Real value, int, bool is_inside) {
-      sum += !is_inside ? 0 : kLog ? exponential(value) : value;
-    });
-    const int last = chunk.segments() - 1;  // past kFewSegments only with a whole warp
-    const Real before = last <= kFewSegments ? chunk.join(Real{0}, sum, last, add, [](int, Real) {})
-                                             : join_warp(warp_lane() < last ? sum : 0, add);
-    return own = {peak, before + __shfl_sync(kWholeWarp, sum, last, chunk.lanes)};
-  }
-
-  template <class Store>
-  void finish(const HeldChunk<Real>& chunk, int /*number*/, const Total* totals, int count,
-              Store store) const {
-    const Real scale =
-        count == 1 ? Rule::scale(own.sum)
-                   : Rule::scale(own.peak, join_warp_masses(warp_lane() < count
-                                                                ? totals[warp_lane()]
-                                                                : Total{Total::least_peak(), 0}));
-    chunk.each_across([&](Real value, int place, bool is_inside) {
-      if (is_inside) store(place, Rule::finish(value, scale));
-    });
-  }
-};
-
-/// Zeroes the grid's share of what lies outside a Ragged's rows, or else the padding of row `own`
-/// from `first_padding` on, `apart` places apart.
-template <class Out>
-void fill_outside(const ScanLayout& layout, int64_t own, int64_t first_padding, int apart) {
-  const Rows& rows = layout.rows.rows;
-  const Source& out = layout.out.source;
-  const auto fill = [&](int64_t number, int64_t first, int64_t end, int64_t step) {
-    auto* values = reinterpret_cast<Out*>(out.line_address(number, 0, 0, sizeof(Out)));
-#pragma unroll 1
-    for (int64_t i = first; i < end; i += step) values[i * out.walk.strides.along[0]] = Out{};
-  };
-  if (rows.offsets.data != nullptr) {
-    const int64_t threads = int64_t{gridDim.x} * blockDim.x;
-    fill(0, grid_thread_index(), rows.start(0), threads);
-    fill(0, rows.start(rows.count) + grid_thread_index(), rows.values, threads);
-  } else {
-    fill(layout.rows.reverse ? rows.count - 1 - own : own, first_padding, rows.capacity, apart);
-  }
-}
-
 /// Rows have one stride, no features, and at most kScanGroup chunks. A warp takes several short
 /// ones if each has fewer `lanes` than it.
-template <class In, class Rule, class Out>
+template <class In, class Reducer, class Out>
 __global__ void __launch_bounds__(kBlockThreads)
-    scan_small(const __grid_constant__ ScanLayout layout, const ScanMode mode, const int team_shift,
+    scan_small(const __grid_constant__ ScanLayout layout, const ScanMode mode, const int team_warps,
                const int lanes, const bool fills_outside) {
+  using Rule = SmallScan<Reducer>;
   __shared__ typename Rule::Total totals[kBlockThreads / kWarp * kSmallCallRounds];
-  const RowTeam team(team_shift);
+  const RowTeam team(team_warps);
   HeldChunk<typename Rule::Value> chunk{lanes};
   const int64_t dealt = (team.row * kWarp + warp_lane()) >> (__ffs(lanes) - 1);
   const int64_t own = lesser(dealt, layout.rows.count - 1);
   await_previous_kernel();
   Extent row = layout.rows.extent(own);
-  if (fills_outside) {
-    const int64_t padding = dealt == own ? row.length : layout.rows.rows.capacity;
-    fill_outside<Out>(layout, own, padding + team.member * kWarp + chunk.lane, team.warps * lanes);
-  }
+  if (fills_outside)
+    fill_outside<Out>(layout, dealt, team.member * kWarp + chunk.lane, team.warps * lanes);
   if (dealt != own) row.length = 0;
 
   const auto length = static_cast<int>(row.length);
   const int chunks = greater(ceil_div(length, kChunk), 1);
   auto* own_totals = totals + team.first_slot();
-  Rule rule(mode);
+  const Rule rule(mode);
   // The first pass finds the totals. A warp that has several chunks reads them again in the second.
 #pragma unroll 1
   for (int pass = 0; pass < 2; ++pass) {
@@ -240,7 +173,7 @@ __global__ void __launch_bounds__(kBlockThreads)
       }
       if (pass == 0) continue;
       const Stretch to = find(layout.out);
-      rule.finish(chunk, number, own_totals, chunks, [&](int place, auto result) {
+      rule.finish(chunk, number, own_totals, [&](int place, auto result) {
         store_global(to.address + place * to.step, convert<Out>(result));
       });
     }

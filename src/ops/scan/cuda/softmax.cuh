@@ -3,56 +3,21 @@
 // those again.
 #pragma once
 
-#include "ops/scan/cuda/look_back.cuh"
+#include "ops/scan/cuda/masses.cuh"
 #include "ops/scan/cuda/pieces.cuh"
 #include "ops/scan/tuning.h"
 
 namespace serried::cuda {
 
-template <class Real>
-auto look_at_masses(const LookBack<Mass<Real>>& look_back, int64_t first, int count) {
-  return look_back.look(first + warp_lane(), warp_lane() < count, {Mass<Real>::least_peak(), 0});
-}
-
-/// A piece's earlier segments are added left to right if they are this few, and else as a tree.
-constexpr int kFewSegments = 8;
-
-/// Joins the masses of all lanes. The whole warp must call.
-template <class Real>
-Mass<Real> join_warp_masses(Mass<Real> own) {
-  const Real peak = join_warp(own.peak, greater<Real>);
-  return {peak, join_warp(own.sum_under(peak), [](Real a, Real b) { return a + b; })};
-}
-
-/// Joins the posted masses from `first` on that were looked at. The whole warp must call.
-template <class Real>
-Mass<Real> join_seen_masses(const LookBack<Mass<Real>>& look_back, int64_t first,
-                            typename LookBack<Mass<Real>>::Seen seen) {
-  return join_warp_masses(look_back.await(first + warp_lane(), seen));
-}
-
-template <class Real>
-Mass<Real> join_masses(const LookBack<Mass<Real>>& look_back, int64_t first, int count) {
-  return join_seen_masses(look_back, first, look_at_masses(look_back, first, count));
-}
-
-inline void defer(const ScanArguments& arguments, const Deferred& part) {
-  const uint32_t at = atomicAdd(&arguments.counters->deferred, 1);
-  if (at < arguments.most_deferred) arguments.deferred[at] = part;
-}
-
-/// Whether the piece's row has more chunks than one group. No width holds such a row on the chip.
-inline bool has_levels(const LongPiece& piece) { return !ChunkLevel::of(piece.row).is_top(); }
-
 template <bool kWithLevels, class Pieces, class Visit>
 void for_long_pieces(const Pieces& pieces, Visit visit) {
   pieces.each([&](const LongPiece& piece, int feature, const auto& look_back) {
-    if (has_levels(piece) == kWithLevels) visit(piece, feature, look_back);
+    if (has_levels(piece.row) == kWithLevels) visit(piece, feature, look_back);
   });
 }
 
-/// For rows that have levels, posts the masses of their chunks, a warp for each. The last chunk of
-/// a group then joins that for the level above, and the second kernel joins the top one.
+/// For rows that have levels, posts the masses of their chunks, a warp for each, and of their
+/// groups.
 template <class Real, int kWidth>
 void weigh_vast_rows(const OwnLongPieces<Mass<Real>, kWidth>& pieces) {
   using Storage = TileStorage<Real, kWidth>;
@@ -69,39 +34,29 @@ void weigh_vast_rows(const OwnLongPieces<Mass<Real>, kWidth>& pieces) {
     Real sum = 0;
 #pragma unroll 8
     for (int i = 0; i < kScanGroup; ++i) sum += exponential(value(i) - peak);
-    look_back.post(first_slot(piece.row) + piece.chunk,
-                   {peak, join_warp(sum, [](Real a, Real b) { return a + b; })});
+    look_back.post(piece.slot(), {peak, join_warp(sum, [](Real a, Real b) { return a + b; })});
   });
   for_long_pieces<true>(pieces, [](const LongPiece& piece, int /*feature*/, const auto& look_back) {
-    uint32_t own = piece.chunk;
-#pragma unroll 1
-    for (ChunkLevel level = ChunkLevel::of(piece.row); !level.is_top();
-         level = level.above(), own /= kScanGroup) {
-      const auto earlier = static_cast<int>(own % kScanGroup);
-      if (earlier + 1 < kScanGroup && own + 1 < level.count) return;
-      look_back.post(level.above().first + own / kScanGroup,
-                     join_masses(look_back, level.first + own - earlier, earlier + 1));
-    }
+    post_group_masses(look_back, piece);
   });
 }
 
 template <class Real, bool kLog, int kWidth>
 class TileSoftmax {
  public:
-  TileSoftmax(const ScanArguments& arguments, const PiecePlan& plan, const Tile& tile,
-              int64_t first_feature)
+  TileSoftmax(const ScanArguments& arguments, const PiecePlan& plan, const Tile& tile)
       : plan_(plan),
         tile_(tile),
-        long_pieces_{arguments, plan, first_feature},
+        long_pieces_{arguments, plan},
         run_(plan),
         active_(run_.number() / kWarp * kChunk < tile.values),
         own_(Storage::at(run_.feature(), run_.number() * kScanGroup)),
         next_end_(Storage::at(run_.feature(), run_.next_end(plan))) {}
 
-  /// Leaves the results in the storage, unless `stores` is false. Gives the place from which on it
+  /// Leaves the results in the storage. Gives the place from which on it
   /// has deferred them to the second kernel. Meanwhile the values stay in registers, and the
   /// storage holds a number for each piece, at its last place.
-  [[nodiscard]] int run(bool stores) const {
+  [[nodiscard]] int run() const {
     __shared__ Real peaks[PiecePlan::kMostLong][kWidth];
     __shared__ int given_up;  // a piece of the tile's last row
     if (thread_index() == 0) given_up = PiecePlan::kMostLong;
@@ -126,17 +81,16 @@ class TileSoftmax {
       return Mass<Real>{peaks[&piece - plan_.long_pieces.items][feature],
                         *Storage::at(feature, piece.last())};
     };
-    for_long_pieces<false>(
-        long_pieces_, [&](const LongPiece& piece, int feature, const auto& look_back) {
-          look_back.post(first_slot(piece.row) + piece.chunk, mass_of(piece, feature));
-        });
+    for_long_pieces<false>(long_pieces_,
+                           [&](const LongPiece& piece, int feature, const auto& look_back) {
+                             look_back.post(piece.slot(), mass_of(piece, feature));
+                           });
     for (uint32_t left = run_.ends & ~plan_.long_ends[run_.number()]; left != 0; left &= left - 1) {
       Real& sum = own_[__ffs(static_cast<int>(left)) - 1];
       sum = Rule::scale(sum);
     }
     for_long_pieces<false>(
         long_pieces_, [&](const LongPiece& piece, int feature, const auto& look_back) {
-          if (piece.row.length > longest_held_row(kWidth)) return;
           const auto seen = look_at_masses(look_back, first_slot(piece.row),
                                            static_cast<int>(chunk_count(piece.row.length)));
           if (!may_wait_for_row(piece)) {
@@ -149,7 +103,6 @@ class TileSoftmax {
           if (warp_lane() == 0)
             *Storage::at(feature, piece.last()) = Rule::scale(mass_of(piece, feature).peak, row);
         });
-    if (!stores) return tile_.values;
 
     __syncthreads();
     const Real open_scale = *next_end_;
@@ -183,7 +136,7 @@ class TileSoftmax {
     const int begin = tile_.clip(piece.row).begin;
     if (thread_index() == 0) {
       defer(long_pieces_.arguments,
-            {piece.number, tile_.first_value + begin, tile_.values - begin, 0});
+            {{piece.number, tile_.first_value + begin, tile_.values - begin}, 0});
     }
     return begin;
   }
@@ -256,82 +209,54 @@ template <class Element, class Real, bool kLog, int kWidth, bool kPacked>
 __global__ void __launch_bounds__(kBlockThreads, softmax_blocks(sizeof(Real)))
     softmax_tiles(const __grid_constant__ ScanArguments arguments) {
   __shared__ PiecePlan plan;
-  with_tile<Element, Real, kWidth, kPacked>(
-      arguments, plan, [&](const Tile& tile, int64_t first_feature) {
-        // Rows that the chip cannot hold are longer than a tile, and so lie at its ends.
-        const LongPiece& piece =
-            plan.long_pieces.items[lesser(warp_lane(), PiecePlan::kMostLong - 1)];
-        const bool deferred =
-            warp_lane() < plan.long_count() && piece.row.length > longest_held_row(kWidth);
-        const bool leads = deferred && piece.row.start <= tile.first_value;
-        const int begin = __reduce_max_sync(kWholeWarp, leads ? piece.begin + piece.length : 0);
-        int end = __reduce_min_sync(kWholeWarp, deferred && !leads ? piece.begin : tile.values);
+  with_tile<Element, Real, kWidth, kPacked>(arguments, plan, [&](const Tile& tile) {
+    // Rows that the chip cannot hold are longer than a tile, and so lie at its ends.
+    const LongPiece& piece = plan.long_pieces.items[lesser(warp_lane(), PiecePlan::kMostLong - 1)];
+    const bool deferred = warp_lane() < plan.long_count() && has_levels(piece.row);
+    const bool leads = deferred && piece.row.start <= tile.first_value;
+    const int begin = __reduce_max_sync(kWholeWarp, leads ? piece.begin + piece.length : 0);
+    int end = __reduce_min_sync(kWholeWarp, deferred && !leads ? piece.begin : tile.values);
 
-        if (block_warp() == kBlockThreads / kWarp - 1 && deferred &&
-            (piece.begin == 0 || piece.chunk == 0)) {
-          defer(arguments, {piece.number, tile.first_value + piece.begin,
-                            leads ? begin : tile.values - piece.begin,
-                            static_cast<uint32_t>(first_feature / kWidth)});
-        }
-        const bool vast = deferred && has_levels(piece);
-        if (__any_sync(kWholeWarp, vast))
-          weigh_vast_rows<Real, kWidth>({arguments, plan, first_feature});
-        if (begin < end || __any_sync(kWholeWarp, deferred && !vast)) {
-          const TileSoftmax<Real, kLog, kWidth> softmax(arguments, plan, tile, first_feature);
-          end = lesser(end, softmax.run(begin < end));
-        }
-        if (begin >= end) return;
-        TileMover<Real, kWidth, kPacked>(arguments.layout, arguments.layout.out, tile,
-                                         first_feature, begin, end)
-            .template store<Element>([](Real value) { return value; });
-      });
+    if (block_warp() == kBlockThreads / kWarp - 1 && deferred &&
+        (piece.begin == 0 || piece.chunk == 0)) {
+      defer(arguments, {{piece.number, tile.first_value + piece.begin,
+                         leads ? begin : tile.values - piece.begin},
+                        0});
+    }
+    if (__any_sync(kWholeWarp, deferred)) weigh_vast_rows<Real, kWidth>({arguments, plan});
+    if (begin < end) {
+      const TileSoftmax<Real, kLog, kWidth> softmax(arguments, plan, tile);
+      end = lesser(end, softmax.run());
+    }
+    if (begin >= end) return;
+    TileMover<Real, kWidth, kPacked>(arguments.layout, arguments.layout.out, tile, begin, end)
+        .template store<Element>([](Real value) { return value; });
+  });
 }
 
-/// Blocks go through what was deferred from the last to the first, as the last is still in the
-/// cache.
 template <class Element, class Real, bool kLog, int kWidth, bool kPacked>
 __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
     softmax_long_rows(const __grid_constant__ ScanArguments arguments) {
   using Mover = TileMover<Real, kWidth, kPacked>;
-  using Rule = SoftmaxRule<Real, kLog>;
-  __shared__ Real peaks[kBlockThreads / kWarp];
-  __shared__ Real scales[kBlockThreads / kWarp];
+  __shared__ ChunkScale<Real, kLog> scales[kBlockThreads / kWarp];
   const ScanLayout& layout = arguments.layout;
   await_previous_kernel();
-  const auto count = lesser<int64_t>(arguments.counters->deferred, arguments.most_deferred);
-
-#pragma unroll 1
-  for (int64_t i = count - 1 - blockIdx.x; i >= 0; i -= gridDim.x) {
-    const Deferred part = arguments.deferred[i];
+  for_own_deferred(arguments, [&](const Deferred part) {
     const Extent row = layout.rows.extent(part.row);
-    const int64_t first_feature = int64_t{part.panel} * kWidth;
-    const Tile tile({part.row + 1, part.first_value},
-                    {part.row + 1, part.first_value + part.values}, arguments.tiling);
-    Mover(layout, layout.in, tile, first_feature, 0, tile.values).template load<Element>();
+    const Tile tile = part.tile();
+    Mover(layout, layout.in, tile, 0, tile.values).template load<Element>();
 
-    const int64_t feature = first_feature + block_warp() % kWidth;
+    const int feature = block_warp() % kWidth;
     const int64_t chunk = (tile.first_value - row.start) / kChunk + Mover::own_chunk();
-    ChunkLevel level = ChunkLevel::of(row);
-    if (Mover::own_chunk() * kChunk < tile.values && chunk < level.count &&
-        feature < layout.features) {
-      const LookBack<Mass<Real>> look_back(arguments, feature);
-      const auto seen = look_back.look(level.first + chunk, true, {});
-      while (!level.is_top()) level = level.above();
-      const Mass<Real> mass = join_masses(look_back, level.first, static_cast<int>(level.count));
-      const Real peak = look_back.await(first_slot(row) + chunk, seen).peak;
-      if (warp_lane() == 0) {
-        peaks[block_warp()] = peak;
-        scales[block_warp()] = Rule::scale(peak, mass);
-      }
+    if (Mover::own_chunk() * kChunk < tile.values && chunk < chunk_count(row.length)) {
+      const auto own = ChunkScale<Real, kLog>::of({arguments, feature}, row, chunk);
+      if (warp_lane() == 0) scales[block_warp()] = own;
     }
     __syncthreads();
-    const Real peak = peaks[Mover::own_chunk() * kWidth + Mover::own_feature()];
-    const Real scale = scales[Mover::own_chunk() * kWidth + Mover::own_feature()];
+    const auto scale = scales[Mover::own_chunk() * kWidth + Mover::own_feature()];
     __syncthreads();
-    Mover(layout, layout.out, tile, first_feature, 0, tile.values)
-        .template store<Element>(
-            [&](Real value) { return Rule::finish(Rule::raise(value - peak), scale); });
-  }
+    Mover(layout, layout.out, tile, 0, tile.values).template store<Element>(scale);
+  });
 }
 
 }  // namespace serried::cuda

@@ -8,39 +8,6 @@
 
 namespace serried::cuda {
 
-inline void report_bad_offsets(const ScanArguments& arguments) {
-  if (arguments.counters != nullptr)
-    *static_cast<volatile uint32_t*>(&arguments.counters->broken) = 1;
-}
-
-inline Tile scan_tile(const ScanArguments& arguments, int64_t index) {
-  const DirectedRows& rows = arguments.layout.rows;
-  const bool found = arguments.cuts != nullptr;
-  const Cut from = found ? arguments.cuts[index] : Cut{0, rows.start(0)};
-  const Cut to = found ? arguments.cuts[index + 1] : Cut{rows.count, rows.start(rows.count)};
-  const Tile tile(from, to, arguments.tiling);
-  if (tile.rows != to.row - from.row) report_bad_offsets(arguments);
-  return tile;
-}
-
-/// Brings a later tile's values and offsets into the cache. A block spends most of its life on
-/// other things than loading, and those that wait for it should not wait for slow loads as well.
-inline void prefetch_tile(const ScanArguments& arguments, int64_t index) {
-  const ScanLayout& layout = arguments.layout;
-  if (index >= arguments.tiles || arguments.places_per_cache_line == 0) return;
-  const Cut from = arguments.cuts[index];
-  const Cut to = arguments.cuts[index + 1];
-  const int64_t end = lesser(to.value, from.value + kScanTileElements);
-#pragma unroll 1
-  for (int64_t place = from.value + thread_index() * arguments.places_per_cache_line; place < end;
-       place += kBlockThreads * arguments.places_per_cache_line)
-    prefetch(in_global<int>(layout.in.from_place(layout.rows, place, 0).address));
-  const int64_t row = from.row + thread_index() * (kCacheLineBytes / sizeof(int64_t));
-  if (const IndexArray& offsets = layout.rows.rows.offsets;
-      offsets.data != nullptr && row <= to.row)
-    prefetch(offsets.address(layout.rows.reverse ? layout.rows.count - row : row));
-}
-
 /// A tile's values in shared memory, by feature and place. Runs are padded, so that threads meet
 /// different banks whether they take a run each, or neighbouring places and features.
 template <class Value, int kWidth>
@@ -62,11 +29,9 @@ template <class Value, int kWidth, bool kPacked>
 class TileMover {
  public:
   /// Moves only the tile's places from `begin` up to `end`.
-  TileMover(const ScanLayout& layout, const RowMemory& memory, const Tile& tile,
-            int64_t first_feature, int begin, int end)
+  TileMover(const ScanLayout& layout, const RowMemory& memory, const Tile& tile, int begin, int end)
       : rows_(layout.rows),
         memory_(memory),
-        feature_(first_feature + own_feature()),
         low_(greater(tile.first_row - 1, 0L)),
         high_(tile.first_row + tile.rows - 1) {
     const int place = own_chunk() * kChunk + thread_index() % (kWarp * kWidth) / kWidth;
@@ -77,10 +42,10 @@ class TileMover {
                               kScanGroup);
     };
     begin_ = steps_to(begin);
-    end_ = feature_ < layout.features ? steps_to(end) : 0;
+    end_ = steps_to(end);
     if (begin_ >= end_) return;
     if (kPacked || memory.packed) {
-      stretch_ = memory.from_place(rows_, first_place_, feature_);
+      stretch_ = memory.from_place(rows_, first_place_, own_feature());
       return;
     }
     // All of a thread's places may still lie in, or behind, one row.
@@ -90,7 +55,7 @@ class TileMover {
     if (!straight_) return;
     const Extent extent = rows_.extent(row);
     end_ = lesser(end_, steps_to(extent.start + extent.length - tile.first_value));
-    stretch_ = memory.from_index(rows_, row, extent, first_place_ - extent.start, feature_);
+    stretch_ = memory.from_index(rows_, row, extent, first_place_ - extent.start, own_feature());
   }
 
   static int own_chunk() { return block_warp() / kWidth; }
@@ -138,7 +103,7 @@ class TileMover {
   [[nodiscard]] bool is_straight() const { return kPacked || __all_sync(kWholeWarp, straight_); }
 
   [[nodiscard]] int64_t address(int i) const {
-    return address_at(rows_, memory_, first_place_ + i * kScanGroup, feature_, low_, high_);
+    return address_at(rows_, memory_, first_place_ + i * kScanGroup, own_feature(), low_, high_);
   }
 
   template <class In, int kAtOnce, class Load>
@@ -155,7 +120,6 @@ class TileMover {
 
   const DirectedRows& rows_;
   const RowMemory& memory_;
-  int64_t feature_;
   int64_t low_;
   int64_t high_;
   Value* storage_;

@@ -118,7 +118,8 @@ void visit_places(const PlaceJob& job, const Context& context) {
   for_each_span(items, context, [&](int64_t first, int64_t end) {
     const int64_t first_place = job.place_of(first);
     const int64_t end_place = job.place_of(end - 1) + 1;
-    if (rows.offsets.data != nullptr && job.skips_packed(first_place, end_place - 1)) return;
+    if (job.fills_ends() && rows.start(0) <= first_place && end_place <= rows.start(rows.count))
+      return;
     for_each_run(rows, first_place, end_place, [&](int64_t row, int64_t from, int64_t to) {
       visit_items(job, row, greater(from * features, first), lesser(to * features, end));
     });

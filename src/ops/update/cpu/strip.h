@@ -1,12 +1,23 @@
 // Brings the elements of several strands side by side, and runs a user's compiled loop over them.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "ops/update/cpu/strip_loop.h"
 #include "ops/update/source.h"
 
 namespace serried::cpu {
+
+/// A position for each of a body's tracks.
+struct Tracks {
+  int count;
+  std::array<int64_t, update::kMostNames + update::kCounters> positions;
+
+  explicit Tracks(int count) : count(count) {}  // NOLINT(*-member-init)
+  [[nodiscard]] int size() const { return count; }
+  int64_t& operator[](int track) { return positions[track]; }
+};
 
 /// Up to kCapacity elements that wait for the loop. Each thread keeps one Strip.
 class Strip {

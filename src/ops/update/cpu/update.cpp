@@ -1,18 +1,13 @@
 // Custom updates on the CPU.
-#include <unistd.h>
-
 #include <array>
-#include <cstring>
-#include <map>
+#include <memory>
 
-#include "base/message.h"
-#include "base/mutex.h"
-#include "ops/reduce/cpu/loops.h"
+#include "ops/update/cpu/loaded_body.h"
 #include "ops/update/cpu/strip.h"
+#include "ops/update/cpu/tiles.h"
 #include "ops/update/plan.h"
 #include "ops/update/tuning.h"
 #include "rows/cpu/spans.h"
-#include "runtime/cpu/host_compiler.h"
 #include "runtime/cpu/thread_pool.h"
 
 namespace serried::cpu {
@@ -20,75 +15,6 @@ namespace {
 
 using update::BodySource;
 using update::RowFollower;
-
-struct Tracks {
-  int count;
-  std::array<int64_t, update::kMostNames + update::kCounters> positions;
-
-  explicit Tracks(int count) : count(count) {}  // NOLINT(*-member-init)
-  [[nodiscard]] int size() const { return count; }
-  int64_t& operator[](int track) { return positions[track]; }
-};
-
-/// Threads that need the same body compile it once. That takes too long to delay a fork, so a child
-/// has locks of its own.
-std::mutex& compiling_lock(const BodySource& body) {
-  static Mutex mutex;
-  const std::scoped_lock lock(mutex);
-  static auto& locks = *new std::map<std::pair<pid_t, int>, std::mutex>;
-  return locks[{getpid(), body.id}];
-}
-
-/// The loop of a folding body, whose contributions are its operand.
-void contribute_operand(const update::StripData& strip, int begin, int end) {
-  const int bytes = strip.body->tracks[0].bytes;
-  std::memcpy(static_cast<std::byte*>(strip.tracks[1]) + begin * bytes,
-              static_cast<std::byte*>(strip.tracks[0]) + begin * bytes, (end - begin) * bytes);
-}
-
-update::StripLoop strip_loop(const BodySource& body) {
-  if (body.built_in >= 0) return built_in_loop(body);
-  if (body.host_loop == nullptr) {
-    const std::scoped_lock lock(compiling_lock(body));
-    if (body.host_loop == nullptr) {
-      body.host_loop = compile_function(
-          message("#include \"ops/update/cpu/strip_loop.h\"\n", update::in_namespace(body, 0),
-                  "SERRIED_EXPORT_STRIP(body0::Body)\n"),
-          "serried_strip");
-    }
-  }
-  return reinterpret_cast<update::StripLoop>(body.host_loop.load());
-}
-
-/// The reduction engine's loops for one of a body's reduces.
-struct Folder {
-  ReducerLoops loops;
-  std::size_t bytes;  ///< Of a value, and of a state.
-  void (*store)(const update::TaskView& view, int reduce, int64_t address, int64_t partial,
-                const std::byte* state);
-};
-
-struct LoadedBody {
-  const BodySource* source;
-  update::StripLoop loop;
-  std::vector<Folder> folders{};
-};
-
-LoadedBody load(const BodySource& body) {
-  LoadedBody loaded{&body, strip_loop(body)};
-  for (const ReducerChoice choice : body.reducers) {
-    update::visit_update_reducer(choice, [&]<class Reducer>(Reducer) {
-      using State = typename Reducer::State;
-      const auto store = [](const update::TaskView& view, int reduce, int64_t address,
-                            int64_t partial, const std::byte* state) {
-        view.store_result(reduce, address, partial,
-                          Reducer::finish(*reinterpret_cast<const State*>(state), 0));
-      };
-      loaded.folders.push_back({reducer_loops(choice), sizeof(State), store});
-    });
-  }
-  return loaded;
-}
 
 thread_local Strip thread_strip;
 thread_local Buffer lane_buffer;
@@ -143,7 +69,7 @@ class Unit {
     const int64_t index = unit / blocks;
     if (task_rows.level > 0) {
       for (int i = 0; i < update::kProbesPerUnit; ++i)
-        run_share(task_rows.probed(index * update::kProbesPerUnit + i));
+        run_share(task_rows.probed(index * update::kProbesPerUnit + i, nullptr));
       return;
     }
     const Tile tile = find_tile(task_rows.rows, task_rows.tiling, index);
@@ -190,7 +116,7 @@ class Unit {
       alignas(uint64_t) std::array<std::byte, sizeof(uint64_t)> state{};
       folder.loops.fold_chunk(0, strip_.contributions(strand.reduce) + strand.begin * folder.bytes,
                               strand.length, 0, state.data());
-      folder.store(view_, strand.reduce, strand.address, strand.partial, state.data());
+      folder.store(view_, strand.reduce, {strand.address, 0}, strand.partial, state.data(), 1);
     }
     waiting_.clear();
   }
@@ -208,6 +134,7 @@ class Unit {
     }
     for (int place = 0; place < length; ++place) {
       strip_.add(at.positions.data(), width, follower_);
+      if (place + 1 < length) prefetch_next_place(at, width);
       strip_.run();
       for (const auto& [i, panel] : panels)
         body_.folders[i].loops.step(0, panel.states_for(place), strip_.contributions(i), 0, width);
@@ -217,11 +144,15 @@ class Unit {
       panel.join();
       const Folder& folder = body_.folders[i];
       const int64_t step = view_.steps(update::kColumnSteps)[operands_ + i];
-      for (int column = 0; column < width; ++column) {
-        folder.store(view_, i, at[operands_ + i] + column * step,
-                     partial < 0 ? partial : partial + column,
-                     panel.states_for(0) + column * folder.bytes);
-      }
+      folder.store(view_, i, {at[operands_ + i], step}, partial, panel.states_for(0), width);
+    }
+  }
+
+  void prefetch_next_place(Tracks& at, int width) const {
+    for (int i = 0; i < operands_; ++i) {
+      const int64_t bytes = body_.source->tracks[i].bytes;
+      if (view_.steps(update::kColumnSteps)[i] == bytes)
+        prefetch_bytes(pointer_to(at[i] + view_.steps(update::kStrandSteps)[i]), width * bytes);
     }
   }
 
@@ -264,46 +195,106 @@ Extent busy_units(const update::TaskView& view, const BodySource& body, int64_t 
   return {busy.start, clamped(units - busy.start, 0L, busy.length)};
 }
 
-}  // namespace
+/// One run of a schedule.
+class ScheduleRun {
+ public:
+  ScheduleRun(const update::Schedule& schedule, const Table& numbers, int threads)
+      : schedule_(schedule),
+        table_(schedule.table.bytes.data()),
+        numbers_(reinterpret_cast<const uint64_t*>(numbers.bytes.data())),
+        scratch_(std::make_unique_for_overwrite<std::byte[]>(schedule.scratch_bytes)),
+        threads_(threads) {}
 
-void prepare_update(const BodySource& body) { strip_loop(body); }
+  void run() const {
+    if (schedule_.bodies.in_turn) return run_in_turn();
+    run_units(schedule_.in_blocks, schedule_.bodies.in_blocks,
+              [](const update::TaskView& view, const LoadedBody& body, int64_t unit) {
+                const TileUpdate update(view, body);
+                update.run(update.tile(unit));
+              });
+    run_stages();
+  }
 
-void prepare_folding(const BodySource& body) {
-  body.host_loop = reinterpret_cast<void*>(contribute_operand);
-}
+ private:
+  [[nodiscard]] update::TaskView view_of(const update::Task& task, const BodySource& body) const {
+    return {task, body.track_count(), table_, numbers_, address_of(scratch_.get())};
+  }
 
-void run_update(const update::Schedule& schedule, const Table& numbers, const Context& context) {
-  const void* table = schedule.table.bytes.data();
-  const auto scratch = std::make_unique_for_overwrite<std::byte[]>(schedule.scratch_bytes);
-  for (std::size_t number = 0; const auto& [stage, bytes] : schedule.launches) {
+  [[nodiscard]] int threads_for(const update::Schedule::Launch& launch) const {
+    return launch.bytes < kLeastThreadedUpdateBytes ? 1 : threads_;
+  }
+
+  void run_stages() const {
+    for (std::size_t stage = 0; stage < schedule_.launches.size(); ++stage) {
+      run_units(schedule_.launches[stage], schedule_.bodies.of_stage(stage),
+                [](const update::TaskView& view, const LoadedBody& body, int64_t unit) {
+                  Unit(view, body).run(unit);
+                });
+    }
+  }
+
+  /// The second body finds a tile's operands in the cache, and reads only long rows again.
+  void run_in_turn() const {
+    const update::Task* tasks = schedule_.in_blocks.stage.tasks.in(table_);
+    const LoadedBody first_body(*schedule_.bodies.in_blocks[0]);
+    const LoadedBody second_body(*schedule_.bodies.in_blocks[1]);
+    const update::TaskView first_view = view_of(tasks[0], *first_body.source);
+    const update::TaskView second_view = view_of(tasks[1], *second_body.source);
+    const TileUpdate first(first_view, first_body);
+    const TileUpdate second(second_view, second_body);
+    const Extent tiles =
+        busy_units(first_view, *first_body.source, schedule_.in_blocks.stage.units / 2);
+    std::vector<std::vector<RowPart>> long_parts(tiles.length);
+    parallel_for(tiles.length, threads_for(schedule_.in_blocks), [&](int64_t i) {
+      const Tile tile = first.tile(tiles.start + i);
+      first.run(tile, &long_parts[i]);
+      second.run_around(tile, long_parts[i]);
+    });
+    run_stages();
+    parallel_for(tiles.length, threads_for(schedule_.in_blocks), [&](int64_t i) {
+      for (const RowPart& part : long_parts[i]) second.run(part.tile());
+    });
+  }
+
+  /// Calls `run(view, body, unit)` for the busy units of all tasks.
+  template <class Run>
+  void run_units(const update::Schedule::Launch& launch,
+                 const std::vector<const BodySource*>& sources, Run run) const {
+    const int64_t count = launch.stage.task_count;
+    if (count == 0) return;
     std::vector<LoadedBody> bodies;
-    for (const BodySource* body : schedule.bodies.of_stage(number)) bodies.push_back(load(*body));
-    ++number;
-    const update::Task* tasks = stage.tasks.in(table);
-    const auto view_of = [&](int64_t i) {
-      return update::TaskView(tasks[i], bodies[tasks[i].body].source->track_count(), table,
-                              reinterpret_cast<const uint64_t*>(numbers.bytes.data()),
-                              address_of(scratch.get()));
-    };
-    // The busy units of all tasks, one after the other.
-    const int64_t count = stage.task_count;
-    const int64_t* all_units = stage.first_units.in(table);
+    bodies.reserve(sources.size());
+    for (const BodySource* source : sources) bodies.emplace_back(*source);
+    const update::Task* tasks = launch.stage.tasks.in(table_);
+    const int64_t* all_units = launch.stage.first_units.in(table_);
     std::vector<int64_t> firsts(count + 1);
     std::vector<int64_t> skipped(count);
     for (int64_t i = 0; i < count; ++i) {
+      const BodySource& body = *sources[tasks[i].body];
       const Extent busy =
-          busy_units(view_of(i), *bodies[tasks[i].body].source, all_units[i + 1] - all_units[i]);
+          busy_units(view_of(tasks[i], body), body, all_units[i + 1] - all_units[i]);
       firsts[i + 1] = firsts[i] + busy.length;
       skipped[i] = busy.start;
     }
-    parallel_for(
-        firsts[count], bytes < kLeastThreadedUpdateBytes ? 1 : context.threads, [&](int64_t unit) {
-          const int64_t i =
-              last_started(count, unit, SerialProbe{}, [&](int64_t task) { return firsts[task]; });
-          const update::TaskView view = view_of(i);
-          Unit(view, bodies[tasks[i].body]).run(skipped[i] + unit - firsts[i]);
-        });
+    parallel_for(firsts[count], threads_for(launch), [&](int64_t unit) {
+      const int64_t i =
+          last_started(count, unit, SerialProbe{}, [&](int64_t task) { return firsts[task]; });
+      const LoadedBody& body = bodies[tasks[i].body];
+      run(view_of(tasks[i], *body.source), body, skipped[i] + unit - firsts[i]);
+    });
   }
+
+  const update::Schedule& schedule_;
+  const void* table_;
+  const uint64_t* numbers_;
+  std::unique_ptr<std::byte[]> scratch_;
+  int threads_;
+};
+
+}  // namespace
+
+void run_update(const update::Schedule& schedule, const Table& numbers, const Context& context) {
+  ScheduleRun(schedule, numbers, context.threads).run();
 }
 
 }  // namespace serried::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/update/body.h"
+#include "ops/update/cuda/arguments.h"
 #include "ops/update/tuning.h"
 #include "runtime/cuda/global.cuh"
 #include "runtime/cuda/warp.cuh"
@@ -20,6 +21,23 @@ constexpr int elements_at_once(int least_bytes) {
   int elements = Body::kIsLong ? kLongCodeElements : kUpdateMostElements;
   while (elements > 1 && elements * bytes > 4 * kUpdateLoadedWords) elements /= 2;
   return elements;
+}
+
+/// Calls `run(a null Body*, the task, the unit's number in it)` for one of the stage's units. The
+/// whole warp must call.
+template <class... Bodies, class Run>
+void with_unit(const UpdateArguments& arguments, int64_t unit, Run run) {
+  const update::Stage& stage = arguments.stage;
+  const int64_t* first_units = stage.first_units.in(arguments.table);
+  const int64_t found = last_started(stage.task_count, unit, TeamProbe<kWarp>{},
+                                     [&](int64_t i) { return first_units[i]; });
+  const int64_t own_unit = unit - first_units[found];
+  const int own_body = sizeof...(Bodies) == 1 ? 0 : stage.tasks.in(arguments.table)[found].body;
+  const auto run_as = [&]<class Body>(Body* body) {
+    run(body, arguments.view(found, Body::kTracks), own_unit);
+  };
+  int body = 0;
+  ((body++ == own_body ? run_as(static_cast<Bodies*>(nullptr)) : void()), ...);
 }
 
 inline int log2_of(int power_of_two) { return __ffs(power_of_two) - 1; }

@@ -12,36 +12,67 @@
 namespace serried::cuda {
 namespace {
 
-Program stage_program(const update::Bodies& bodies, std::size_t stage) {
-  Program program{"ops/update/cuda/update.cuh", {}};
-  std::string kernel =
-      message("serried::cuda::run_updates<", std::boolalpha, stage == 0 && bodies.transposes);
-  for (int number = 0; const update::BodySource* body : bodies.of_stage(stage)) {
-    program.source += update::in_namespace(*body, number);
-    kernel += message(", body", number++, "::Body");
-  }
-  program.kernels.push_back(kernel + '>');
-  return program;
+/// The kernels that a schedule may need.
+enum Kind : unsigned char { kUpdating, kFolding, kInBlocks, kKinds };
+
+const std::vector<const update::BodySource*>& bodies_of(const update::Bodies& bodies, int kind) {
+  return kind == kInBlocks ? bodies.in_blocks : bodies.of_stage(kind);
 }
 
-std::string stage_key(const update::Bodies& bodies, std::size_t stage) {
-  std::string key{'u', static_cast<char>(stage == 0 && bodies.transposes)};
-  for (const update::BodySource* body : bodies.of_stage(stage))
+Program make_program(const update::Bodies& bodies, int kind) {
+  std::string source;
+  std::string listed;
+  for (int number = 0; const update::BodySource* body : bodies_of(bodies, kind)) {
+    source += update::in_namespace(*body, number);
+    listed += message(number > 0 ? ", body" : "body", number, "::Body");
+    ++number;
+  }
+  const auto kernel = [](const auto&... parts) {
+    return message("serried::cuda::", parts..., '>');
+  };
+  if (kind != kInBlocks) {
+    return {"ops/update/cuda/update.cuh",
+            {kernel("run_updates<", kind == kUpdating && bodies.transposes ? "true, " : "false, ",
+                    listed)},
+            source};
+  }
+  if (!bodies.in_turn)
+    return {"ops/update/cuda/tiles.cuh", {kernel("update_tiles<", listed)}, source};
+  return {"ops/update/cuda/in_turn.cuh",
+          {kernel("update_in_turn<", listed), kernel("update_long_rows<body1::Body")},
+          source};
+}
+
+std::string program_key(const update::Bodies& bodies, int kind) {
+  std::string key{kind == kInBlocks ? 'b' : 'u',
+                  static_cast<char>(kind == kInBlocks ? bodies.in_turn
+                                                      : kind == kUpdating && bodies.transposes)};
+  for (const update::BodySource* body : bodies_of(bodies, kind))
     key.append(reinterpret_cast<const char*>(&body->id), sizeof body->id);
   return key;
 }
 
 /// The folding kernel is loaded even if these sizes do not need it, as others may.
-std::array<const Kernels*, 2> load_stages(const Stream& stream, const update::Bodies& bodies) {
+std::array<const Kernels*, kKinds> load_all(const Stream& stream, const update::Bodies& bodies) {
   SideBySideLoader loader(stream);
-  std::array<const Kernels*, 2> kernels{};
-  for (const std::size_t stage : {0, 1}) {
-    if (bodies.of_stage(stage).empty()) continue;
-    kernels[stage] =
-        &loader.add(stage_key(bodies, stage), [&] { return stage_program(bodies, stage); });
+  std::array<const Kernels*, kKinds> kernels{};
+  for (int kind = 0; kind < kKinds; ++kind) {
+    if (bodies_of(bodies, kind).empty()) continue;
+    kernels[kind] =
+        &loader.add(program_key(bodies, kind), [&] { return make_program(bodies, kind); });
   }
   loader.finish();
   return kernels;
+}
+
+/// With storage for the widest contributions.
+BlockShape shape_of_blocks(const update::Bodies& bodies) {
+  int bytes = 0;
+  for (const update::BodySource* body : bodies.in_blocks) {
+    if (!body->reducers.empty())
+      bytes = std::max(bytes, update_storage_bytes(body->tracks.back().bytes));
+  }
+  return {kBlockThreads, static_cast<std::size_t>(bytes)};
 }
 
 }  // namespace
@@ -54,15 +85,15 @@ void prepare_update(const update::BodySource& body) {
 
 std::vector<Program> update_programs(const update::Bodies& bodies) {
   std::vector<Program> programs;
-  for (const std::size_t stage : {0, 1}) {
-    if (!bodies.of_stage(stage).empty()) programs.push_back(stage_program(bodies, stage));
+  for (int kind = 0; kind < kKinds; ++kind) {
+    if (!bodies_of(bodies, kind).empty()) programs.push_back(make_program(bodies, kind));
   }
   return programs;
 }
 
 void run_update(const update::Schedule& schedule, const Table& numbers, const Context& context) {
   const Stream stream(context);
-  const auto kernels = load_stages(stream, schedule.bodies);
+  const auto kernels = load_all(stream, schedule.bodies);
 
   UpdateArguments arguments;  // NOLINT(*-member-init): most of its numbers stay unused
   const bool few = numbers.bytes.size() <= sizeof arguments.small_numbers;
@@ -71,10 +102,17 @@ void run_update(const update::Schedule& schedule, const Table& numbers, const Co
   const DeviceTable uploaded(stream, few ? nullptr : &numbers);
   arguments.table = table.data();
   arguments.uploaded_numbers = static_cast<const uint64_t*>(uploaded.data());
+  const bool in_turn = schedule.bodies.in_turn;
+  const int64_t blocks = schedule.in_blocks.stage.units / (in_turn ? 2 : 1);
   const Scratch scratch(stream, [&](Carver& carver) {
     arguments.scratch = carver.take<std::byte>(schedule.scratch_bytes);
+    arguments.long_parts = carver.take<LongParts>(in_turn ? blocks * update::kTilesPerUnit : 0);
   });
 
+  arguments.stage = schedule.in_blocks.stage;
+  if (blocks > 0)
+    launch(stream, kernels[kInBlocks]->front(), blocks, {&arguments},
+           shape_of_blocks(schedule.bodies));
   for (std::size_t stage = 0; stage < schedule.launches.size(); ++stage) {
     arguments.stage = schedule.launches[stage].stage;
     if (arguments.stage.units == 0) continue;
@@ -82,6 +120,9 @@ void run_update(const update::Schedule& schedule, const Table& numbers, const Co
            ceil_div(arguments.stage.units, int64_t{kUpdateThreads / kWarp}), {&arguments},
            {kUpdateThreads});
   }
+  arguments.stage = schedule.in_blocks.stage;
+  if (in_turn && schedule.launches.size() > 1)
+    launch(stream, kernels[kInBlocks]->back(), blocks, {&arguments}, {kBlockThreads});
   table.keep();
   uploaded.keep();
 }

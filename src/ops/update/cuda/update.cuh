@@ -17,16 +17,21 @@ namespace serried::cuda {
 class RowDealer {
  public:
   /// `width` threads side by side take the features of a row.
-  RowDealer(const update::TaskRows& task_rows, int64_t index, int width)
-      : task_rows_(task_rows), index_(index), width_(width), tile_(find_tile(task_rows, index)) {}
+  RowDealer(const update::TaskView& view, int64_t index, int width)
+      : view_(view),
+        task_rows_(*view(view.task.rows)),
+        index_(index),
+        width_(width),
+        tile_(find_tile(task_rows_, index)) {}
 
   /// False when all is done. Otherwise sets the size of the teams, and the first chunk of `share`
   /// for this thread's. Its length is -1 if there is none.
   bool deal(int& team, update::RowShare& share) {
     while (!__any_sync(kWholeWarp, held_.length >= 0)) {
       if (taken_ > tile_.rows) return false;
-      held_ = task_rows_.level == 0 ? task_rows_.owned(tile_, taken_ + warp_lane())
-                                    : task_rows_.probed(index_ * kWarp + warp_lane());
+      held_ = task_rows_.level == 0
+                  ? task_rows_.owned(tile_, taken_ + warp_lane())
+                  : task_rows_.probed(index_ * kWarp + warp_lane(), view_.long_rows());
       taken_ += kWarp;
     }
     const int wanted =
@@ -68,6 +73,7 @@ class RowDealer {
     return {of(0), of(kHalf), task_rows.tiling};
   }
 
+  const update::TaskView& view_;
   const update::TaskRows& task_rows_;
   int64_t index_;
   int width_;
@@ -175,7 +181,7 @@ class UnitRunner {
     const int64_t column = unit % blocks * width + (warp_lane() & (width - 1));
     const bool exists = column < task_.columns;
     const Strands strands{view_, constants_};
-    RowDealer dealer(task_rows, unit / blocks, width);
+    RowDealer dealer(view_, unit / blocks, width);
     int team = 0;
     update::RowShare share{};
     while (dealer.deal(team, share)) {
@@ -195,13 +201,6 @@ class UnitRunner {
   const update::Task& task_;
   typename Body::Constants constants_;
 };
-
-template <class Body, bool kTransposes>
-void run_unit(const UpdateArguments& arguments, const update::Task& task, int64_t unit) {
-  const update::TaskView view(task, Body::kTracks, arguments.table, arguments.numbers(),
-                              reinterpret_cast<int64_t>(arguments.scratch));
-  UnitRunner<Body, kTransposes>(view).run(unit);
-}
 
 /// Many operands, rows and reductions all need more registers.
 template <class Body>
@@ -223,19 +222,13 @@ constexpr int update_blocks() {
 template <bool kTransposes, class... Bodies>
 __global__ void __launch_bounds__(kUpdateThreads, update_blocks<Bodies...>())
     run_updates(const __grid_constant__ UpdateArguments arguments) {
-  const update::Stage& stage = arguments.stage;
-  const int64_t* first_units = stage.first_units.in(arguments.table);
   const int64_t unit = grid_thread_index() / kWarp;
   await_previous_kernel();
-  if (unit >= stage.units) return;
-
-  const int64_t found = last_started(stage.task_count, unit, TeamProbe<kWarp>{},
-                                     [&](int64_t i) { return first_units[i]; });
-  const update::Task& task = stage.tasks.in(arguments.table)[found];
-  const int64_t own_unit = unit - first_units[found];
-  const int own_body = sizeof...(Bodies) == 1 ? 0 : task.body;
-  int body = 0;
-  ((body++ == own_body ? run_unit<Bodies, kTransposes>(arguments, task, own_unit) : void()), ...);
+  if (unit >= arguments.stage.units) return;
+  with_unit<Bodies...>(arguments, unit,
+                       [&]<class Body>(Body*, const update::TaskView& view, int64_t own) {
+                         UnitRunner<Body, kTransposes>(view).run(own);
+                       });
 }
 
 }  // namespace serried::cuda
