@@ -1,4 +1,4 @@
-"""Cast, concat and split, and the copies that have no target."""
+"""Cast, concat and split, and the other copies."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -8,7 +8,7 @@ import torch
 import serried as sr
 from benchmarks import workloads
 from benchmarks.machine import Call, Machine
-from benchmarks.report import Row
+from benchmarks.report import GIVEN_ROW_IDS, Row
 
 Tensors = Sequence[torch.Tensor]
 
@@ -31,9 +31,7 @@ def _row(
     row = Row(case, machine.time(ours), machine.floor(*moved))
     if machine.peers:
         row.peers = {name: machine.time(machine.captured(peer)) for name, peer in peers.items()}
-    if share and machine.is_gpu:
-        return row.with_share(share)
-    return row.with_best_peer() if share else row
+    return row.with_share_or_peer(share, is_gpu=machine.is_gpu)
 
 
 def _into_batches(
@@ -119,45 +117,63 @@ def _ragged(machine: Machine, distribution: str) -> Iterator[Row]:
     values = machine.random(machine.values // 2)
     offsets = machine.offsets(distribution, len(values))
     rows = sr.Ragged(values, offsets)
-    row_ids = torch.repeat_interleave(offsets.diff())
+    ids = torch.repeat_interleave(offsets.diff())
+    places = torch.arange(len(values), device=values.device)
+    share = 0.6 if distribution == "tiny" or not machine.is_gpu else 0
 
-    def row(case: str, call: Callable[..., object], out: object, *moved: torch.Tensor) -> Row:
+    def row(case: str, ours: Call, theirs: Call, *moved: torch.Tensor) -> Row:
+        peers = {} if machine.is_gpu else {GIVEN_ROW_IDS: theirs}
         name = f"{case}, {distribution}"
-        return _row(machine, name, lambda: call(out=out), [values, offsets, *moved], {}, 0)
+        return _row(machine, name, ours, [values, offsets, *moved], peers, share)
 
     scales = machine.random(len(rows))
     scaled = sr.cast(rows, "float32", scale=scales)
-    _check([scaled.values], [values * scales[row_ids]])
+    _check([scaled.values], [values * scales[ids]])
     yield row(
         "a scale for each row",
-        lambda out: sr.cast(rows, scale=scales, out=out),
-        scaled,
+        lambda: sr.cast(rows, scale=scales, out=scaled),
+        lambda: torch.index_select(scales, 0, ids, out=scaled.values).mul_(values),
         values,
         scales,
     )
 
     joined = sr.concat([rows, scaled], 1)
-    _check(
-        [joined.values[torch.arange(len(values), device=values.device) + offsets[row_ids]]],
-        [values],
-    )
-    moved = values, offsets, joined.buffer, offsets
+    _check([joined.values[places + offsets[ids]]], [values])
     yield row(
-        "join row with row", lambda out: sr.concat([rows, scaled], 1, out=out), joined, *moved
+        "join row with row",
+        lambda: sr.concat([rows, scaled], 1, out=joined),
+        lambda: [
+            joined.buffer.index_copy_(0, ends.index_select(0, ids).add_(places), values)
+            for ends in (offsets, offsets[1:])
+        ],
+        *(values, offsets, joined.buffer, offsets),
     )
+    if distribution == "powerlaw":
+        return
 
-    if distribution != "powerlaw":
-        padded = rows.to_padded()
-        packed = padded.to_ragged()
-        _check([packed.values], [values])
-        yield row(
-            "to_padded",
-            lambda out: rows.to_padded(check=False, out=out),
-            padded,
-            padded.data,
-            offsets,
-        )
-        yield row("to_ragged", padded.to_ragged, packed, values, offsets)
+    padded = rows.to_padded()
+    packed, flat = padded.to_ragged(), padded.data.view(-1)
+    _check([packed.values], [values])
+
+    def padded_places() -> torch.Tensor:
+        shifts = torch.arange(0, len(flat), padded.data.shape[1], device=ids.device) - offsets[:-1]
+        found: torch.Tensor = shifts.index_select(0, ids).add_(places)
+        return found
+
+    yield row(
+        "to_padded",
+        lambda: rows.to_padded(check=False, out=padded),
+        lambda: flat.zero_().index_copy_(0, padded_places(), values),
+        padded.data,
+        offsets,
+    )
+    yield row(
+        "to_ragged",
+        lambda: padded.to_ragged(out=packed),
+        lambda: torch.index_select(flat, 0, padded_places(), out=packed.values),
+        values,
+        offsets,
+    )
 
 
 def others(machine: Machine) -> Iterator[Row]:

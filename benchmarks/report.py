@@ -2,6 +2,8 @@
 
 from dataclasses import asdict, dataclass, field
 
+GIVEN_ROW_IDS = "PyTorch, given row ids"
+
 
 @dataclass
 class Row:
@@ -26,6 +28,12 @@ class Row:
         if self.peers:
             self.target, self.limit = "best peer", min(self.peers.values())
         return self
+
+    def with_share_or_peer(self, share: float, *, is_gpu: bool) -> "Row":
+        """On a GPU the target is `share`, and on the CPU the quickest peer. 0 is for none."""
+        if not share:
+            return self
+        return self.with_share(share) if is_gpu else self.with_best_peer()
 
     @property
     def share(self) -> float | None:

@@ -9,7 +9,7 @@ import torch
 import serried as sr
 from benchmarks import workloads
 from benchmarks.machine import Call, Machine
-from benchmarks.report import Row
+from benchmarks.report import GIVEN_ROW_IDS, Row
 from benchmarks.scans import random_rows
 
 _SHARES = {"sum": (0.75, 0.65), "max": (0.7, 0.6)}
@@ -80,7 +80,7 @@ def _pytorch_given_row_ids(name: str, x: sr.Ragged) -> dict[str, Call]:
         "softmax": softmax,
         "expand": lambda: per_row.index_select(0, ids),
     }
-    return {"PyTorch, given row ids": calls[name]} if name in calls else {}
+    return {GIVEN_ROW_IDS: calls[name]} if name in calls else {}
 
 
 def _operator_on(machine: Machine, name: str, x: sr.Ragged) -> tuple[Call, float]:
@@ -102,13 +102,10 @@ def widths(machine: Machine, names: tuple[str, ...]) -> Iterator[Row]:
         for name in names:
             call, floor = _operator_on(machine, name, x)
             row = Row(f"{name}, {width} features, {_name(dtype)}", machine.time(call), floor)
-            if machine.is_gpu:
-                share = _SHARES.get(name, _OTHER_SHARES)[_DTYPES.index(dtype)]
-                row.with_share(share - 0.1 * (width <= 3))
-            else:
+            if not machine.is_gpu:
                 row.peers = machine.time_peers(_pytorch_given_row_ids(name, x))
-                row.with_best_peer()
-            yield row
+            share = _SHARES.get(name, _OTHER_SHARES)[_DTYPES.index(dtype)] - 0.1 * (width <= 3)
+            yield row.with_share_or_peer(share, is_gpu=machine.is_gpu)
 
 
 def dense_softmax(machine: Machine) -> Iterator[Row]:

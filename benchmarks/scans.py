@@ -1,4 +1,4 @@
-"""Cumsum, softmax and compress on the eight distributions, and the cases that have no target."""
+"""Cumsum, softmax and compress on the eight distributions, and their relatives."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,7 +8,7 @@ import torch
 import serried as sr
 from benchmarks import workloads
 from benchmarks.machine import Call, Machine
-from benchmarks.report import Row
+from benchmarks.report import GIVEN_ROW_IDS, Row
 
 TWO_READS = ("long", "powerlaw", "one_giant", "single")
 DENSE_ROW = 4096
@@ -133,6 +133,27 @@ def _take_vectors(machine: Machine, width: int) -> Row:
     )
 
 
+def _take_rows(machine: Machine, distribution: str) -> Row:
+    x = random_rows(machine, distribution)
+    rows = torch.randperm(len(x), device=machine.device)
+    taken = sr.take_rows(x, rows)
+    assert torch.equal(sr.sum(taken), sr.sum(x)[rows])
+    floor = 2 * machine.floor(x.values, x.offsets) + machine.floor(rows)
+    ours = machine.time(partial(sr.take_rows, x, rows, out=taken))
+    row = Row(f"take_rows, shuffled, {distribution}", ours, floor)
+    if machine.is_gpu:
+        return row.with_share(0.55)
+    ids, places = taken.row_ids(), torch.arange(len(x.values))
+
+    def theirs() -> None:
+        lengths = x.offsets.diff().index_select(0, rows)
+        shifts = x.offsets.index_select(0, rows) - (lengths.cumsum(0) - lengths)
+        torch.index_select(x.values, 0, shifts.index_select(0, ids).add_(places), out=taken.values)
+
+    row.peers = machine.time_peers({GIVEN_ROW_IDS: theirs})
+    return row.with_best_peer()
+
+
 def others(machine: Machine) -> Iterator[Row]:
     matrix = machine.random(machine.values // DENSE_ROW, DENSE_ROW)
     yield _dense(machine, "cumsum", matrix, 0)
@@ -143,14 +164,5 @@ def others(machine: Machine) -> Iterator[Row]:
         yield _expand(machine, distribution)
     yield _expand(machine, "powerlaw", 32)
     yield _take_vectors(machine, 32)
-    for distribution in ("tiny", "powerlaw"):
-        x = random_rows(machine, distribution)
-        rows = torch.randperm(len(x), device=machine.device)
-        taken = sr.take_rows(x, rows)
-        assert torch.equal(sr.sum(taken), sr.sum(x)[rows])
-        floor = 2 * machine.floor(x.values, x.offsets) + machine.floor(rows)
-        yield Row(
-            f"take_rows, shuffled, {distribution}",
-            machine.time(partial(sr.take_rows, x, rows, out=taken)),
-            floor,
-        )
+    for distribution in ("tiny", "short", "powerlaw"):
+        yield _take_rows(machine, distribution)

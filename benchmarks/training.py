@@ -7,7 +7,7 @@ import torch
 import serried as sr
 from benchmarks import workloads
 from benchmarks.machine import Machine
-from benchmarks.report import Row
+from benchmarks.report import GIVEN_ROW_IDS, Row
 from benchmarks.scans import exact_softmax, random_rows
 from benchmarks.updates import parameter_lists, pytorch_step
 from serried.torch import AdamW
@@ -49,8 +49,10 @@ def _both_ways(machine: Machine, distribution: str) -> Iterator[Row]:
         assert error < 1e-3, case
         # Each way reads the offsets. Softmax also reads its result back.
         floor = 2 * machine.floor(values, x.offsets, g) + (name == "softmax") * machine.floor(g)
-        peers = machine.time_peers({"PyTorch, given row ids": lambda: gradient(theirs)})
-        return Row(case, machine.time(lambda: gradient(ours)), floor, peers)
+        peers = machine.time_peers({GIVEN_ROW_IDS: lambda: gradient(theirs)})
+        share = 0.65 if name == "softmax" and distribution in ("tiny", "short", "powerlaw") else 0
+        timed = Row(case, machine.time(lambda: gradient(ours)), floor, peers)
+        return timed.with_share_or_peer(share, is_gpu=machine.is_gpu)
 
     yield row(
         "sum", lambda: sr.sum(x), lambda: _pytorch_sum(x, row_ids), for_rows, for_rows[row_ids]

@@ -1,4 +1,4 @@
-"""Custom updates: optimizer steps, a transpose, a batch sum, and the cases that have no target."""
+"""Custom updates: optimizer steps, a transpose, a batch sum, and code over rows."""
 
 from collections.abc import Callable, Iterator
 
@@ -7,7 +7,7 @@ import torch
 import serried as sr
 from benchmarks import workloads
 from benchmarks.machine import Call, Machine
-from benchmarks.report import Row
+from benchmarks.report import GIVEN_ROW_IDS, Row
 
 Tensors = list[torch.Tensor]
 
@@ -128,12 +128,15 @@ def _row(
     row = Row(case, machine.time(job), machine.floor(*moved))
     if peer is not None:
         row.peers = machine.time_peers({"PyTorch": peer})
-    return row.with_share(share) if share and machine.is_gpu else row
+    return row.with_share_or_peer(share, is_gpu=machine.is_gpu)
 
 
 DOUBLE = sr.Update("y = 2 * x;", reads="x", writes="y")
 SCALE = sr.Update("y = s * x;", reads=["x", "s"], writes="y")
 SCALE_AND_SUM = sr.Update("y = 2 * x; t = y;", reads="x", writes="y", reduces={"t": "sum"})
+SCALE_BY_ROW_AND_SUM = sr.Update(
+    "y = s * x; t = y;", reads=["x", "s"], writes="y", reduces={"t": "sum"}
+)
 COLLECT = sr.Update("total = g; g = 0;", writes="g", reduces={"total": "sum"})
 
 
@@ -162,7 +165,7 @@ def _batch_sum(machine: Machine, batch: int, share: float = 0) -> Row:
         [g, g, total],
         lambda: torch.equal(total, expected),
         lambda: (torch.sum(g, 0, out=total), g.zero_()),
-        share,
+        share if machine.is_gpu else 1,
     )
 
 
@@ -179,25 +182,48 @@ def _dense(machine: Machine, case: str, x: torch.Tensor, s: torch.Tensor) -> Row
     return _row(machine, case, SCALE.bind(x=x, s=s, y=y), [x, s, y], lambda: torch.equal(y, x * s))
 
 
+@torch.compile(dynamic=True)
+def _compiled_scale(values: torch.Tensor, scales: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
+    scaled: torch.Tensor = values * scales[ids]
+    return scaled
+
+
 def _ragged(machine: Machine, distribution: str) -> Iterator[Row]:
     offsets = machine.offsets(distribution, machine.values)
     x = sr.Ragged(machine.random(machine.values), offsets)
-    y, s = x.with_values(torch.empty_like(x.values)), machine.random(len(x))
-    moved = [x.values, y.values, offsets, s]
-    yield _row(
-        machine,
-        f"scale each row, {distribution}",
-        SCALE.bind(x=x, s=sr.per_row(s), y=y),
-        moved,
-        lambda: torch.equal(y.values, x.values * s[x.row_ids()]),
-    )
-    yield _row(
-        machine,
-        f"scale and sum each row, {distribution}",
-        SCALE_AND_SUM.bind(x=x, y=y, t=sr.per_row(s)),
-        moved,
-        lambda: torch.equal(s, sr.sum(y)),
-    )
+    y, ids = x.with_values(torch.empty_like(x.values)), x.row_ids()
+    s, t = machine.random(len(x)), machine.random(len(x))
+    peer_name = "torch.compile, given row ids" if machine.is_gpu else GIVEN_ROW_IDS
+
+    def row(case: str, job: sr.Job, share: float, peer: Call | None, *per_row: torch.Tensor) -> Row:
+        floor = machine.floor(x.values, y.values, offsets, *per_row)
+        timed = Row(f"{case}, {distribution}", machine.time(job), floor)
+        timed.peers = machine.time_peers({peer_name: peer} if peer else {})
+        return timed.with_share_or_peer(share * (distribution != "single"), is_gpu=machine.is_gpu)
+
+    def scale() -> torch.Tensor:
+        if machine.is_gpu:
+            return torch.as_tensor(_compiled_scale(x.values, s, ids))
+        return torch.index_select(s, 0, ids, out=y.values).mul_(x.values)
+
+    def on_cpu_with_sums(values: Callable[[], torch.Tensor]) -> Call | None:
+        return None if machine.is_gpu else lambda: t.zero_().index_add_(0, ids, values())
+
+    job = SCALE.bind(x=x, s=sr.per_row(s), y=y)
+    job()
+    assert torch.equal(y.values, x.values * s[ids])
+    yield row("scale each row", job, 0.8, scale, s)
+
+    job = SCALE_AND_SUM.bind(x=x, y=y, t=sr.per_row(t))
+    job()
+    assert torch.equal(t, sr.sum(y))
+    peer = on_cpu_with_sums(lambda: torch.mul(x.values, 2, out=y.values))
+    yield row("scale and sum each row", job, 0.75, peer, t)
+
+    job = SCALE_BY_ROW_AND_SUM.bind(x=x, s=sr.per_row(s), y=y, t=sr.per_row(t))
+    job()
+    assert torch.equal(t, sr.sum(x.with_values(x.values * s[ids])))
+    yield row("scale by row and sum each row", job, 0.75, on_cpu_with_sums(scale), s, t)
 
 
 def others(machine: Machine) -> Iterator[Row]:
