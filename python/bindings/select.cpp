@@ -71,8 +71,8 @@ class Request {
     const bool is_bounded =
         !std::holds_alternative<Batch>(input) || std::holds_alternative<Tensor>(count_);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      const bool is_longer = shape_of(*outputs.at(has_values ? i : 1))[0] >
-                             spec.shape[0];  // NOLINT(*-optional-access)
+      const Input* output = pointer(outputs.at(has_values ? i : 1));
+      const bool is_longer = output != nullptr && shape_of(*output)[0] > spec.shape[0];
       nb::setattr(results[i], classes().is_bounded, nb::bool_(is_bounded || is_longer));
     }
   }

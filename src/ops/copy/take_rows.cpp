@@ -67,6 +67,8 @@ void check_row_indices(const Input& x, const Tensor& chosen) {
   }
 }
 
+namespace {
+
 int64_t take_rows_size(const Input& x, const Tensor& indices, const Context& context) {
   check_row_indices(x, indices);
   check_device(x, context.device);
@@ -114,6 +116,7 @@ void take_rows(const Input& x, const Tensor& chosen, const Ragged& out, const Co
             });
 }
 
+}  // namespace
 }  // namespace ops
 
 RaggedSpec take_rows_result(const Input& x, const Tensor& mask_or_indices, const Context& context) {

@@ -59,7 +59,7 @@ struct Tying : Skipping<Real> {
   Real of_magnitudes;
 
   [[nodiscard]] bool ties(Real x, Real y) const {
-    return (of_magnitudes != 0 ? Maths<Real>::fabs(x) : x) == y || is_nan(x);
+    return (of_magnitudes != 0 ? magnitude(x) : x) == y || is_nan(x);
   }
 };
 
@@ -147,7 +147,7 @@ struct PNormGradient : Skipping<Real> {
   Real order;
 
   void operator()(Real x, Real g, Real y, Real& result) const {
-    const Real power = Maths<Real>::pow(Maths<Real>::fabs(x) / y, order - 1);
+    const Real power = Maths<Real>::pow(magnitude(x) / y, order - 1);
     result = this->unless_skipped(x, x == 0 || y == 0 ? 0 : sign_of(x) * g * power);
   }
 };

@@ -99,9 +99,10 @@ class Planner {
       return false;
     for (int i = 0; i < body_->operands; ++i) {
       const BodySource::Track& track = body_->tracks[i];
-      const int axis = track.use == Use::read_per_row ? 0 : 1;
-      const Dims& steps = member.operands[i].strides;
-      if (track.use != Use::none && steps[axis] != track.bytes) return false;
+      const bool per_row = track.use == Use::read_per_row;
+      const int64_t count = per_row ? member.rows->count : member.rows->values;
+      const int64_t step = member.operands[i].strides[per_row ? 0 : 1];
+      if (track.use != Use::none && count > 1 && step != track.bytes) return false;
     }
     return member.targets.empty() ? member.signature.per_row != 0 || body_->asks_position
                                   : member.targets[0].per_row;

@@ -21,7 +21,7 @@ std::optional<SmallCall> plan_small_call(const Gpu& gpu, const Source& source, i
   const int64_t multiprocessors = gpu.multiprocessors;
   if (!allowed || rows.count == 0 || rows.values > multiprocessors * values_per_multiprocessor)
     return std::nullopt;
-  const int64_t teams = ceil_div<int64_t>(rows.count, rows_per_warp);
+  const auto teams = ceil_div<int64_t>(rows.count, rows_per_warp);
   // A warp for each chunk, unless the teams would then not all run at once.
   const int64_t chunks = greater(chunk_count(source.longest), 1L);
   auto warps = lesser<int64_t>(std::bit_ceil<uint64_t>(chunks), most_threads / kWarp);
@@ -29,7 +29,7 @@ std::optional<SmallCall> plan_small_call(const Gpu& gpu, const Source& source, i
     warps /= 2;
   if (chunks > warps * kSmallCallRounds || teams * warps > multiprocessors * kSmallCallWarps)
     return std::nullopt;
-  const int64_t threads = greater<int64_t>(warps * kWarp, kLeastSmallCallThreads);
+  const auto threads = greater<int64_t>(warps * kWarp, kLeastSmallCallThreads);
   return SmallCall{static_cast<int>(warps), static_cast<int>(threads),
                    ceil_div(teams * warps * kWarp, threads)};
 }

@@ -88,7 +88,7 @@ const Kernels& load_kernels(const Stream& stream, std::string key,
 
 const Kernels& SideBySideLoader::add(std::string key,
                                      const std::function<Program()>& make_program) {
-  Module& module = find_module(stream_, key);
+  const Module& module = find_module(stream_, key);
   if (!module.is_loaded && !compiling_.contains(key)) {
     compiling_[std::move(key)] = std::async(std::launch::async | std::launch::deferred, compile,
                                             make_program(), target_of(stream_.gpu()));

@@ -155,3 +155,18 @@ def test_short_padded_rows(backend, dtype):
     found = backend.ragged(values, offsets_of(lengths)).to_padded(fill=1)
     assert_identical(found.data, padded)
     assert_identical(found.to_ragged().values, values)
+
+
+@pytest.mark.parametrize(("source", "target"), [("f4", "f2"), ("i2", "f8")])
+def test_a_scale_for_each_of_many_short_rows(backend, source, target):
+    lengths = np.random.default_rng(0).choice([0, 1, 3, 17, 40], 5000)
+    lengths[2000] = 20_000
+    values, scales = random_bits((lengths.sum() + 9,), source), np.arange(5000, dtype="f4") % 7
+    result = sr.cast(
+        backend.ragged(values, offsets_of(lengths, 4)), target, scale=backend.put(scales)
+    )
+    factors, expected = np.repeat(scales, lengths), np.zeros(len(values), target)
+    for scale in range(7):
+        scaled = cast_oracle.cast(values[4:-5], target, scale=scale)
+        expected[4:-5][factors == scale] = scaled[factors == scale]
+    assert_identical(result.buffer, expected)

@@ -160,3 +160,14 @@ def test_bad_offsets_neither_hang_nor_touch_anything_else(backend, ones, feature
         sr.compress(x, mask, out=out)
         sr.take_rows(x, mask[: len(x)], out=out)
         assert_identical(to_numpy(guarded.room)[[0, -1]], guarded.expected_room[[0, -1]])
+
+
+@pytest.mark.sanitize
+def test_a_tiles_last_row_that_starts_before_it_does_not_hang(backend, ones):
+    x = sr.Ragged(ones(4000, 16), [0, 4000])
+    bad = sr.Ragged(
+        x.values, backend.put(np.array([0, 1000, 1600, 0, 0] + [4000] * 30)), check=False
+    )
+    sr.cumsum(bad)
+    sr.softmax(bad)
+    assert (to_numpy(sr.cumsum(x).values)[-1] == 4000).all()

@@ -68,6 +68,19 @@ def test_equal_rows_have_equal_bits_at_every_alignment(backend):
         assert len(np.unique(to_numpy(result), axis=0)) == 1
 
 
+@pytest.mark.small_calls(True)
+@pytest.mark.parametrize("dtype", ["f4", "f2"])
+@pytest.mark.parametrize(
+    "shape", [(5000, 2), (3000, 7), (900, 77), (70, CHUNK), (70, 3000), (70, 40_000), (33, 70_000)]
+)
+def test_dense_rows_have_the_bits_of_ragged_ones(backend, dtype, shape):
+    x = backend.put(4 * random_values(shape, dtype))
+    dense = sr.softmax(x)
+    sr.debug.allow_small_calls(False)
+    rows = sr.Ragged(x.reshape(-1), range(0, shape[0] * shape[1] + 1, shape[1]))
+    assert_identical(dense, to_numpy(sr.softmax(rows).values).reshape(shape))
+
+
 def test_rows_of_several_levels(backend):
     rows = random_rows([7, CHUNK * CHUNK * 2 + 50, 3, CHUNK * CHUNK, 40_000], F)
     rows[1] += np.linspace(0, 20, len(rows[1]), dtype=F)

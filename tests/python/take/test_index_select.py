@@ -30,6 +30,15 @@ def test_as_numpys_take(backend, view, dtype):
             assert_identical(result, expected_selection(x, ids, axis))
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("width", [2, 7, 50, 64, 4100])
+def test_many_vectors(backend, width):
+    x, ids = random_bits((90, width), "f2"), np.random.default_rng(0).integers(-1, 90, 700)
+    assert_identical(
+        sr.index_select(backend.put(x), backend.put(ids)), expected_selection(x, ids, 0)
+    )
+
+
 def test_ids_from_the_host_and_out(backend):
     x = backend.put(np.float32([[1, 2], [3, 4]]))
     assert sr.index_select(x, 1).tolist() == [3, 4]

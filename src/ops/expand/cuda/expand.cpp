@@ -20,7 +20,7 @@ void expand(const Expansion& expansion, const Context& context) {
   const int64_t places =
       std::clamp<int64_t>(kExpandBlockBytes / bytes, kLeastExpandTilePlaces, kExpandTilePlaces);
   const Tiling tiling{static_cast<int>(places), 1, 1};
-  const int64_t parts = ceil_div<int64_t>(places * bytes, kExpandBlockBytes);
+  const auto parts = ceil_div<int64_t>(places * bytes, kExpandBlockBytes);
   ExpandArguments arguments{expansion, tiling, nullptr, make_divisor(bytes),
                             static_cast<uint32_t>(parts)};
   const int64_t blocks = tiling.tile_count(expansion.rows) * parts;

@@ -141,9 +141,11 @@ void with_panel(const ScanArguments& arguments, ColumnPlan<Panel>& plan, int64_t
     const bool splits = rest.values > Panel::kPlaces && rest.rows > 0;
     if (splits) {
       --rest.rows;
-      rest.values = static_cast<int>(clamped<int64_t>(
-          arguments.layout.rows.start(rest.first_row + rest.rows) - rest.first_value, 0,
-          Panel::kPlaces));
+      const int64_t start = arguments.layout.rows.start(rest.first_row + rest.rows);
+      rest.values = static_cast<int>(clamped<int64_t>(start - rest.first_value, 0, Panel::kPlaces));
+      // A row that starts outside the tile could wait, before the bad offsets among the rest are
+      // seen.
+      if (rest.first_value + rest.values != start) report_bad_offsets(arguments);
       tile.first_row += rest.rows;
       tile.first_value += rest.values;
       tile.rows = 1;

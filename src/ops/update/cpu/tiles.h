@@ -26,6 +26,7 @@ class TileUpdate {
 
  private:
   /// Gives where the tile's contributions are.
+  // NOLINTNEXTLINE(*-use-nodiscard): most bodies have none
   const std::byte* map(const Tile& tile, std::span<const RowPart> left_out) const;
   void fold(const Tile& tile, const std::byte* contributions,
             std::vector<RowPart>* long_parts) const;
