@@ -49,6 +49,7 @@ class DirectLoader {
   using Element = ElementType;
   static constexpr int kWidth = kAcross;
   static constexpr int kFeatures = kEach;
+  static constexpr bool kLoadsPackets = kAccess == Access::vectors;
   static constexpr int kTileSize = kMaxTileSize;
   static constexpr int kLoads =
       kAccess == Access::vectors  ? lesser<int>(kLoadedBytes / (kEach * sizeof(Element)), kLanes)
@@ -71,7 +72,7 @@ class DirectLoader {
 
   /// Features past the last one read as the last one.
   [[nodiscard]] auto reader(int64_t row, int64_t row_start, int64_t index, int64_t feature) const {
-    using Item = Features<Element, kEach, kAccess == Access::vectors>;
+    using Item = Features<Element, kEach, kLoadsPackets>;
     const auto* first =
         static_cast<const Element*>(source_.first_value(row, row_start, sizeof(Element)));
     __builtin_assume(__isGlobal(first));

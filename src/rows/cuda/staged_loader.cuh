@@ -17,6 +17,7 @@ class StagedValues {
   using Element = ElementType;
   static constexpr int kWidth = 1;
   static constexpr int kFeatures = kEach;
+  static constexpr bool kLoadsPackets = true;
   static constexpr int kLoads = kSharedLoads;
   static constexpr int kSerialLoads = kSharedSerialLoads;
 

@@ -9,123 +9,86 @@
 
 namespace serried::cuda {
 
-/// With `kShortRows`, warps move the rows of a tile that has many, each by itself.
-template <class Cast, class Layout, bool kShortRows>
-class RowTileCopy {
-  using To = typename Cast::To;
-
- public:
-  union Storage {
-    ShortRuns<Cast> short_runs;
-    typename RunMover<Cast>::Storage copying;
-    typename RunMover<Fill<To>>::Storage filling;
-  };
-
-  /// Has a barrier.
-  RowTileCopy(Storage& storage, const CopyArguments<Layout>& arguments, int64_t tile)
-      : storage_(storage),
-        arguments_(arguments),
-        view_(arguments.view()),
-        begin_(tile * view_.tiling.size),
-        end_(lesser(begin_ + view_.tiling.size, arguments.path_length)),
-        rows_(find_rows()) {}
-
-  void run() const {
-    if constexpr (kShortRows) {
-      const bool by_warps = has_short_rows(rows_, view_.tiling.size, view_.tiling, kShortRowMean);
-      if (!by_warps || __syncthreads_or(move_by_warps())) move_by_block(by_warps);
-    } else {
-      move_by_block(false);
-    }
-  }
-
- private:
-  /// What the tile has of a row.
-  struct Run {
-    CopyRow row;
-    int64_t first;
-    int64_t end;
-
-    [[nodiscard]] bool suits_warp() const {
-      return end <= first || (end - first <= kLongestWarpRun && row.route.count == 0);
-    }
-  };
-
-  static RowCursor* ends() {
-    __shared__ RowCursor found[2];
-    return found;
-  }
-
-  /// Two warps find the first row and the last.
-  [[nodiscard]] int find_rows() const {
-    if (block_warp() < 2) {
-      const RowCursor found = arguments_.layout.locate(view_, block_warp() == 0 ? begin_ : end_ - 1,
-                                                       TeamProbe<kWarp>{});
-      if (warp_lane() == 0) ends()[block_warp()] = found;
-    }
-    __syncthreads();
-    return rows_between(ends()[0], ends()[1], view_.tiling);
-  }
-
-  [[nodiscard]] Run own_run(int done) const {
-    const int i = done + thread_index();
-    const CopyRow row =
-        i < rows_ ? arguments_.layout.row(view_, ends()[0], ends()[1], i) : CopyRow{};
-    return {row, row.cut(begin_, sizeof(To)), row.cut(end_, sizeof(To))};
-  }
-
-  [[nodiscard]] typename Cast::Factor factor_of(const CopyRow& row) const {
-    return row.length > 0 ? Cast::factor(arguments_.call.scales, row.member)
-                          : typename Cast::Factor{};
-  }
-
-  /// Says whether the thread has left a run to the block.
-  [[nodiscard]] bool move_by_warps() const {
-    bool has_left = false;
-#pragma unroll 1
-    for (int done = 0; done + agreed_warp() * kWarp < rows_; done += kBlockThreads) {
-      const Run run = own_run(done);
-      has_left |= !run.suits_warp();
-      const int64_t length = run.suits_warp() ? greater(run.end - run.first, 0L) : 0;
-      storage_.short_runs.template move<kSame<Layout, Repacking>>(
-          run.row, run.first, static_cast<int>(length), factor_of(run.row), arguments_.call);
-    }
-    return has_left;
-  }
-
-  void move_by_block(bool after_warps) const {
-    const CopyCall& call = arguments_.call;
-    const auto left_run = [&](int done) {
-      Run run = own_run(done);
-      if (after_warps && run.suits_warp()) run.end = 0;
-      return run;
-    };
-#pragma unroll 1
-    for (int done = 0; done < rows_; done += kBlockThreads) {
-      const int runs = lesser(rows_ - done, kBlockThreads);
-      const Run run = left_run(done);
-      RunMover<Cast>(storage_.copying, runs, view_.table, call.rounding)
-          .move(run.row, run.first, lesser(run.end, run.row.length), factor_of(run.row));
-
-      if constexpr (kSame<Layout, Repacking>) {
-        if (!arguments_.layout.fills) continue;
-        // Describing the row again is cheaper than the registers to keep it in.
-        const Run again = left_run(done);
-        To value;
-        memcpy(&value, &call.fill, sizeof value);
-        RunMover<Fill<To>>(storage_.filling, runs, view_.table, call.rounding)
-            .move(again.row, greater(again.first, again.row.length), again.end, value);
-      }
-    }
-  }
-
-  Storage& storage_;
-  const CopyArguments<Layout>& arguments_;
-  CopyView view_;
-  int64_t begin_;
-  int64_t end_;
-  int rows_;
+template <class Cast>
+union RowTileStorage {
+  ShortRuns<Cast> short_runs;
+  typename RunMover<Cast>::Storage copying;
+  typename RunMover<Fill<typename Cast::To>>::Storage filling;
 };
+
+/// With `kShortRows`, the warps of a tile that has many rows first move all that they can, each by
+/// itself.
+template <class Cast, bool kShortRows, class Layout>
+void copy_row_tile(RowTileStorage<Cast>& storage, const CopyArguments<Layout>& arguments,
+                   int64_t tile) {
+  using To = typename Cast::To;
+  const CopyView view = arguments.view();
+  const CopyCall& call = arguments.call;
+  const int64_t begin = tile * view.tiling.size;
+  const int64_t end = lesser(begin + view.tiling.size, arguments.path_length);
+
+  // Two warps find the first row and the last.
+  __shared__ RowCursor ends[2];
+  if (const int warp = thread_index() / kWarp; warp < 2) {
+    const RowCursor found =
+        arguments.layout.locate(view, warp == 0 ? begin : end - 1, TeamProbe<kWarp>{});
+    if (warp_lane() == 0) ends[warp] = found;
+  }
+  __syncthreads();
+  const int rows = rows_between(ends[0], ends[1], view.tiling);
+
+  const auto own_row = [&](int done) {
+    return thread_index() < lesser(rows - done, kBlockThreads)
+               ? arguments.layout.row(view, ends[0], ends[1], done + thread_index())
+               : CopyRow{};
+  };
+  const auto factor_of = [&](const CopyRow& row) {
+    return row.length > 0 ? Cast::factor(call.scales, row.member) : typename Cast::Factor{};
+  };
+  const auto length_of = [&](const CopyRow& row) {
+    return greater(row.cut(end, sizeof(To)) - row.cut(begin, sizeof(To)), 0L);
+  };
+  const auto suits_warp = [&](const CopyRow& row) {
+    return length_of(row) <= (row.route.count == 0 ? kLongestWarpRun : 0);
+  };
+
+  const bool by_warps =
+      kShortRows && has_short_rows(rows, view.tiling.size, view.tiling, kShortRowMean);
+  if constexpr (kShortRows) {
+    bool has_left = !by_warps;
+#pragma unroll 1
+    for (int done = 0; by_warps && done + agreed_warp() * kWarp < rows; done += kBlockThreads) {
+      const CopyRow row = own_row(done);
+      has_left |= !suits_warp(row);
+      storage.short_runs.template move<kSame<Layout, Repacking>>(
+          row, row.cut(begin, sizeof(To)), suits_warp(row) ? static_cast<int>(length_of(row)) : 0,
+          factor_of(row), call);
+    }
+    if (!__syncthreads_or(has_left)) return;
+  }
+  const auto end_of = [&](const CopyRow& row) {
+    return by_warps && suits_warp(row) ? 0 : row.cut(end, sizeof(To));
+  };
+
+#pragma unroll 1
+  for (int done = 0; done < rows; done += kBlockThreads) {
+    const int runs = lesser(rows - done, kBlockThreads);
+    const CopyRow row = own_row(done);
+    const auto factor = factor_of(row);
+    RunMover<Cast>(storage.copying, runs, view.table, call.rounding)
+        .move(row, row.cut(begin, sizeof(To)), lesser(end_of(row), row.length), factor);
+
+    if constexpr (kSame<Layout, Repacking>) {
+      if (!arguments.layout.fills) continue;
+      // Describing the row again is cheaper than the registers to keep it in.
+      const CopyRow again = own_row(done);
+      To value;
+      memcpy(&value, &call.fill, sizeof value);
+      RunMover<Fill<To>>(storage.filling, runs, view.table, call.rounding)
+          .move(again, greater(again.cut(begin, sizeof(To)), again.length), end_of(again), value);
+    }
+  }
+}
 
 /// Only the kinds of tile that a plan has are compiled: panels would cost the others their shared
 /// memory and their time to compile.
@@ -137,7 +100,7 @@ __global__ __launch_bounds__(
         : kCopyRowBlocks) void copy_tiles(const __grid_constant__ CopyArguments<Layout> arguments) {
   struct Unused {};
   __shared__ union {
-    Either<kRows, typename RowTileCopy<Cast, Layout, kShortRows>::Storage, Unused> rows;
+    Either<kRows, RowTileStorage<Cast>, Unused> rows;
     Either<kJoins || kSplits, PanelStorage, Unused> panel;
   } storage;
 
@@ -155,9 +118,7 @@ __global__ __launch_bounds__(
     }
   }
   if constexpr (kRows)
-    RowTileCopy<Cast, Layout, kShortRows>(storage.rows, arguments,
-                                          blockIdx.x - arguments.panels.tiles)
-        .run();
+    copy_row_tile<Cast, kShortRows>(storage.rows, arguments, blockIdx.x - arguments.panels.tiles);
 }
 
 }  // namespace serried::cuda

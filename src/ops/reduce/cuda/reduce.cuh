@@ -32,7 +32,8 @@ struct ReduceSink {
   /// Gives false, and does nothing, unless the results are one packet. Stored one by one, each
   /// would fill only a part of its sector.
   template <int kCount>
-    requires(kPlain && PassType::kCount == 1 && kCount > 1 && (kCount & (kCount - 1)) == 0)
+    requires(kPlain && Loader::kLoadsPackets && PassType::kCount == 1 && kCount > 1 &&
+             (kCount & (kCount - 1)) == 0)
   [[nodiscard]] bool store_packet(const State (&states)[kCount], int64_t row, int length,
                                   int64_t first_feature) const {
     if (!arguments.stores_packets) return false;

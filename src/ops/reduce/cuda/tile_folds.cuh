@@ -125,7 +125,9 @@ struct TileFolds {
   }
 
   static int64_t own_feature(int64_t panel) {
-    return (panel * kWidth + thread_index() % kWidth) * kFeatures;
+    // A gathering loader has no registers for what the compiler would work out ahead.
+    const int thread = kWidth > 1 && !Loader::kLoadsPackets ? fresh_lane() : thread_index();
+    return (panel * kWidth + thread % kWidth) * kFeatures;
   }
 
   [[nodiscard]] auto row_reader(int i, int64_t panel) const {
