@@ -1,4 +1,5 @@
 // Custom updates on the CPU.
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -221,7 +222,8 @@ class ScheduleRun {
   }
 
   [[nodiscard]] int threads_for(const update::Schedule::Launch& launch) const {
-    return launch.bytes < kLeastThreadedUpdateBytes ? 1 : threads_;
+    if (launch.bytes < kLeastThreadedUpdateBytes) return 1;
+    return threads_ > 0 ? threads_ : get_num_threads();
   }
 
   void run_stages() const {
@@ -276,11 +278,20 @@ class ScheduleRun {
       firsts[i + 1] = firsts[i] + busy.length;
       skipped[i] = busy.start;
     }
-    parallel_for(firsts[count], threads_for(launch), [&](int64_t unit) {
+    const auto run_unit = [&](int64_t unit) {
       const int64_t i =
           last_started(count, unit, SerialProbe{}, [&](int64_t task) { return firsts[task]; });
       const LoadedBody& body = bodies[tasks[i].body];
       run(view_of(tasks[i], *body.source), body, skipped[i] + unit - firsts[i]);
+    };
+    const int64_t units = firsts[count];
+    const int threads = threads_for(launch);
+    const int64_t at_once = std::ranges::any_of(std::span(tasks, count), &update::Task::across)
+                                ? clamped(units / (kLeastTurns * threads), 1L, kMostUnitsAtOnce)
+                                : 1;
+    parallel_for(ceil_div(units, at_once), threads, [&](int64_t turn) {
+      for (int64_t unit = turn * at_once; unit < lesser((turn + 1) * at_once, units); ++unit)
+        run_unit(unit);
     });
   }
 
