@@ -15,7 +15,7 @@ from benchmarks.report import Row
 
 FIRST_USE = """
 import time, torch, serried as sr
-rows = sr.Ragged(torch.ones(1 << 16, device="cuda"), torch.tensor([0, 1 << 16]).cuda(), check=False)
+rows = sr.Ragged(torch.ones({size}, device="cuda"), torch.tensor([0, {size}]).cuda(), check=False)
 torch.cuda.synchronize()
 began = time.perf_counter()
 sr.{call}
@@ -95,12 +95,12 @@ def _updates(machine: Machine) -> Iterator[Row]:
     yield Row("rebinding a list of 10,000, per member", each)
 
 
-def _first_use(cache: str, call: str) -> float:
+def _first_use(cache: str, call: str, size: int) -> float:
     """A new process's first call, which also opens the driver and NVRTC."""
     environment = os.environ | {"SERRIED_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
     return float(
         subprocess.check_output(
-            [sys.executable, "-c", FIRST_USE.format(call=call)], env=environment
+            [sys.executable, "-c", FIRST_USE.format(call=call, size=size)], env=environment
         )
     )
 
@@ -121,7 +121,9 @@ def run(machine: Machine) -> Iterator[Row]:
             ("softmax(rows)", 1),
             ("Update('x *= 2;', writes='x')(x=rows)", 1),
         ):
-            with tempfile.TemporaryDirectory() as cache:
-                cold, warm = _first_use(cache, call), _first_use(cache, call)
-            yield Row(f"first use of {call}", cold, target=f"{seconds} s", limit=seconds * 1e6)
-            yield Row(f"first use of {call}, from the disk cache", warm, target="20 ms", limit=2e4)
+            for size in (1 << 16, 1 << 24):  # a small call has kernels of its own
+                with tempfile.TemporaryDirectory() as cache:
+                    cold, warm = _first_use(cache, call, size), _first_use(cache, call, size)
+                case = f"first use of {call} on {size} values"
+                yield Row(case, cold, target=f"{seconds} s", limit=seconds * 1e6)
+                yield Row(f"{case}, from the disk cache", warm, target="20 ms", limit=2e4)
