@@ -39,6 +39,7 @@ nb::dict tuning() {
   constants["largest_packed_capacity"] = kLargestPackedCapacity;
   constants["cpu_tile"] = cpu::kTiling.size;
   constants["cpu_least_panel_features"] = cpu::kLeastPanelFeatures;
+  constants["cpu_narrow_panel_features"] = cpu::kNarrowPanelFeatures;
   constants["cpu_panel_features"] = cpu::kPanelFeatures;
   constants["copy_tile_bytes"] = cuda::kCopyTuning.tile_bytes;
   constants["cpu_copy_tile_bytes"] = cpu::kCopyTuning.tile_bytes;

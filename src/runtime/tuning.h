@@ -11,6 +11,8 @@ constexpr int kCacheLineBytes = 64;
 
 /// How long an idle worker looks for a task before it sleeps.
 constexpr int kSpinMicroseconds = 100;
+/// With fewer tasks each, threads wait long for the last.
+constexpr int64_t kLeastTurns = 4;
 
 }  // namespace serried::cpu
 

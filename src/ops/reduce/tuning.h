@@ -19,7 +19,9 @@ constexpr int64_t kLongRowsPerTask = 16;
 
 /// From this many features on, loops run across features instead of along rows.
 constexpr int kLeastPanelFeatures = 16;
-constexpr int kPanelFeatures = 512;
+/// Wide panels read memory in longer runs, and narrow ones make more tasks.
+constexpr int kPanelFeatures = 2048;
+constexpr int kNarrowPanelFeatures = 512;
 constexpr int kPanelTileValues = 131072;
 
 }  // namespace serried::cpu

@@ -21,9 +21,8 @@ constexpr update::UpdateTuning kUpdateTuning{.lanes = 1,
 /// An update that moves less than this does not wake other threads.
 constexpr int64_t kLeastThreadedUpdateBytes = 262144;
 /// Threads that run across neighbouring columns prefetch each other's cache lines. So a thread
-/// takes several such units at once, as long as each thread still has a few turns.
+/// takes several such units at once, as long as that leaves enough tasks.
 constexpr int64_t kMostUnitsAtOnce = 16;
-constexpr int64_t kLeastTurns = 4;
 
 }  // namespace serried::cpu
 

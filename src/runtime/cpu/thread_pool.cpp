@@ -80,6 +80,8 @@ struct Job {
   }
 };
 
+int thread_count(int asked) { return asked > 0 ? std::min(asked, kMaxThreads) : get_num_threads(); }
+
 /// Waking a thread takes longer than many tasks do, so look for a while before sleeping.
 template <class Ready>
 void spin_until(Ready ready) {
@@ -195,12 +197,15 @@ int allowed_threads() {
                        sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1);
 }
 
+std::int64_t enough_tasks(int threads) {
+  const int used = thread_count(threads);
+  return used == 1 ? 1 : kLeastTurns * used;
+}
+
 void parallel_for(std::int64_t count, int threads, const std::function<void(std::int64_t)>& task) {
   if (count <= 0) return;
   Job job{task, count};
-  const int wanted = count == 1    ? 1
-                     : threads > 0 ? std::min(threads, kMaxThreads)
-                                   : get_num_threads();
+  const int wanted = count == 1 ? 1 : thread_count(threads);
   const auto helpers = static_cast<int>(std::min<std::int64_t>(wanted, count) - 1);
   if (helpers == 0 || pool == nullptr || !pool->run(job, helpers)) job.work();
   if (job.error) std::rethrow_exception(job.error);

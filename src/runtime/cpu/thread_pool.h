@@ -15,6 +15,10 @@ namespace serried::cpu {
 /// flush-to-zero cannot change a result.
 void parallel_for(std::int64_t count, int threads, const std::function<void(std::int64_t)>& task);
 
+/// Into how many tasks work must be cut, at least, for `threads` (0 for the default) to end
+/// together.
+std::int64_t enough_tasks(int threads);
+
 /// The least of the cores that this thread may run on, the cgroup's quota and OMP_NUM_THREADS. The
 /// last two are read once.
 int allowed_threads();

@@ -7,10 +7,18 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import serried as sr
-from backends import DTYPES, LAYOUTS, to_numpy
+from backends import DTYPES, LAYOUTS, Backend, to_numpy
 from oracle import NORM_ORDERS, REDUCERS, assert_reduces_to, assert_rows_reduce_to
 from reference import assert_same_bits
-from samples import THRESHOLD_LENGTHS, TUNING, random_rows, random_values, row_lengths, seeds
+from samples import (
+    THRESHOLD_LENGTHS,
+    TUNING,
+    around,
+    random_rows,
+    random_values,
+    row_lengths,
+    seeds,
+)
 
 SOME_LENGTHS = [0, 1, 2, 31, 33, 300, 1025, 0, 40_000, 5]
 
@@ -50,13 +58,23 @@ def test_features(backend, name, dtype, features):
     [0, 1, 2, 4, 5, 8, 9, 31, 32, 33]
     + [
         TUNING[limit] + step
-        for limit in ("cpu_least_panel_features", "cpu_panel_features")
+        for limit in ("cpu_least_panel_features", "cpu_narrow_panel_features")
         for step in (-1, 0, 1)
     ],
 )
 def test_any_number_of_features(backend, width):
     rows = random_rows([3, 0, 40, 2100, 300], "float32", 0, (width,))
     assert_rows_reduce_to(to_numpy(sr.sum(backend.rows("ragged", rows))), "sum", rows)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_panels_as_wide_as_the_threads_allow(vector_unit, dtype):
+    for width in around(TUNING["cpu_panel_features"]):
+        rows = random_rows([3, 0, 40, 2100, 300], dtype, 0, (width,))
+        x = Backend("cpu").rows("ragged", rows)
+        for threads in (1, 2, 8):
+            sr.set_num_threads(threads)
+            assert_rows_reduce_to(sr.sum(x), "sum", rows)
 
 
 @pytest.mark.parametrize("name", [name for name in REDUCERS if name != "norm"])

@@ -41,7 +41,8 @@ def test_expand(backend, layout, features):
 @pytest.mark.sanitize
 @pytest.mark.parametrize(
     ("dtype", "features"),
-    [("u1", ()), ("f4", ()), ("c8", ()), ("f8", (3,)), ("f4", (8,)), ("u1", (300,))],
+    [("u1", ()), ("f4", ()), ("c8", ()), ("f8", (3,)), ("f4", (8,))]
+    + [("u1", (size,)) for size in (3, 9, 17, 33, 300)],
     ids=str,
 )
 def test_expand_in_every_width(backend, dtype, features):

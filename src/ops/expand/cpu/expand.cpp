@@ -1,3 +1,4 @@
+#include <array>
 #include <cstring>
 
 #include "base/table.h"
@@ -9,6 +10,9 @@
 namespace serried::cpu {
 namespace {
 
+template <std::size_t kCount>
+using Words = std::array<uint64_t, kCount>;
+
 /// `bytes` is an entry's, as a constant where that is short.
 template <class Size>
 void expand_tile(const Expansion& expansion, const Tile& tile, Size bytes) {
@@ -16,19 +20,28 @@ void expand_tile(const Expansion& expansion, const Tile& tile, Size bytes) {
     return pointer_to<char>(entries + row * step);
   };
   char* values = pointer_to<char>(expansion.values) + tile.first_value * bytes;
-  if constexpr (kSame<Size, std::size_t>) {
+  const auto spread = [&]<class Entry>(Entry) {
+    const auto padded = [&](int64_t row) {
+      Entry entry{};
+      std::memcpy(&entry, entry_of(row), bytes);
+      return entry;
+    };
+    spread_over_rows<Entry>(expansion.rows, tile, values, padded, bytes);
+  };
+  if constexpr (!kSame<Size, std::size_t>) {
+    spread(Either<Size{} == 2, uint16_t, Either<Size{} == 4, uint32_t, uint64_t>>{});
+  } else if (bytes <= sizeof(Words<1>)) {
+    spread(Words<1>{});
+  } else if (bytes <= sizeof(Words<2>)) {
+    spread(Words<2>{});
+  } else if (bytes <= sizeof(Words<4>)) {
+    spread(Words<4>{});
+  } else {
     for (int64_t row = greater(tile.first_row - 1, 0L); row < tile.first_row + tile.rows; ++row) {
       const TileExtent own = tile.clip(expansion.rows.extent(row));
       for (int i = 0; i < own.length; ++i)
         std::memcpy(values + (own.begin + i) * bytes, entry_of(row), bytes);
     }
-  } else {
-    using Entry = Either<Size{} == 2, uint16_t, Either<Size{} == 4, uint32_t, uint64_t>>;
-    spread_over_rows<Entry>(expansion.rows, tile, values, [&](int64_t row) {
-      Entry entry = 0;
-      std::memcpy(&entry, entry_of(row), sizeof entry);
-      return entry;
-    });
   }
 }
 

@@ -36,14 +36,29 @@ bool streams(const ReduceProblem& problem) {
          occupied_tiles(source.rows, kStreamingTiling).length >= kLeastStreamingTiles;
 }
 
+/// The widest panel that leaves enough tasks, though each row's chunk be one.
+int panel_width(const Source& source, int threads) {
+  if (source.features <= kNarrowPanelFeatures) return kNarrowPanelFeatures;
+  const int64_t chunks = chunk_count(occupied(source.rows).length);
+  const int64_t enough = enough_tasks(threads);
+  int width = kPanelFeatures;
+  while (width > kNarrowPanelFeatures &&
+         chunks * ceil_div<int64_t>(source.features, width) < enough)
+    width /= 2;
+  return width;
+}
+
 class Reduction {
  public:
-  explicit Reduction(const ReduceProblem& problem)
-      : source_(problem.source), packed_(problem.packed), tiling_(kTiling) {
+  Reduction(const ReduceProblem& problem, int threads)
+      : source_(problem.source),
+        packed_(problem.packed),
+        threads_(threads),
+        panel_width_(panel_width(source_, threads)),
+        tiling_(kTiling) {
     if (across()) {
       tiling_ = {
-          kPanelTileValues / static_cast<int>(lesser<int64_t>(source_.features, kPanelFeatures)),
-          1};
+          kPanelTileValues / static_cast<int>(lesser<int64_t>(source_.features, panel_width_)), 1};
     } else if (streams(problem)) {
       tiling_ = kStreamingTiling;
     }
@@ -57,9 +72,9 @@ class Reduction {
     }
   }
 
-  void run(int threads) {
+  void run() {
     const Extent tiles = occupied_tiles(source_.rows, tiling_);
-    for_each_panel(tiles.length, threads, [&](int64_t index, Panel panel) {
+    for_each_panel(tiles.length, threads_, [&](int64_t index, Panel panel) {
       const Tile tile = find_tile(source_.rows, tiling_, tiles.start + index);
       // Reducers take turns while the tile is in cache.
       for (Pass& pass : passes_) {
@@ -72,7 +87,7 @@ class Reduction {
     });
     // Waking threads for a few states would cost more than it saves.
     const bool few = occupied(source_.rows).length * source_.features / kChunk < kTiling.size;
-    for_each_panel(ceil_div(std::ssize(long_rows_), kLongRowsPerTask), few ? 1 : threads,
+    for_each_panel(ceil_div(std::ssize(long_rows_), kLongRowsPerTask), few ? 1 : threads_,
                    [&](int64_t index, Panel panel) {
                      const int64_t end =
                          lesser((index + 1) * kLongRowsPerTask, std::ssize(long_rows_));
@@ -88,11 +103,11 @@ class Reduction {
 
   template <class Task>
   void for_each_panel(int64_t count, int threads, Task task) const {
-    const int64_t panels = ceil_div(source_.features, int64_t{kPanelFeatures});
+    const int64_t panels = ceil_div(source_.features, int64_t{panel_width_});
     parallel_for(count * panels, threads, [&](int64_t job) {
-      const int64_t first = job % panels * kPanelFeatures;
-      task(job / panels, Panel{first, static_cast<int>(lesser<int64_t>(source_.features - first,
-                                                                       kPanelFeatures))});
+      const int64_t first = job % panels * panel_width_;
+      task(job / panels,
+           Panel{first, static_cast<int>(lesser<int64_t>(source_.features - first, panel_width_))});
     });
   }
 
@@ -182,6 +197,8 @@ class Reduction {
 
   const Source& source_;
   bool packed_;
+  int threads_;
+  int panel_width_;
   Tiling tiling_;
   std::vector<Pass> passes_;
   std::mutex long_rows_mutex_;
@@ -191,7 +208,7 @@ class Reduction {
 }  // namespace
 
 void reduce(const ReduceProblem& problem, const Context& context) {
-  Reduction(problem).run(context.threads);
+  Reduction(problem, context.threads).run();
 }
 
 }  // namespace serried::cpu

@@ -222,8 +222,7 @@ class ScheduleRun {
   }
 
   [[nodiscard]] int threads_for(const update::Schedule::Launch& launch) const {
-    if (launch.bytes < kLeastThreadedUpdateBytes) return 1;
-    return threads_ > 0 ? threads_ : get_num_threads();
+    return launch.bytes < kLeastThreadedUpdateBytes ? 1 : threads_;
   }
 
   void run_stages() const {
@@ -287,7 +286,7 @@ class ScheduleRun {
     const int64_t units = firsts[count];
     const int threads = threads_for(launch);
     const int64_t at_once = std::ranges::any_of(std::span(tasks, count), &update::Task::across)
-                                ? clamped(units / (kLeastTurns * threads), 1L, kMostUnitsAtOnce)
+                                ? clamped(units / enough_tasks(threads), 1L, kMostUnitsAtOnce)
                                 : 1;
     parallel_for(ceil_div(units, at_once), threads, [&](int64_t turn) {
       for (int64_t unit = turn * at_once; unit < lesser((turn + 1) * at_once, units); ++unit)
