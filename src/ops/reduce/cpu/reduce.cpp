@@ -16,6 +16,10 @@ namespace {
 thread_local Buffer value_buffer;
 thread_local Buffer state_buffer;
 
+using LongRows = std::vector<std::pair<int64_t, Extent>>;
+/// Those of one tile, so that threads meet at a lock once for all of them.
+thread_local LongRows tile_long_rows;
+
 /// One reducer's share of a call.
 struct Pass {
   ErasedReducer reducer;
@@ -76,6 +80,7 @@ class Reduction {
     const Extent tiles = occupied_tiles(source_.rows, tiling_);
     for_each_panel(tiles.length, threads_, [&](int64_t index, Panel panel) {
       const Tile tile = find_tile(source_.rows, tiling_, tiles.start + index);
+      tile_long_rows.clear();
       // Reducers take turns while the tile is in cache.
       for (Pass& pass : passes_) {
         if (across()) {
@@ -84,6 +89,9 @@ class Reduction {
           for (int feature = 0; feature < panel.width; ++feature) reduce_along(pass, tile, feature);
         }
       }
+      if (tile_long_rows.empty()) return;
+      const std::scoped_lock lock(long_rows_mutex_);
+      long_rows_.insert(long_rows_.end(), tile_long_rows.begin(), tile_long_rows.end());
     });
     // Waking threads for a few states would cost more than it saves.
     const bool few = occupied(source_.rows).length * source_.features / kChunk < kTiling.size;
@@ -118,10 +126,8 @@ class Reduction {
 
   /// The slot for a chunk's result. Each long row is noted once, for finishing.
   std::byte* claim_slot(Pass& pass, int64_t row, Extent extent, int64_t index, int64_t feature) {
-    if (index == 0 && feature == 0 && &pass == passes_.data()) {
-      const std::scoped_lock lock(long_rows_mutex_);
-      long_rows_.emplace_back(row, extent);
-    }
+    if (index == 0 && feature == 0 && &pass == passes_.data())
+      tile_long_rows.emplace_back(row, extent);
     return slot(pass, extent, index / kChunk, feature);
   }
 
@@ -202,7 +208,7 @@ class Reduction {
   Tiling tiling_;
   std::vector<Pass> passes_;
   std::mutex long_rows_mutex_;
-  std::vector<std::pair<int64_t, Extent>> long_rows_;
+  LongRows long_rows_;
 };
 
 }  // namespace
