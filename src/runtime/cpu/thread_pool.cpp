@@ -80,8 +80,6 @@ struct Job {
   }
 };
 
-int thread_count(int asked) { return asked > 0 ? std::min(asked, kMaxThreads) : get_num_threads(); }
-
 /// Waking a thread takes longer than many tasks do, so look for a while before sleeping.
 template <class Ready>
 void spin_until(Ready ready) {
@@ -196,6 +194,8 @@ int allowed_threads() {
   return std::min<int>(limit,
                        sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1);
 }
+
+int thread_count(int asked) { return asked > 0 ? std::min(asked, kMaxThreads) : get_num_threads(); }
 
 std::int64_t enough_tasks(int threads) {
   const int used = thread_count(threads);

@@ -15,6 +15,9 @@ namespace serried::cpu {
 /// flush-to-zero cannot change a result.
 void parallel_for(std::int64_t count, int threads, const std::function<void(std::int64_t)>& task);
 
+/// How many threads a call may use that asks for so many, or with 0 for the default.
+int thread_count(int asked);
+
 /// Into how many tasks work must be cut, at least, for `threads` (0 for the default) to end
 /// together.
 std::int64_t enough_tasks(int threads);

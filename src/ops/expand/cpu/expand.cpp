@@ -10,8 +10,8 @@
 namespace serried::cpu {
 namespace {
 
-template <std::size_t kCount>
-using Words = std::array<uint64_t, kCount>;
+template <std::size_t kWords>
+using PaddedEntry = std::array<uint64_t, kWords>;
 
 /// `bytes` is an entry's, as a constant where that is short.
 template <class Size>
@@ -30,12 +30,12 @@ void expand_tile(const Expansion& expansion, const Tile& tile, Size bytes) {
   };
   if constexpr (!kSame<Size, std::size_t>) {
     spread(Either<Size{} == 2, uint16_t, Either<Size{} == 4, uint32_t, uint64_t>>{});
-  } else if (bytes <= sizeof(Words<1>)) {
-    spread(Words<1>{});
-  } else if (bytes <= sizeof(Words<2>)) {
-    spread(Words<2>{});
-  } else if (bytes <= sizeof(Words<4>)) {
-    spread(Words<4>{});
+  } else if (bytes <= sizeof(PaddedEntry<1>)) {
+    spread(PaddedEntry<1>{});
+  } else if (bytes <= sizeof(PaddedEntry<2>)) {
+    spread(PaddedEntry<2>{});
+  } else if (bytes <= sizeof(PaddedEntry<4>)) {
+    spread(PaddedEntry<4>{});
   } else {
     for (int64_t row = greater(tile.first_row - 1, 0L); row < tile.first_row + tile.rows; ++row) {
       const TileExtent own = tile.clip(expansion.rows.extent(row));

@@ -40,7 +40,7 @@ bool streams(const ReduceProblem& problem) {
          occupied_tiles(source.rows, kStreamingTiling).length >= kLeastStreamingTiles;
 }
 
-/// The widest panel that leaves enough tasks, though each row's chunk be one.
+/// The widest panel that leaves enough tasks. Rows may be long, so a task counts as a whole chunk.
 int panel_width(const Source& source, int threads) {
   if (source.features <= kNarrowPanelFeatures) return kNarrowPanelFeatures;
   const int64_t chunks = chunk_count(occupied(source.rows).length);

@@ -14,6 +14,7 @@
 #include "ops/select/tuning.h"
 #include "rows/cpu/spans.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/tuning.h"
 
 namespace serried::cpu {
 namespace {
@@ -144,7 +145,7 @@ void select_lines(const Selection& selection, const Context& context) {
   };
   const auto is_shared = [&](const Line<Bits>& line) {
     return line.length > 2 * span_of(line) ||
-           line.length > std::max(2 * kSelectedSpan, path / context.threads / 4);
+           line.length > std::max(2 * kSelectedSpan, path / context.threads / kLeastTurns);
   };
 
   const int64_t tiles = ceil_div(path, kSelectedSpan);
@@ -188,7 +189,7 @@ void select_lines(const Selection& selection, const Context& context) {
 
 void select(const Selection& selection, const Context& context) {
   Context with_threads = context;
-  if (context.threads <= 0) with_threads.threads = get_num_threads();
+  with_threads.threads = thread_count(context.threads);
   visit_width(info(selection.source.dtype).bytes,
               [&]<class Bits>(Bits) { select_lines<Bits>(selection, with_threads); });
 }
