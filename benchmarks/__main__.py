@@ -11,7 +11,9 @@ import torch
 import serried as sr
 from benchmarks import (
     copies,
+    graph_jobs,
     growth,
+    links,
     overhead,
     reductions,
     row_sum,
@@ -49,6 +51,8 @@ SUITES: dict[str, Callable[[Machine], Iterator[Row]]] = {
     "dense_softmax": rows.dense_softmax,
     "new_results": rows.new_results,
     "sweep": rows.sweep,
+    "links": links.run,
+    "graph_jobs": graph_jobs.run,
     "backward": training.backward_passes,
     "optimizer_step": training.optimizer_steps,
     "growth": growth.run,

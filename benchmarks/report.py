@@ -16,6 +16,8 @@ class Row:
     target: str = ""
     limit: float | None = None
     """The longest time that meets the target."""
+    gigabytes: dict[str, float] = field(default_factory=dict)
+    """The peak of new memory, for "serried" and the peers."""
 
     def with_share(self, share: float) -> "Row":
         """Sets the target to a share of the floor."""
@@ -46,11 +48,14 @@ class Row:
     def as_json(self) -> dict[str, object]:
         return asdict(self) | {"share": self.share, "met": self.met}
 
+    def _cost(self, name: str, time: float) -> str:
+        return _number(time) + (f" ({self.gigabytes[name]:.2f} GB)" if self.gigabytes.get(name) else "")
+
     def as_markdown(self) -> str:
-        peers = ", ".join(f"{name} {_number(time)}" for name, time in self.peers.items())
+        peers = ", ".join(f"{name} {self._cost(name, time)}" for name, time in self.peers.items())
         share = "" if self.share is None else f"{self.share:.0%}"
         target = self.target + (" **short**" if self.met is False else "")
-        cells = (self.case, _number(self.floor), peers, _number(self.serried), share, target)
+        cells = (self.case, _number(self.floor), peers, self._cost("serried", self.serried), share, target)
         return "| " + " | ".join(cells) + " |"
 
 

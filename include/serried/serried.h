@@ -7,6 +7,7 @@
 #include "serried/error.h"
 #include "serried/filter.h"
 #include "serried/join.h"
+#include "serried/links.h"
 #include "serried/reduce.h"
 #include "serried/repack.h"
 #include "serried/rows.h"

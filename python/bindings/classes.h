@@ -10,6 +10,8 @@ struct Classes {
   nb::handle ragged = import_from("serried._ragged", "Ragged");
   nb::handle padded = import_from("serried._padded", "Padded");
   nb::handle batch = import_from("serried._batch", "Batch");
+  nb::handle lookup = import_from("serried._lookup", "Lookup");
+  nb::handle call_with_lookups = import_from("serried._lookup_calls", "call_with_lookups");
   nb::handle slot = import_from("serried._update", "Slot");
   nb::handle per_row = import_from("serried._update", "PerRow");
   nb::handle numpy_scalar = import_from("numpy", "generic");

@@ -1,5 +1,5 @@
 // How a file adds its functions to serried._core. Operators run at once, unless PyTorch has to know
-// of the call: then its plug-in makes it.
+// of the call: then its plug-in makes it. A call with a Lookup goes back to Python to be taken apart.
 #pragma once
 
 #include <nanobind/stl/string_view.h>
@@ -60,6 +60,8 @@ void define_routed(nb::module_& module, const char* name, GradientTo source,
   const auto routed = [=](decltype(kPlaces, nb::handle())... given) -> nb::object {
     const std::array arguments{
         (kPlaces + 1 < sizeof...(kPlaces) ? repeatable(given) : nb::borrow(given))...};
+    if ((is_a(given, classes().lookup) || ...))
+      return classes().call_with_lookups(name, nb::make_tuple(arguments[kPlaces]...));
     if (source != GradientTo::none && plainly_wants_gradient(arguments[static_cast<int>(source)]))
       return routes().with_gradient(name, arguments[kPlaces]...);
     try {

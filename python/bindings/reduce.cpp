@@ -5,6 +5,7 @@
 
 #include "bindings/arguments.h"
 #include "bindings/definitions.h"
+#include "bindings/lookup.h"
 #include "bindings/operands.h"
 
 namespace serried::python {
@@ -25,7 +26,8 @@ ReduceOptions read_options(nb::handle axis, nb::handle keepdims, nb::handle dtyp
 }
 
 /// `results` holds the caller's outputs, and None for those to allocate.
-void run(Call& call, std::span<const std::string_view> reducers, const Input& input,
+template <class AnyRows>
+void run(Call& call, std::span<const std::string_view> reducers, const AnyRows& input,
          const ReduceOptions& options, std::span<nb::object> results) {
   std::vector<Tensor> out(results.size());
   for (std::size_t i = 0; i < out.size(); ++i) {
@@ -50,15 +52,33 @@ nb::object reduce(nb::handle name, nb::handle x, nb::handle axis, nb::handle kee
   return result;
 }
 
-nb::object stats(nb::handle names, nb::handle x, nb::handle axis, nb::handle keepdims,
-                 nb::handle dtype, nb::handle skip_nan, nb::handle empty, nb::handle correction,
-                 nb::handle ord, nb::handle out) {
+std::vector<nb::object> given_results(nb::handle names, nb::handle out) {
   std::vector<nb::object> results(out.is_none() ? nb::len(names) : 0, nb::none());
   if (!out.is_none()) {
     for (const nb::handle given : out) results.push_back(nb::borrow(given));
   }
+  return results;
+}
+
+nb::object stats(nb::handle names, nb::handle x, nb::handle axis, nb::handle keepdims,
+                 nb::handle dtype, nb::handle skip_nan, nb::handle empty, nb::handle correction,
+                 nb::handle ord, nb::handle out) {
+  std::vector<nb::object> results = given_results(names, out);
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
+  run(call, nb::cast<std::vector<std::string_view>>(names), input,
+      read_options(axis, keepdims, dtype, skip_nan, empty, correction, ord), results);
+  return nb::tuple(nb::cast(results));
+}
+
+nb::object reduce_lookup(nb::handle /*function*/, nb::handle table, nb::handle ids,
+                         nb::handle weights, nb::handle /*reversal*/, nb::handle names,
+                         nb::handle axis, nb::handle keepdims, nb::handle dtype,
+                         nb::handle skip_nan, nb::handle empty, nb::handle correction,
+                         nb::handle ord, nb::handle out) {
+  std::vector<nb::object> results = given_results(names, out);
+  Call call;
+  const CheckedLookup input(read_lookup(call, table, ids, weights));
   run(call, nb::cast<std::vector<std::string_view>>(names), input,
       read_options(axis, keepdims, dtype, skip_nan, empty, correction, ord), results);
   return nb::tuple(nb::cast(results));
@@ -84,6 +104,7 @@ std::vector<cuda::Program> reduce_programs(const std::vector<std::string_view>& 
 const Definitions kDefinitions([](nb::module_& module) {
   define_family<reduce>(module, "reduce");
   define_operator<stats, GradientTo::second>(module, "stats");
+  define_family<reduce_lookup>(module, "reduce_lookup");
   module.def("reduced_dtype", reduced_dtype, kDelaysExit);
   module.def("reduce_programs", reduce_programs);
 });

@@ -55,6 +55,10 @@ class BindingReader {
       return Slot{ring, index, read_integer(object.attr("axis"), "the slot's axis")};
     }
     if (is_a(object, known.per_row)) return PerRow{tensor(object.attr("values"), label, *elements)};
+    if (is_a(object, known.lookup)) {
+      fail<TypeError>(label, " is a Lookup, which only a direct call can take, to read a copy; ",
+                      "pass its to_ragged()");
+    }
     fail<TypeError>(label, " has type ", type_of(object), ", but must be ",
                     is_param_ ? "a number or a 0-d tensor"
                               : "an eager array, a Ragged, a Padded, a slot or a per_row",

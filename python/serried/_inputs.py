@@ -8,12 +8,11 @@ import numpy as np
 
 from serried._batch import Batch
 from serried._libraries import Array, without_labels
-from serried._padded import Padded
-from serried._ragged import Ragged
-from serried._rows import as_operator
+from serried._rows import Rows, as_operator
 from serried._tracing import compiler, is_compiling
 
-Input: TypeAlias = Array | Ragged | Padded | Batch | Sequence[Array]
+Input: TypeAlias = Array | Rows | Sequence[Array]
+"""A dense array, a Ragged, a Padded, a Lookup, a Batch or a list of arrays."""
 
 
 class _Omitted(int): ...
@@ -28,8 +27,8 @@ _NEVER_LISTINGS = (int, float, type(None), str, bytes, bytearray, array.array, M
 
 def is_listing(x: Any) -> bool:
     """Whether `x` gives tensors in some order, and not the rows or letters of one thing."""
-    if isinstance(x, (Ragged, Padded)):
-        return False
+    if isinstance(x, Rows):
+        return isinstance(x, Batch)
     if isinstance(x, (tuple, list, Iterator, MappingView)):
         return True
     return (

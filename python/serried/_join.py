@@ -7,6 +7,7 @@ from serried._batch import Batch
 from serried._inputs import is_listing
 from serried._layouts import count_of, dtype_of, framework_of, new, rows_and_features
 from serried._libraries import Array, DTypeLike, check_gives_values, is_frame, without_labels
+from serried._lookup import Lookup
 from serried._ragged import Ragged
 from serried._record import Derivative, Operator, runner
 from serried._rows import as_operator
@@ -121,7 +122,7 @@ _concat_ragged = traceable("concat_ragged")
 
 
 def concat(
-    xs: Iterable[Array] | Iterable[Ragged],
+    xs: Iterable[Array] | Iterable[Ragged | Lookup],
     axis: int | None = 0,
     *,
     dtype: DTypeLike = None,
@@ -129,7 +130,7 @@ def concat(
 ) -> Any:
     """Joins tensors along an axis that they have.
 
-    xs: a Batch, a list of arrays or a list of Ragged.
+    xs: a Batch, a list of arrays or a list of Ragged, among which may be Lookups.
     axis: None flattens each array first. For Ragged inputs, 0 appends their rows and 1 joins row i
         with row i.
     dtype: the result's, to which inputs are converted as by `cast`. Mixed dtypes need it or `out`.
@@ -137,8 +138,9 @@ def concat(
     """
     if not isinstance(xs, list | tuple | Batch) and is_listing(xs):
         xs = tuple(xs)
-    if isinstance(xs, list | tuple) and xs and isinstance(xs[0], Ragged):
-        return _concat_ragged(tuple(xs), axis, dtype, out)
+    if isinstance(xs, list | tuple) and xs and isinstance(xs[0], Ragged | Lookup):
+        stored = [x.to_ragged(dtype=dtype) if isinstance(x, Lookup) else x for x in xs]
+        return _concat_ragged(tuple(stored), axis, dtype, out)
     return _concat(xs, axis, dtype, out)
 
 

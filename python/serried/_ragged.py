@@ -13,6 +13,7 @@ from serried._rows import (
     as_operator,
     check_same_rows,
     describe,
+    short_dtype,
     unit_step,
 )
 from serried._tracing import entries, is_traced, numbers_in, traceable
@@ -228,7 +229,7 @@ class Ragged(Rows):
 
     def _usual_offsets(self) -> Array:
         """As int32 or int64, which other libraries can compute with."""
-        is_usual = str(self._offsets.dtype).removeprefix("torch.") in ("int32", "int64")
+        is_usual = short_dtype(self._offsets) in ("int32", "int64")
         return self._offsets if is_usual else _cast(self._offsets, "int64", "nearest", None, None)
 
     def __len__(self) -> int:

@@ -29,6 +29,8 @@ class Derivative(NamedTuple):
     linear: Pass | None = None
     """The map of which `backward` is the transpose, if there is one. Each is then the other's
     backward pass, to any order."""
+    is_composed: bool = False
+    """Whether `backward` is made only of operators with gradients, which then give every order."""
 
 
 RECORDS: dict[str, type["Operator"]] = {}

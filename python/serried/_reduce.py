@@ -22,7 +22,7 @@ Function = TypeVar("Function")
 
 _ARGUMENTS = """
 
-    x: a dense array, a Ragged, a Padded, a Batch or a list of arrays.
+    x: a dense array, a Ragged, a Padded, a Lookup, a Batch or a list of arrays.
     axis: for a dense array, the axis or axes that make a row. None means all.
     keepdims: leaves an axis of size 1 where one was reduced.
     dtype: the result's dtype. It widens the accumulator if it is wider.
@@ -30,6 +30,10 @@ _ARGUMENTS = """
     empty: replaces the result of an empty row.
     out: an array of the result's shape and dtype to write to.
     """
+
+
+def reduced_dtype(reducer: str, x: Any, chosen: DTypeLike) -> DTypeLike:
+    return _core.reduced_dtype(reducer, dtype_of(x)) if chosen is None else chosen
 
 
 class _Reducing(Operator):
@@ -47,7 +51,7 @@ class _Reducing(Operator):
     out: Any
 
     def _result_of(self, reducer: str) -> Array:
-        dtype = _core.reduced_dtype(reducer, dtype_of(self.x)) if self.dtype is None else self.dtype
+        dtype = reduced_dtype(reducer, self.x, self.dtype)
         return new(self.x, reduced_shape(self.x, self.axis, self.keepdims), dtype)
 
     def _derivatives_of(self, name: str, result: Array) -> list[Derivative]:

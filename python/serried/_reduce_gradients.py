@@ -40,24 +40,35 @@ class Reducer(NamedTuple):
     correction: float
     order: float
 
+    @property
+    def has_gradient(self) -> bool:
+        return self.name not in _WITHOUT_GRADIENT
+
+    @property
+    def reads_result(self) -> bool:
+        return self.name in ("min", "max", "norm", "logsumexp")
+
+    def gradient(self, g: Array, x: Any, y: Array | None, accumulator: str) -> Any:
+        """`y` is the result, if that was not rounded."""
+        body, shared = self._slope(x, y, accumulator)
+        return elementwise(body, {"x": x}, shared | {"g": g.reshape(self._row_shape(x))})
+
     def derivatives(self, result: Array, x: Any) -> list[Derivative]:
-        if self.name in _WITHOUT_GRADIENT:
+        if not self.has_gradient:
             return []
         if self.name in ("sum", "mean") and not self.skip_nan:
             return [self._of_total(result, x)]
         accumulator = precision((x, result))
 
         def backward(g: Array, x: Any, y: Array | None) -> Any:
-            body, shared = self._slope(x, y, accumulator)
-            return elementwise(body, {"x": x}, shared | {"g": g.reshape(self._row_shape(x))})
+            return self.gradient(g, x, y, accumulator)
 
         def linear(direction: Any, x: Any, y: Array | None) -> Array:
             body, shared = self._slope(x, y, accumulator)
             slopes = elementwise(body, {"x": x, "g": direction}, shared, accumulator)
             return self._statistics(slopes, ("sum",), accumulator, skip_nan=False)[0]
 
-        reads_result = self.name in ("min", "max", "norm", "logsumexp")
-        saved = x, result if reads_result and dtype_of(result) == accumulator else None
+        saved = x, result if self.reads_result and dtype_of(result) == accumulator else None
         is_linear = self.name in ("sum", "mean", "min", "max")  # at least piece by piece
         return [Derivative(result, x, backward, saved, linear if is_linear else None)]
 

@@ -1,4 +1,4 @@
-"""What Ragged, Padded and Batch have in common: they are sequences of rows."""
+"""What Ragged, Padded, Batch and Lookup have in common: they are sequences of rows."""
 
 import contextlib
 import operator
@@ -71,10 +71,14 @@ def _show(array: Array) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
+def short_dtype(array: Array) -> str:
+    """The name of its dtype, in a way that torch.compile can follow."""
+    return str(array.dtype).removeprefix("torch.")
+
+
 def describe(array: Array) -> str:
     """An array's dtype and device, as the end of a repr."""
-    dtype = str(array.dtype).removeprefix("torch.")
-    return f", dtype={dtype}, device={getattr(array, 'device', 'cpu')}"
+    return f", dtype={short_dtype(array)}, device={getattr(array, 'device', 'cpu')}"
 
 
 @contextlib.contextmanager

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from serried import _core
 from serried._formulas import elementwise, elementwise_with_total
 from serried._inputs import LAST, Input
-from serried._layouts import count_of, dtype_of, is_dense, new, new_like, precision, reduced_shape
+from serried._layouts import count_of, is_dense, new, new_like, precision, reduced_shape
 from serried._libraries import DTypeLike
 from serried._record import Derivative, Operator, runner
-from serried._reduce import sum
+from serried._reduce import reduced_dtype, sum
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "log_softmax", "softmax"]
 
@@ -38,7 +37,7 @@ class Scan(Operator):
         x, reducer = self.x, self.function.removeprefix("cum")
         if reducer == self.function:
             return new_like(x)
-        dtype = _core.reduced_dtype(reducer, dtype_of(x)) if self.dtype is None else self.dtype
+        dtype = reduced_dtype(reducer, x, self.dtype)
         return new(x, (count_of(x),), dtype) if self.axis is None else new_like(x, dtype)
 
     def derivatives(self, result: Any) -> Sequence[Derivative]:

@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from serried._cast import cast
 from serried._formulas import elementwise, in_summable_parts
 from serried._inputs import LAST, Input, as_index_array, is_listing
 from serried._join import concat, split
@@ -28,11 +27,12 @@ from serried._layouts import (
     with_elements,
 )
 from serried._libraries import Array, Shape
+from serried._links import Links
+from serried._lookup import Lookup
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._record import Derivative, Operator, runner
 from serried._reduce import sum as row_sum
-from serried._tracing import traceable
 
 __all__ = ["flat_indices", "index_select", "put", "take"]
 
@@ -108,9 +108,9 @@ class IndexSelect(Operator):
 
         @in_summable_parts
         def backward(g: Array, ids: Array) -> Array:
-            flat = cast(ids, _counting_dtype(g, size)).reshape(-1)
+            flat = ids.reshape(-1)
             slices = g.reshape(math.prod(outer), flat.shape[0], math.prod(features))
-            return row_sum(_grouped(slices, flat, size, 1)).swapaxes(0, 1)
+            return _sums_by_key(slices.swapaxes(0, 1), flat, size).swapaxes(0, 1)
 
         def linear(v: Array, ids: Array) -> Array:
             return index_select(v, ids, axis)
@@ -158,7 +158,6 @@ class FlatIndices(Operator):
 
 _take, _index_select, _put = runner(Take), runner(IndexSelect), runner(Put)
 _flat_indices = runner(FlatIndices)
-_topk = traceable("topk")  # its module imports this one
 
 
 def take(
@@ -242,7 +241,7 @@ def derivative_of_distinct(result: Any, x: Any, indices: Any, axis: int | None) 
 
 
 def _counting_dtype(x: Any, count: Size) -> str:
-    """Narrower keys are quicker to sort. A size that a graph does not know may be any."""
+    """Narrower numbers are quicker to move. A size that a graph does not know may be any."""
     return "int32" if framework_of(x).holds(count < 2**31 - 1) else "int64"
 
 
@@ -261,22 +260,17 @@ def _flat(x: Any) -> Array:
     return concat(x, None) if is_listing(x) else first_of(x).reshape(-1)
 
 
-def _grouped(entries: Array, ids: Array, count: Size, axis: int) -> Ragged:
-    """A row for each id below `count`: the slices along `axis` that have it, in their order.
-
-    A sort brings them together, so that no atomics make their sum depend on timing.
-    """
-    ascending, order = _topk(ids, None, LAST, False, True, None, "int64", None)
-    gathered = index_select(entries, order, axis).swapaxes(0, axis)
-    return Ragged.from_row_ids(gathered, ascending, count, check=False)
+def _sums_by_key(entries: Array, keys: Array, count: Size) -> Array:
+    """Through Links, so that no atomics make the sums depend on timing."""
+    return row_sum(Lookup(entries, Links.from_keys(keys, count, check=False)))
 
 
 def sum_by_number(g: Any, numbers: Any, rows: Any, count: Size) -> Any:
     """For each of `count` numbers from 1 on, the sum of the entries of `g` that have it."""
     flat_numbers = _flat(numbers)
     width = math.prod(first_of(g).shape[first_of(numbers).ndim :])
-    groups = _grouped(_flat(g).reshape(flat_numbers.shape[0], width), flat_numbers, count + 1, 0)
-    flat = row_sum(Ragged._of(groups.buffer, groups.offsets[1:])).reshape(-1)
+    entries = _flat(g).reshape(flat_numbers.shape[0], width)
+    flat = _sums_by_key(entries, flat_numbers - 1, count).reshape(-1)
     return split(flat, list(map(count_of, rows))) if is_listing(rows) else flat
 
 

@@ -45,6 +45,22 @@ def traceable(name: str) -> Callable[..., Any]:
     return call
 
 
+def call_binding(name: str, arguments: tuple[Any, ...]) -> Any:
+    """As `traceable(name)(*arguments)`."""
+    if is_compiling():
+        return compiler().add_node(name, arguments)
+    return getattr(_core, name)(*arguments)
+
+
+def wants_gradient(array: Any) -> bool:
+    return getattr(array, "requires_grad", False) and bool(sys.modules["torch"].is_grad_enabled())
+
+
+def is_on_host(array: Array) -> bool:
+    """Whether its values can be read, without a wait."""
+    return not is_traced(array) and str(getattr(array, "device", "cpu")) == "cpu"
+
+
 def is_traced(array: Array) -> bool:
     """Whether any of PyTorch's tracers sees it, so that its sizes and values may be symbols."""
     if is_compiling():

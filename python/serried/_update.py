@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from serried import _core
 from serried._inputs import is_listing
 from serried._libraries import Array, DTypeLike, check_iterable
+from serried._lookup import Lookup
 from serried._rows import as_operator
 
 Names: TypeAlias = str | Iterable[str]
@@ -143,7 +144,10 @@ class Update:
         return Job(self._defined.bind(arguments), dict(self._declared[-1]), arguments)
 
     def __call__(self, /, **arguments: Any) -> None:
-        """Runs now, over these arguments."""
+        """Runs now, over these arguments. A Lookup that is read is copied first."""
+        for name, given in arguments.items():
+            if isinstance(given, Lookup) and name in self._declared[1]:
+                arguments[name] = given.to_ragged(dtype="float32" if given._is_rounded else None)
         self._defined.run(arguments)
 
     def _prepare(self, /, **arguments: Any) -> _core.PreparedRun:

@@ -47,9 +47,15 @@ constexpr bool kMayNarrowTo =
     !kSame<Element, ResultOf<Reducer>> &&
     (Reducer::kSelects || (kIsFloat<ResultOf<Reducer>> && kIsSmallFloat<Element>));
 
-/// A plain target replaces nothing, has one stride for rows and one for features, and has the dtype
-/// of the reducer's own result or, if that may narrow to it, of the input, `Element`. This stores
-/// the results of `kCount` adjacent features, at an address that is a multiple of their size.
+/// A reducer whose plain target replaces the results of empty rows. Others need not look.
+template <class Reducer>
+struct Replacing : Reducer {
+  static constexpr bool kReplacesEmpty = true;
+};
+
+/// A plain target has one stride for rows and one for features, and has the dtype of the reducer's
+/// own result or, if that may narrow to it, of the input, `Element`. This stores the results of
+/// `kCount` adjacent features, at an address that is a multiple of their size.
 template <class Element, int kCount, class Reducer>
 void store_plain(const Reducer& reducer, const typename Reducer::State* states, int64_t length,
                  const Target& target, int64_t row, int64_t feature) {
@@ -57,9 +63,13 @@ void store_plain(const Reducer& reducer, const typename Reducer::State* states, 
     struct alignas(kCount * sizeof(Stored)) Results {
       Stored at[kCount];
     } results;
-    for (int i = 0; i < kCount; ++i)
-      results.at[i] =
-          convert<Stored>(reducer.finish(states[i], reducer.counted(states[i], length)));
+    for (int i = 0; i < kCount; ++i) {
+      const int64_t count = reducer.counted(states[i], length);
+      results.at[i] = convert<Stored>(reducer.finish(states[i], count));
+      if constexpr (requires { Reducer::kReplacesEmpty; }) {
+        if (count == 0) SERRIED_LIBC(memcpy)(&results.at[i], &target.empty_bits, sizeof(Stored));
+      }
+    }
     data += row * target.row_strides.along[0] + feature * target.feature_strides.along[0];
     if constexpr (kCount == 1) {
       *data = results.at[0];

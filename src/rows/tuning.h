@@ -66,7 +66,14 @@ enum class Access : unsigned char {
   vectors,   ///< a thread's features are one aligned vector
   strided,   ///< one stride along the row, any along the features
   walked,    ///< several axes along the row
+  indexed,   ///< through an index, with a packet for each thread
 };
+
+/// For rows through an index: the bytes that a tile's panel loads, the most positions of such a
+/// tile, and the bytes of an entry that threads load side by side.
+constexpr int kIndexedTileBytes = 262144;
+constexpr int kMostIndexedPositions = 4096;
+constexpr int kIndexedPanelBytes = 256;
 
 /// Blocks that must fit on a multiprocessor, which caps a thread's registers.
 constexpr int kStagedBlocks = 5;

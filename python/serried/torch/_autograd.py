@@ -88,7 +88,7 @@ def run_with_gradient(call: Any, in_torch: Operator) -> Any:
 
 def _attach(derivative: Derivative, title: str) -> None:
     """Makes the tensors of a result, in place, a function of those of an input."""
-    of, by, backward, saved, linear = derivative
+    of, by, backward, saved, linear, is_composed = derivative
     sources, outputs = elements_of(by), elements_of(of)
     if not any(map(_can_have_gradient, outputs)) or not any(map(_requires_grad, sources)):
         return
@@ -97,7 +97,7 @@ def _attach(derivative: Derivative, title: str) -> None:
     rows = _rows_of(of), None if linear is None else _rows_of(by)
     gapped = [_with_gaps(each, tensors) for each in (*rows, *saved)]
     shapes = [(t.shape, t.dtype) for t in sources]
-    _Attached.apply(((title, gapped, shapes, backward, linear), outputs, tensors), *sources)
+    _Attached.apply(((title, gapped, shapes, backward, linear, is_composed), outputs, tensors), *sources)
 
 
 def _rows_of(x: Any) -> Any:
@@ -126,7 +126,7 @@ class _Attached(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *incoming: torch.Tensor) -> Any:
-        title, (of, by, *saved), shapes, backward, linear = ctx.attached
+        title, (of, by, *saved), shapes, backward, linear, is_composed = ctx.attached
         tensors = ctx.saved_tensors
         remaining = iter(tensors)
 
@@ -139,7 +139,7 @@ class _Attached(torch.autograd.Function):
             if of is None
             else with_elements(of, map(_with_memory, incoming))
         )
-        if not torch.is_grad_enabled():
+        if is_composed or not torch.is_grad_enabled():
             return None, *_fitted(elements_of(backward(g, *saved)), shapes)
         with torch.no_grad():
             outgoing = [t.detach() for t in _fitted(elements_of(backward(g, *saved)), shapes)]
@@ -166,7 +166,8 @@ def _fitted(
         converted = cast([gradients[i] for i in positions], dtype)
         for i, gradient in zip(positions, converted, strict=True):
             gradients[i] = gradient
-    return [t.reshape(shape) for t, (shape, _) in zip(gradients, sources, strict=True)]
+    pairs = zip(gradients, sources, strict=True)
+    return [t if t.is_sparse else t.reshape(shape) for t, (shape, _) in pairs]
 
 
 def _with_memory(gradient: torch.Tensor) -> torch.Tensor:

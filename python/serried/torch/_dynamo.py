@@ -8,6 +8,8 @@ import torch
 
 from serried import _core
 from serried._libraries import PyTorch
+from serried._lookup import SPARSE, Lookup
+from serried._lookup_calls import call_with_lookups
 from serried._record import RECORDS
 from serried._tracing import COMPILERS
 from serried._versions import is_older
@@ -29,6 +31,7 @@ def _node(name: str, plain: Any) -> Any:
 
 torch.compiler.allow_in_graph(_node)  # type: ignore[no-untyped-call]
 _call_with_out = outside_graphs(_call, OUT_IS_NOT_TRACED)
+_call_with_sparse_gradient = outside_graphs(_call, "a sparse gradient cannot be part of a graph")
 
 
 def _is_numpy_number(leaf: Any) -> bool:
@@ -62,6 +65,10 @@ def as_indices(chosen: Any) -> torch.Tensor:
 
 
 def add_node(name: str, arguments: tuple[Any, ...]) -> Any:
+    if any(isinstance(each, Lookup) for each in arguments):
+        return call_with_lookups(name, arguments)
+    if any(isinstance(each, str) and each == SPARSE for each in arguments):
+        return _call_with_sparse_gradient(name, arguments)
     if not _CAN_ADD_NODES:
         return _call_between_graphs(name, arguments)
     if name in _WITH_OUT and arguments[-1] is not None:

@@ -7,6 +7,7 @@
 #include "ops/copy/row_copies.h"
 #include "ops/offsets/offsets.h"
 #include "rows/layouts.h"
+#include "rows/operand_checks.h"
 #include "runtime/cuda/transfer.h"
 
 namespace serried {
@@ -145,6 +146,22 @@ void to_ragged(const Batch& x, const Ragged& out, const Context& context) {
   for (int64_t i = 0; i < batch.size(); ++i) offsets[i + 1] = offsets[i] + batch.length(i);
   copy_host_indices(Tensor::contiguous(offsets.data(), DType::int64, {spec.indices}), out.offsets,
                     context);
+}
+
+TensorSpec aligned_spec(const Input& x, const Input& like) {
+  const StoredRows from(x);
+  return {from.tensor.dtype, followed_by(StoredRows(like).places(), from.features())};
+}
+
+void align(const Input& x, const char* name, const Input& out, bool fills, const Context& context) {
+  const StoredRows from(x);
+  const StoredRows to(out);
+  check_device(x, context.device);
+  check_device(indices_of(out)->device, "links", context.device);
+  if (from.rows.count != to.rows.count)
+    fail<ValueError>(name, " has ", from.rows.count, " rows, but the links have ", to.rows.count);
+  if (!context.device.is_cuda()) check_equal_lengths(from.rows, name, to.rows, "the links");
+  run_copy({*plan_repacking(from, to, fills, copy_tuning(context.device)), {}}, context);
 }
 
 void join_rows(std::span<const Ragged> xs, int64_t axis, const Ragged& out,

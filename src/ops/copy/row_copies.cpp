@@ -3,6 +3,7 @@
 #include "base/dims.h"
 #include "ops/copy/planner.h"
 #include "rows/layouts.h"
+#include "rows/operand_checks.h"
 
 namespace serried {
 namespace {
@@ -38,13 +39,24 @@ void add_step(CopyPlan& plan, DType from, DType to, const Layout& layout, int64_
   plan.steps.push_back({from, to, layout, tiling, length, {}, false, false, are_short});
 }
 
+StoredRows checked_rows(const Input& x) {
+  if (indices_of(x) == nullptr)
+    fail<TypeError>("x is ", layout_name(x.index()), ", but must have offsets or lengths");
+  check_shape(x, "x", shape_of(x));
+  const auto* ragged = std::get_if<Ragged>(&x);
+  return ragged != nullptr ? StoredRows(*ragged) : StoredRows(std::get<Padded>(x));
+}
+
 }  // namespace
 
+StoredRows::StoredRows(const Input& x) : StoredRows(checked_rows(x)) {}
 StoredRows::StoredRows(const Ragged& x) : rows(rows_of(x)), tensor(x.values) {}
 StoredRows::StoredRows(const Padded& x) : rows(rows_of(x)), tensor(x.data) {}
 
 StoredRows::StoredRows(const Tensor& data)
     : rows{data.shape[0], data.shape[0] * data.shape[1], {}, {}, data.shape[1]}, tensor(data) {}
+
+Dims StoredRows::places() const { return Dims(std::span(tensor.shape).first(place_axis() + 1)); }
 
 Dims StoredRows::features() const {
   return Dims(std::span(tensor.shape).subspan(place_axis() + 1));

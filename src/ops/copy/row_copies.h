@@ -16,11 +16,14 @@ struct StoredRows {
 
   explicit StoredRows(const Ragged& x);
   explicit StoredRows(const Padded& x);
+  /// Refuses the other layouts, and a bad structure.
+  explicit StoredRows(const Input& x);
   /// Rows that fill their capacity.
   explicit StoredRows(const Tensor& data);
 
   /// The tensor's axis along a row. Those after it are features.
   [[nodiscard]] int place_axis() const { return rows.offsets.data != nullptr ? 0 : 1; }
+  [[nodiscard]] Dims places() const;
   [[nodiscard]] Dims features() const;
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/table.h"
 #include "ops/reduce/reducer_choice.h"
+#include "rows/linking.h"
 #include "rows/result.h"
 #include "runtime/cuda/compiler.h"
 #include "serried/context.h"
@@ -18,12 +19,13 @@ struct ReduceProblem {
   const Table* table;  ///< Holds the source's offsets and tables, if they are serried's own.
   std::span<const ReducerChoice> reducers;
   std::span<const Target> targets;  ///< One for each reducer.
+  /// If not null, the source has a table's memory, and its places name entries of that.
+  const Linking* linking;
 
-  /// Whether target `i` is plain, as store_result() defines it.
+  /// Whether target `i` is plain, as store_plain() defines it.
   [[nodiscard]] bool is_plain(std::size_t i) const {
     const Target& target = targets[i];
-    if (target.replaces_empty || source.result_rows != nullptr || source.row_axes.count > 1 ||
-        source.feature_axes.count > 1)
+    if (source.result_rows != nullptr || source.row_axes.count > 1 || source.feature_axes.count > 1)
       return false;
     bool usual = false;
     visit_reducer(reducers[i], [&]<class Reducer>(Reducer) {

@@ -42,12 +42,19 @@ Dims with_ones_at(const Dims& shape, const Dims& axes) {
 }  // namespace
 
 Reduction::Reduction(std::span<const std::string_view> reducers, const Input& x,
-                     const ReduceOptions& options, bool narrow_results)
+                     const CheckedLookup* lookup, const ReduceOptions& options, bool narrow_results)
     : x_(x),
+      lookup_(lookup),
       options_(options),
       rows_(describe(x, options.axes)),
       result_shape_(options.keepdims ? with_ones_at(rows_.kept_shape, rows_.reduced_axes)
                                      : rows_.kept_shape) {
+  if (lookup != nullptr) {
+    Part& part = rows_.parts.front();
+    part.source.rows = lookup->rows();
+    part.source.longest = part.source.rows.values;
+    part.label = "table";
+  }
   if (reducers.empty() || reducers.size() > kMaxReducers) {
     fail<ValueError>("there are ", reducers.size(), " reducers, but a call takes 1 to ",
                      kMaxReducers);
@@ -114,6 +121,8 @@ void Reduction::for_each_problem(std::span<const Tensor> out, Use use) const {
   for (const Tensor& tensor : out) strides.push_back(kept_strides(tensor));
   std::vector<Target> targets(out.size());
   std::array<ReducerChoice, kMaxReducers> choices{};
+  std::optional<Linking> linking;
+  if (lookup_ != nullptr) linking = lookup_->linking(false);
   for (const Part& part : rows_.parts) {
     for (std::size_t i = 0; i < out.size(); ++i) {
       const Statistic& statistic = statistics_[i];
@@ -129,7 +138,7 @@ void Reduction::for_each_problem(std::span<const Tensor> out, Use use) const {
                       part.packed,
                       part.table,
                       {choices.data(), out.size()},
-                      targets});
+                      targets, linking ? &*linking : nullptr});
   }
 }
 
@@ -138,6 +147,7 @@ void Reduction::run(std::span<const Tensor> out, const Context& context) const {
     fail<ValueError>("out has ", out.size(), " tensors, but there are ", statistics_.size(),
                      " results");
   }
+  if (lookup_ != nullptr) lookup_->check_device(context.device);
   check_device(x_, context.device);
   const auto label = [&](std::size_t i) { return out_label(i, out.size()); };
   for (std::size_t i = 0; i < out.size(); ++i) {
@@ -145,6 +155,7 @@ void Reduction::run(std::span<const Tensor> out, const Context& context) const {
     check_output(out[i], label(i),
                  {rows_.parts.empty() ? out[i].dtype : statistics_[i].dtype, result_shape_},
                  context.device);
+    if (lookup_ != nullptr) lookup_->check_apart_from(out[i], label(i));
     check_apart_from(out[i], label(i), x_);
     for (std::size_t earlier = 0; earlier < i; ++earlier)
       check_disjoint(out[i], label(i), out[earlier], label(earlier));
@@ -181,6 +192,24 @@ void reduce(std::string_view reducer, const Input& x, const Tensor& out,
 void stats(std::span<const std::string_view> reducers, const Input& x, std::span<const Tensor> out,
            const ReduceOptions& options, const Context& context) {
   as_operator("stats", [&] { ops::Reduction(reducers, x, options).run(out, context); });
+}
+
+TensorSpec reduce_result(std::string_view reducer, const Lookup& x, const ReduceOptions& options) {
+  return as_operator(
+      reducer, [&] { return ops::Reduction({&reducer, 1}, CheckedLookup(x), options).result(0); });
+}
+
+void reduce(std::string_view reducer, const Lookup& x, const Tensor& out,
+            const ReduceOptions& options, const Context& context) {
+  as_operator(reducer, [&] {
+    ops::Reduction({&reducer, 1}, CheckedLookup(x), options).run({&out, 1}, context);
+  });
+}
+
+void stats(std::span<const std::string_view> reducers, const Lookup& x, std::span<const Tensor> out,
+           const ReduceOptions& options, const Context& context) {
+  as_operator("stats",
+              [&] { ops::Reduction(reducers, CheckedLookup(x), options).run(out, context); });
 }
 
 }  // namespace serried

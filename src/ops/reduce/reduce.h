@@ -3,6 +3,7 @@
 
 #include "ops/reduce/problem.h"
 #include "rows/describe.h"
+#include "rows/lookup.h"
 #include "runtime/cuda/compiler.h"
 #include "serried/reduce.h"
 
@@ -13,7 +14,11 @@ class Reduction {
  public:
   /// With `narrow_results`, results that would have 64 bits have 32.
   Reduction(std::span<const std::string_view> reducers, const Input& x,
-            const ReduceOptions& options, bool narrow_results = false);
+            const ReduceOptions& options, bool narrow_results = false)
+      : Reduction(reducers, x, nullptr, options, narrow_results) {}
+  Reduction(std::span<const std::string_view> reducers, const CheckedLookup& x,
+            const ReduceOptions& options, bool narrow_results = false)
+      : Reduction(reducers, x.stand_in(), &x, options, narrow_results) {}
 
   [[nodiscard]] TensorSpec result(std::size_t i) const {
     return {statistics_[i].dtype, result_shape_};
@@ -32,6 +37,9 @@ class Reduction {
     std::optional<uint64_t> empty_bits;
   };
 
+  Reduction(std::span<const std::string_view> reducers, const Input& x, const CheckedLookup* lookup,
+            const ReduceOptions& options, bool narrow_results);
+
   [[nodiscard]] ReducerChoice choose(std::string_view reducer, DType input) const;
   [[nodiscard]] DType result_dtype(std::string_view reducer) const;
   [[nodiscard]] Dims kept_strides(const Tensor& out) const;
@@ -39,6 +47,7 @@ class Reduction {
   void for_each_problem(std::span<const Tensor> out, Use use) const;
 
   const Input& x_;
+  const CheckedLookup* lookup_;  ///< If not null, `x_` stands in for it.
   const ReduceOptions& options_;
   Description rows_;
   Dims result_shape_;

@@ -19,6 +19,8 @@ constexpr int64_t kLongRowsPerTask = 16;
 
 /// From this many features on, loops run across features instead of along rows.
 constexpr int kLeastPanelFeatures = 16;
+/// Likewise for a sum through an index.
+constexpr int kLeastAddedFeatures = 4;
 /// Wide panels read memory in longer runs, and narrow ones make more tasks.
 constexpr int kPanelFeatures = 2048;
 constexpr int kNarrowPanelFeatures = 512;

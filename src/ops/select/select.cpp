@@ -138,6 +138,7 @@ Selection Select::selection() const {
                       false,
                       false};
   selection.walked = !rows_.has_plain_rows() || rows_.source.walk.strides.along[0] != 1;
+  selection.key_bits = key_bits_;
   return selection;
 }
 

@@ -19,6 +19,9 @@ class Select {
 
   void fill_outside(bool fills) { options_.fill_outside = fills; }
 
+  /// Promises that the order of the values is that of so many of their lowest bits.
+  void sort_only(int bits) { key_bits_ = bits; }
+
   /// Either output may be null.
   void run(const Input* values, const Input* indices, const Context& context) const;
   void run_mask(const Input& out, const Context& context) const;
@@ -40,6 +43,7 @@ class Select {
   RowSet rows_;
   Counts counts_;
   bool takes_whole_rows_;
+  int key_bits_ = 64;
 };
 
 }  // namespace serried::ops

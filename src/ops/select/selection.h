@@ -72,6 +72,7 @@ struct Selection {
   bool walked;          ///< The elements of some line are not adjacent.
   bool keeps_rows;      ///< Every line is sorted whole, into the rows that it came from.
   bool simple = false;  ///< Whether is_simple() holds for the input and all outputs.
+  int key_bits = 64;    ///< So many of a key's lowest bits are known to decide its rank.
 
   [[nodiscard]] int64_t line_count() const { return source.rows.count * features.value; }
 

@@ -197,7 +197,10 @@ void index_select(const Tensor& x, const Tensor& ids, const Tensor& out, int64_t
   check_output(out, "out", {x.dtype, shape}, context.device);
   check_disjoint(out, "out", x, "x");
   check_disjoint(out, "out", ids, "ids");
+  copy_slices(rows, ids, out, context);
+}
 
+void copy_slices(const RowSet& rows, const Tensor& ids, const Tensor& out, const Context& context) {
   // A take in which all rows have the same indices.
   const int first = rows.outer.size();
   Tensor repeated{ids.data, ids.dtype, ids.device, followed_by(rows.outer, ids.shape), {}};

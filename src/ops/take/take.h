@@ -2,6 +2,7 @@
 // an operator yet.
 #pragma once
 
+#include "rows/row_set.h"
 #include "serried/take.h"
 
 namespace serried::ops {
@@ -18,6 +19,8 @@ void check_ids(const Tensor& ids, std::int64_t size, const Context& context);
 Dims index_select_shape(const Tensor& x, const Tensor& ids, std::int64_t axis);
 void index_select(const Tensor& x, const Tensor& ids, const Tensor& out, std::int64_t axis,
                   const Context& context);
+/// An index_select along `rows` that checks nothing: ids out of range act as -1.
+void copy_slices(const RowSet& rows, const Tensor& ids, const Tensor& out, const Context& context);
 void flat_indices(const Input& indices, const Input& like, const Input& out,
                   const FlatIndicesOptions& options, const Context& context);
 

@@ -14,7 +14,8 @@ from scenes import Scene
 from serried import _core, _tracing
 from serried._record import RECORDS, Operator
 
-BOUND = {name: record for name, record in RECORDS.items() if name != "formula"}
+OF_BACKWARD_PASSES = ("formula", "add_slopes")
+BOUND = {name: record for name, record in RECORDS.items() if name not in OF_BACKWARD_PASSES}
 
 
 @contextlib.contextmanager
@@ -69,5 +70,6 @@ def test_every_record_has_a_step():
             scene = Scene(Backend("cpu"), np.random.default_rng(0), (dtype,), ("contiguous",))
             x = scene.lay(step.layouts[0], [np.ones(2, dtype)] * 2, dtype, ())
             for name in step.names:
-                step.run(scene, name, x, step.options[0])
+                for options in step.options[:: 1 if name == "Lookup" else len(step.options)]:
+                    step.run(scene, name, x, options)
     assert names == set(BOUND)

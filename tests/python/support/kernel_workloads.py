@@ -59,6 +59,9 @@ def every_kernel():
     sr.Update("y = 1;", writes="y")(y=zeros(4))
     sr.Ragged.from_lengths(x.values, many.lengths, check=False)
     sr.Ragged.from_row_ids(x.values, x.row_ids(), 2)
+    bags = sr.Lookup(zeros((4, 64)), zeros((2, 2), "i8"))
+    sr.sum(bags)
+    sr.dot(bags, zeros((2, 64)))
 
 
 def _every_operator():
@@ -95,6 +98,18 @@ def _largest_reduction():
         sr.stats(x, ["sum", "min", "max", "count_nonzero"] * 4)
 
 
+def _largest_lookups():
+    """Ids of 64 bits beside the most reducers, each way to a dot product, and each formula."""
+    ids = rows("i8")
+    endless = mock_cupy.ndarray(np.lib.stride_tricks.as_strided(np.zeros(1, "i2"), (2**33,), (0,)))
+    sr.stats(sr.Lookup(endless, ids), ["sum", "min", "max", "count_nonzero"] * 4)
+    for width in (8, 2048):
+        sr.dot(sr.Lookup(zeros((4, width), "f8"), ids, zeros(LONG, "f8")), zeros((2, width), "f8"))
+    table, per_row = zeros((2, 64)), zeros((2, 64))
+    for formula, shares in ("ties", None), ("table_slope", table), ("weight_slope", per_row):
+        _core.add_slopes(table, ids, zeros(LONG), formula, "extreme", False, per_row, shares)
+
+
 def _largest_copy():
     """Rows and both kinds of panel."""
     matrix = np.zeros((64, 64))
@@ -125,6 +140,7 @@ def every_operator_and_the_largest_variants():
     _largest_selections()
     _largest_scans()
     _largest_reduction()
+    _largest_lookups()
     _largest_copy()
     _largest_update()
     _float8_in_software()

@@ -27,6 +27,8 @@ class _TensorHead(ctypes.Structure):
 
 
 class ndarray:
+    device = "<CUDA Device 0>"
+
     def __init__(self, host):
         self._host = host
         self.shape, self.ndim, self.dtype = host.shape, host.ndim, host.dtype

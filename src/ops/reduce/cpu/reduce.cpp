@@ -7,6 +7,7 @@
 #include "ops/reduce/cpu/reducer.h"
 #include "ops/reduce/problem.h"
 #include "ops/reduce/tuning.h"
+#include "rows/cpu/link_loader.h"
 #include "rows/cpu/spans.h"
 #include "runtime/cpu/thread_pool.h"
 
@@ -15,6 +16,7 @@ namespace {
 
 thread_local Buffer value_buffer;
 thread_local Buffer state_buffer;
+thread_local Buffer link_buffer;
 
 using LongRows = std::vector<std::pair<int64_t, Extent>>;
 /// Those of one tile, so that threads meet at a lock once for all of them.
@@ -35,9 +37,20 @@ struct Panel {
 
 bool streams(const ReduceProblem& problem) {
   const Source& source = problem.source;
-  return problem.packed && source.features == 1 && source.walk.strides.along[0] == 1 &&
+  return problem.packed && problem.linking == nullptr && source.features == 1 && source.walk.strides.along[0] == 1 &&
          problem.reducers.size() == 1 && problem.reducers[0].work == source.dtype &&
          occupied_tiles(source.rows, kStreamingTiling).length >= kLeastStreamingTiles;
+}
+
+/// Whether links are added where they are loaded. Otherwise a tile of them is copied first.
+bool adds_links(const ReduceProblem& problem) {
+  if (problem.linking == nullptr || problem.reducers.size() > 1) return false;
+  bool adds = false;
+  visit_reducer_among<Sum, Mean>(problem.reducers[0], [&](auto) { adds = true; });
+  const Source& source = problem.source;
+  return adds && is_floating(source.dtype) && source.has_adjacent_features() &&
+         problem.reducers[0].work == real_dtype(source.dtype) &&
+         (source.features >= kLeastAddedFeatures || problem.linking->formula != Formula::entry);
 }
 
 /// The widest panel that leaves enough tasks. Rows may be long, so a task counts as a whole chunk.
@@ -56,6 +69,8 @@ class Reduction {
  public:
   Reduction(const ReduceProblem& problem, int threads)
       : source_(problem.source),
+        linking_(problem.linking),
+        adds_links_(adds_links(problem)),
         packed_(problem.packed),
         threads_(threads),
         panel_width_(panel_width(source_, threads)),
@@ -81,13 +96,11 @@ class Reduction {
     for_each_panel(tiles.length, threads_, [&](int64_t index, Panel panel) {
       const Tile tile = find_tile(source_.rows, tiling_, tiles.start + index);
       tile_long_rows.clear();
-      // Reducers take turns while the tile is in cache.
-      for (Pass& pass : passes_) {
-        if (across()) {
-          reduce_across(pass, tile, panel);
-        } else {
-          for (int feature = 0; feature < panel.width; ++feature) reduce_along(pass, tile, feature);
-        }
+      if (linking_ != nullptr) {
+        reduce_links(tile, panel);
+      } else {
+        // Reducers take turns while the tile is in cache.
+        for (Pass& pass : passes_) reduce_tile(pass, pass.reader, tile, panel);
       }
       if (tile_long_rows.empty()) return;
       const std::scoped_lock lock(long_rows_mutex_);
@@ -107,7 +120,7 @@ class Reduction {
   }
 
  private:
-  [[nodiscard]] bool across() const { return source_.features >= kLeastPanelFeatures; }
+  [[nodiscard]] bool across() const { return adds_links_ || source_.features >= kLeastPanelFeatures; }
 
   template <class Task>
   void for_each_panel(int64_t count, int threads, Task task) const {
@@ -131,9 +144,39 @@ class Reduction {
     return slot(pass, extent, index / kChunk, feature);
   }
 
+  void reduce_links(const Tile& tile, Panel panel) {
+    LinkLoader loader(source_, *linking_, panel.first, panel.width);
+    if (adds_links_) {
+      Pass& pass = passes_.front();
+      loader.find_entries({tile.first_value, tile.values});
+      const auto fold = [&](int64_t row, Extent own, int64_t index, std::byte* lanes) {
+        const auto add = [&] { loader.add(row, {own.start + index, own.length}, lanes); };
+        own.length <= kLanes ? add() : pass.reducer.fold_in_lanes(panel.width, lanes, add);
+      };
+      return fold_panel(pass, tile, panel, fold);
+    }
+    // The copy is described as if all places and features were there.
+    Source copied = source_;
+    copied.dtype = LinkLoader::copied_dtype(source_, *linking_);
+    const int64_t bytes = info(copied.dtype).bytes;
+    std::byte* values = link_buffer.reserve((tile.values + kLanes) * bytes * panel.width);
+    loader.copy({tile.first_value, tile.values}, values);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    copied.data = reinterpret_cast<const void*>(
+        address_of(values) - (tile.first_value * panel.width + panel.first) * bytes);
+    copied.start_stride = copied.walk.strides.along[0] = panel.width;
+    copied.feature_axes.count = copied.feature_strides.along[0] = 1;
+    for (Pass& pass : passes_) reduce_tile(pass, Reader(copied, pass.reducer.work()), tile, panel);
+  }
+
+  void reduce_tile(Pass& pass, const Reader& reader, const Tile& tile, Panel panel) {
+    if (across()) return reduce_across(pass, reader, tile, panel);
+    for (int feature = 0; feature < panel.width; ++feature)
+      reduce_along(pass, reader, tile, feature);
+  }
+
   /// Reduces one feature, with the loops running along rows.
-  void reduce_along(Pass& pass, const Tile& tile, int64_t feature) {
-    const Reader& reader = pass.reader;
+  void reduce_along(Pass& pass, const Reader& reader, const Tile& tile, int64_t feature) {
     std::byte* buffer = value_buffer.reserve((tile.values + kLanes) * reader.work_bytes());
     std::byte* states = state_buffer.reserve(kRowsPerBatch * pass.reducer.state_bytes());
     // Packed rows are read in one go, and others are laid out in the buffer as if they were packed.
@@ -159,28 +202,33 @@ class Reduction {
   }
 
   /// Reduces a panel, with the loops running across its features.
-  void reduce_across(Pass& pass, const Tile& tile, Panel panel) {
-    const std::size_t bytes = panel.width * pass.reducer.state_bytes();
-    std::byte* buffer = value_buffer.reserve(panel.width * pass.reader.work_bytes());
-    std::byte* lanes = state_buffer.reserve(kLanes * bytes);
-    const auto fold = [&](int64_t row, int64_t start, int64_t index, int length) {
-      pass.reducer.fold_vectors(length, index, panel.width, lanes, [&](int i) {
-        if (panel.width < source_.features && i + 1 < length)
-          pass.reader.prefetch_across(row, start, index + i + 1, panel.width, panel.first);
-        return pass.reader.across(row, start, index + i, panel.width, panel.first, buffer);
+  void reduce_across(Pass& pass, const Reader& reader, const Tile& tile, Panel panel) {
+    std::byte* buffer = value_buffer.reserve(panel.width * reader.work_bytes());
+    fold_panel(pass, tile, panel, [&](int64_t row, Extent own, int64_t index, std::byte* lanes) {
+      pass.reducer.fold_vectors(static_cast<int>(own.length), index, panel.width, lanes, [&](int i) {
+        if (panel.width < source_.features && i + 1 < own.length)
+          reader.prefetch_across(row, own.start, index + i + 1, panel.width, panel.first);
+        return reader.across(row, own.start, index + i, panel.width, panel.first, buffer);
       });
-    };
+    });
+  }
+
+  /// `fold(row, {its start, the piece's length}, the piece's index, lanes)` folds a piece.
+  template <class Fold>
+  void fold_panel(Pass& pass, const Tile& tile, Panel panel, Fold fold) {
+    const std::size_t bytes = panel.width * pass.reducer.state_bytes();
+    std::byte* lanes = state_buffer.reserve(kLanes * bytes);
     for_each_piece(
         source_.rows, tile,
         [&](const RowBatch& rows) {
           for (int i = 0; i < rows.count; ++i) {
-            fold(rows.first_row + i, tile.first_value + rows.begins[i], 0, rows.lengths[i]);
+            fold(rows.first_row + i, {tile.first_value + rows.begins[i], rows.lengths[i]}, 0, lanes);
             pass.reducer.store_features(rows.first_row + i, rows.lengths[i], panel.first,
                                         panel.width, lanes);
           }
         },
         [&](int64_t row, Extent extent, int64_t index, int length) {
-          fold(row, extent.start, index, length);
+          fold(row, {extent.start, length}, index, lanes);
           std::memcpy(claim_slot(pass, row, extent, index, panel.first), lanes, bytes);
         });
   }
@@ -202,6 +250,8 @@ class Reduction {
   }
 
   const Source& source_;
+  const Linking* linking_;
+  bool adds_links_;
   bool packed_;
   int threads_;
   int panel_width_;

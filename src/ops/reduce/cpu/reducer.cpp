@@ -45,12 +45,14 @@ ErasedReducer::ErasedReducer(const ReduceProblem& problem, std::size_t i)
     : source_(problem.source),
       target_(problem.targets[i]),
       work_(problem.reducers[i].work),
+      skips_nan_(problem.reducers[i].skip_nan),
       loops_(reducer_loops(problem.reducers[i])) {
   visit_reducer(problem.reducers[i], [&]<class Reducer>(Reducer reducer) {
     state_bytes_ = sizeof reducer.identity();
     const bool plain = problem.is_plain(i) && target_.dtype == kDTypeOf<ResultOf<Reducer>>;
-    store_rows_ = plain ? Stores<Reducer, true>::rows : Stores<Reducer, false>::rows;
-    store_features_ = plain ? Stores<Reducer, true>::features : Stores<Reducer, false>::features;
+    const bool is_direct = plain && !target_.replaces_empty;
+    store_rows_ = is_direct ? Stores<Reducer, true>::rows : Stores<Reducer, false>::rows;
+    store_features_ = is_direct ? Stores<Reducer, true>::features : Stores<Reducer, false>::features;
     const bool narrows = kSame<ResultOf<Reducer>, float> && is_floating(target_.dtype) && !plain;
     if (!problem.is_plain(i) || target_.feature_strides.along[0] != 1 || !(plain || narrows))
       return;
@@ -61,7 +63,7 @@ ErasedReducer::ErasedReducer(const ReduceProblem& problem, std::size_t i)
 
 void ErasedReducer::store_features(int64_t row, int64_t length, int64_t feature, int width,
                                    const std::byte* states) const {
-  if (finish_ == nullptr)
+  if (finish_ == nullptr || (target_.replaces_empty && (length == 0 || skips_nan_)))
     return store_features_(source_, target_, row, length, feature, width, states);
   void* first = static_cast<std::byte*>(target_.data) +
                 (row * target_.row_strides.along[0] + feature) * info(target_.dtype).bytes;

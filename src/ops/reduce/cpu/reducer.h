@@ -5,7 +5,7 @@
 
 #include "ops/reduce/cpu/loops.h"
 #include "ops/reduce/problem.h"
-#include "rows/cpu/convert_loops.h"
+#include "rows/cpu/run_reader.h"
 #include "rows/cpu/spans.h"
 #include "rows/rows.h"
 #include "scalar/order.h"
@@ -16,14 +16,9 @@ namespace serried::cpu {
 /// where they lie if that will do, and else gathers them in `buffer`.
 class Reader {
  public:
-  Reader(const Source& source, DType work)
-      : source_(source),
-        gather_(gather_loop(source.dtype, work)),
-        converts_(source.dtype != work),
-        element_bytes_(info(source.dtype).bytes),
-        work_bytes_(info(work).bytes) {}
+  Reader(const Source& source, DType work) : source_(source), runs_(source.dtype, work) {}
 
-  [[nodiscard]] int64_t work_bytes() const { return work_bytes_; }
+  [[nodiscard]] int64_t work_bytes() const { return runs_.work_bytes(); }
 
   /// `count` places of packed rows, from `start` on. The loops may read kLanes more.
   const std::byte* packed(int64_t start, int64_t count, int64_t feature, std::byte* buffer) const {
@@ -44,7 +39,7 @@ class Reader {
   /// `count` features, from `feature` on, of one place in a row.
   const std::byte* across(int64_t row, int64_t row_start, int64_t index, int64_t count,
                           int64_t feature, std::byte* buffer) const {
-    return read(first_value(row, row_start) + source_.walk_of(row).offset(index) * element_bytes_,
+    return runs_.read(first_value(row, row_start) + source_.walk_of(row).offset(index) * runs_.element_bytes(),
                 source_.feature_axes, source_.feature_strides, feature, count, buffer, true);
   }
 
@@ -52,44 +47,24 @@ class Reader {
                        int64_t feature) const {
     if (!source_.has_adjacent_features()) return;
     prefetch_bytes(first_value(row, row_start) +
-                       (source_.walk_of(row).offset(index) + feature) * element_bytes_,
-                   count * element_bytes_);
+                       (source_.walk_of(row).offset(index) + feature) * runs_.element_bytes(),
+                   count * runs_.element_bytes());
   }
 
  private:
   [[nodiscard]] const std::byte* first_value(int64_t row, int64_t start) const {
-    return static_cast<const std::byte*>(source_.first_value(row, start, element_bytes_));
+    return static_cast<const std::byte*>(source_.first_value(row, start, runs_.element_bytes()));
   }
 
   const std::byte* along(int64_t row, int64_t index, int64_t count, int64_t feature,
                          std::byte* buffer, bool may_stay) const {
     const Walk& walk = source_.walk_of(row);
-    return read(first_value(row, 0) + source_.feature_offset(feature) * element_bytes_, walk.axes,
+    return runs_.read(first_value(row, 0) + source_.feature_offset(feature) * runs_.element_bytes(), walk.axes,
                 walk.strides, index, count, buffer, may_stay);
   }
 
-  const std::byte* read(const std::byte* base, const Axes& axes, const Strides& strides,
-                        int64_t first, int64_t count, std::byte* buffer, bool may_stay) const {
-    // One run along the innermost axis at a time.
-    for (int64_t done = 0; done < count;) {
-      const int64_t at = first + done;
-      const int64_t inner = axes.sizes[0].value;
-      const int64_t run = axes.count == 1
-                              ? count
-                              : lesser(count - done, (axes.sizes[0].divide(at) + 1) * inner - at);
-      const std::byte* from = base + axes.offset(at, strides) * element_bytes_;
-      if (may_stay && run == count && strides.along[0] == 1 && !converts_) return from;
-      gather_(from, strides.along[0], run, buffer + done * work_bytes_);
-      done += run;
-    }
-    return buffer;
-  }
-
   const Source& source_;
-  GatherLoop gather_;
-  bool converts_;
-  int64_t element_bytes_;
-  int64_t work_bytes_;
+  RunReader runs_;
 };
 
 class ErasedReducer {
@@ -114,6 +89,14 @@ class ErasedReducer {
     fold_across(length, width, lanes, [&](std::byte* states, int i) {
       loops_.step(target_.parameter, states, read(i), index + i, width);
     });
+  }
+
+  /// As fold_vectors() for more than kLanes vectors, where `step_all()` takes all the steps.
+  template <class StepAll>
+  void fold_in_lanes(int width, std::byte* lanes, StepAll step_all) const {
+    const LanePanel panel(loops_, state_bytes_, kChunk, width, lanes);
+    step_all();
+    panel.join();
   }
 
   /// As fold_vectors(), for the results of chunks, which lie `pitch` bytes apart.
@@ -143,6 +126,7 @@ class ErasedReducer {
   const Source& source_;
   const Target& target_;
   DType work_;
+  bool skips_nan_;
   ReducerLoops loops_;
   std::size_t state_bytes_ = 0;
   void (*store_rows_)(const Source&, const Target&, const RowBatch&, int64_t,

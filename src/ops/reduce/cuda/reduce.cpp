@@ -8,6 +8,7 @@
 #include "rows/cuda/aligned_features.h"
 #include "rows/cuda/cuts.h"
 #include "rows/cuda/device_table.h"
+#include "rows/cuda/link_map.h"
 #include "rows/cuda/small_call.h"
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/scratch.h"
@@ -37,7 +38,38 @@ std::size_t state_bytes(std::span<const ReducerChoice> reducers) {
   return bytes;
 }
 
+int tuned(const char* name, int usual) {  // TUNING
+  const char* text = std::getenv(name);
+  return text != nullptr && *text != 0 ? std::atoi(text) : usual;
+}
+
+/// How many features' states a thread may hold.
+int64_t fitting_features(const ReduceProblem& problem) {
+  return std::max<int64_t>(kPanelStateBytes / state_bytes(problem.reducers), 1);
+}
+
+TileShape choose_indexed_shape(const ReduceProblem& problem) {
+  const Source& source = problem.source;
+  const Linking& linking = *problem.linking;
+  const int64_t bytes = info(source.dtype).bytes;
+  const int64_t all = std::bit_floor<uint64_t>(fitting_features(problem)) |
+                      linking.features_per_weight |
+                      (address_of(linking.near) | address_of(linking.shares)) / bytes;
+  const int each = features_per_packet(source, static_cast<int>(all & -all));
+  const auto across =
+      std::min<uint64_t>({std::bit_ceil<uint64_t>(ceil_div<int64_t>(source.features, each)),
+                          static_cast<uint64_t>(tuned("T_PANEL", kIndexedPanelBytes) / (each * bytes)), kWarp});
+  return {false, Access::indexed, static_cast<uint8_t>(across), static_cast<uint8_t>(each)};
+}
+
+int tile_positions(const Source& source, TileShape shape) {
+  const int panel_bytes = shape.panel_width() * info(source.dtype).bytes;
+  if (shape.access != Access::indexed) return std::min(kDirectTileBytes / panel_bytes, kMaxTileSize);
+  return std::min(tuned("T_TILE", kIndexedTileBytes) / panel_bytes, tuned("T_MOST", kMostIndexedPositions));
+}
+
 TileShape choose_shape(const ReduceProblem& problem) {
+  if (problem.linking != nullptr) return choose_indexed_shape(problem);
   const Source& source = problem.source;
   const bool walked = source.walk.axes.count > 1 || source.row_walks != nullptr;
   if (source.features == 1) {
@@ -50,7 +82,7 @@ TileShape choose_shape(const ReduceProblem& problem) {
   }
   const int64_t bytes = info(source.dtype).bytes;
   const int64_t features = source.features;
-  const auto fitting = std::max<int64_t>(kPanelStateBytes / state_bytes(problem.reducers), 1);
+  const int64_t fitting = fitting_features(problem);
   const bool are_adjacent = !walked && source.has_adjacent_features();
   if (are_adjacent && problem.packed && source.walk.strides.along[0] == features &&
       features <= fitting && features * bytes <= kMostStagedPlaceBytes &&
@@ -85,8 +117,7 @@ void divide_work(ReduceArguments& arguments, TileShape shape) {
     arguments.tiling = staged_tiling(shape.each * element_bytes);
     return;
   }
-  const int panel_bytes = shape.panel_width() * element_bytes;
-  const int size = std::min(kDirectTileBytes / panel_bytes, kMaxTileSize);
+  const int size = tile_positions(source, shape);
   arguments.tiling = {size, std::max(size / kDirectTileRows, 1)};
 
   // A path shorter than a tile leaves room for more panels. Where a warp takes a row, each gets
@@ -121,35 +152,52 @@ ArgExtreme<T, true, int32_t> with_short_indices(ArgMax<T>);
 bool stores_packets(const ReduceProblem& problem, TileShape shape) {
   const auto& target = problem.targets[0];
   const int64_t bytes = info(target.dtype).bytes;
-  return shape.access == Access::vectors && target.feature_strides.along[0] == 1 &&
+  return (shape.access == Access::vectors || shape.access == Access::indexed) && target.feature_strides.along[0] == 1 &&
          (target.row_strides.along[0] | address_of(target.data) / bytes) % shape.each == 0;
 }
 
 /// The last two template arguments of each kernel.
 std::string pass_arguments(const ReduceProblem& problem) {
   std::string pass = "serried::cuda::Pass<";
-  for (const ReducerChoice choice : problem.reducers) {
-    visit_reducer(choice, [&](auto reducer) {
-      pass += has_short_indices(problem.source) ? type_name<decltype(with_short_indices(reducer))>()
-                                                : type_name<decltype(reducer)>();
-      pass += ',';
+  for (std::size_t i = 0; i < problem.reducers.size(); ++i) {
+    visit_reducer(problem.reducers[i], [&](auto reducer) {
+      const std::string name = has_short_indices(problem.source)
+                                   ? type_name<decltype(with_short_indices(reducer))>()
+                                   : type_name<decltype(reducer)>();
+      pass += problem.targets[i].replaces_empty ? message("serried::Replacing<", name, ">,")
+                                                : name + ',';
     });
   }
   pass.back() = '>';
   return pass + (all_plain(problem) ? ", true" : ", false");
 }
 
-Program make_program(const ReduceProblem& problem, TileShape shape) {
+LinkMapChoice link_map(const ReduceProblem& problem) {
+  return {problem.source.dtype, problem.source.dtype, *problem.linking};
+}
+
+bool has_short_ids(const Linking& linking) { return linking.size <= kHighest<uint32_t>; }
+
+std::string loader_name(const ReduceProblem& problem, TileShape shape) {
   const std::string element = element_name(problem.source.dtype);
-  const std::string loader =
-      shape.staged
-          ? message("serried::cuda::StagedLoader<", element, ", ", +shape.each, ">")
-          : message("serried::cuda::DirectLoader<", element, ", serried::cuda::Access{",
-                    static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ">");
+  if (shape.staged) return message("StagedLoader<", element, ", ", +shape.each, ">");
+  if (problem.linking == nullptr) {
+    return message("DirectLoader<", element, ", serried::cuda::Access{",
+                   static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ">");
+  }
+  return message("IndexedLoader<", link_map(problem).name(), ", ",
+                 has_short_ids(*problem.linking) ? type_name<uint32_t>() : type_name<uint64_t>(),
+                 ", ", +shape.across, ", ", +shape.each, ", ", tile_positions(problem.source, shape),
+                 ", ", tuned("T_LOADS", 8) / (has_shares(problem.linking->formula) ? 2 : 1), ", ", tuned("T_BLOCKS", 3), ">");
+}
+
+Program make_program(const ReduceProblem& problem, TileShape shape) {
   const std::string pass = pass_arguments(problem);
   return {"ops/reduce/cuda/reduce.cuh",
-          {message("serried::cuda::reduce_tiles<", loader, ", ", pass, ">"),
-           message("serried::cuda::reduce_finish<", element, ", ", pass, ">")}};
+          {message("serried::cuda::reduce_tiles<serried::cuda::", loader_name(problem, shape), ", ",
+                   pass, problem.linking != nullptr ? ", serried::Linking>" : ">"),
+           message("serried::cuda::reduce_finish<", element_name(problem.source.dtype), ", ", pass,
+                   ">")}};
 }
 
 std::string program_key(const ReduceProblem& problem, TileShape shape) {
@@ -157,6 +205,11 @@ std::string program_key(const ReduceProblem& problem, TileShape shape) {
                   static_cast<char>(all_plain(problem)),
                   static_cast<char>(has_short_indices(problem.source))};
   key.append(reinterpret_cast<const char*>(&shape), sizeof shape);
+  if (problem.linking != nullptr)
+    key.append(link_map(problem).key()).push_back(static_cast<char>(has_short_ids(*problem.linking)));
+  if (problem.linking != nullptr) key += loader_name(problem, shape);  // TUNING
+  for (const auto& target : problem.targets)
+    key.push_back(static_cast<char>(target.replaces_empty));
   return key.append(reinterpret_cast<const char*>(problem.reducers.data()),
                     problem.reducers.size_bytes());
 }
@@ -219,7 +272,7 @@ void reduce(const ReduceProblem& problem, const Context& context) {
     handover.groups_done = carver.take<uint32_t>(chunk_count(states));
   });
 
-  const std::initializer_list<const void*> pointers{&arguments, problem.targets.data()};
+  const std::initializer_list<const void*> pointers{&arguments, problem.targets.data(), problem.linking};
   find_cuts(stream, arguments.source.rows, arguments.tiling, arguments.cuts);
   launch(stream, kernels[0], blocks, pointers);
   launch(stream, kernels[1], ceil_div(handover.windows * source.features, int64_t{kBlockThreads}),

@@ -7,6 +7,7 @@
 #include "ops/reduce/cuda/tile_folds.cuh"
 #include "ops/reduce/tuning.h"
 #include "rows/cuda/direct_loader.cuh"
+#include "rows/cuda/indexed_loader.cuh"
 #include "rows/cuda/locate_tile.cuh"
 #include "rows/cuda/staged_loader.cuh"
 #include "rows/cuda/tile_plan.cuh"
@@ -90,12 +91,14 @@ struct ReduceSink {
   }
 };
 
-template <class Loader, class PassType, bool kPlain>
+/// `more` is what the loader needs besides the source.
+template <class Loader, class PassType, bool kPlain, class... More>
 __global__ void __launch_bounds__(kBlockThreads, least_blocks(Loader::kLeastBlocks,
                                                               Loader::kFeatures *
                                                                   sizeof(typename PassType::State)))
     reduce_tiles(const __grid_constant__ ReduceArguments arguments,
-                 const __grid_constant__ Targets<PassType::kCount> targets) {
+                 const __grid_constant__ Targets<PassType::kCount> targets,
+                 const __grid_constant__ More... more) {
   using Sink = ReduceSink<Loader, PassType, kPlain>;
   __shared__ TilePlan<Loader::kTileSize> plan;
 
@@ -114,7 +117,7 @@ __global__ void __launch_bounds__(kBlockThreads, least_blocks(Loader::kLeastBloc
   const Tile tile = locate_tile(rows, tiling, arguments.cuts, tile_index);
 
   // Plan while the values are on their way.
-  const Loader loader(arguments.source, tile);
+  const Loader loader(arguments.source, tile, more...);
   plan.fill(rows, tile, loader.extents());
   loader.await();
 

@@ -47,6 +47,8 @@ constexpr int kLevels = 5;
 
 /// Ping-pong buffers and digit counts.
 struct RadixScratch {
+  int passes;
+  int digit_bits;
   void* keys[2];  ///< Where the second is null, the values' output stands in.
   uint32_t* indices[2];
   uint32_t* next_ticket;

@@ -1,4 +1,4 @@
-// Sorts the long lines, a byte of the key at a time. A ticket is a tile. Three kernels work out
+// Sorts the long lines, up to a byte of the key at a time. A ticket is a tile. Three kernels work out
 // where each tile's digits go, by spans of tiles. A fourth moves the keys. It takes tiles in order,
 // so that their writes fill cache lines together. No block waits for another.
 #pragma once
@@ -21,11 +21,13 @@ struct RadixPass {
   Bits* to_keys = nullptr;                 ///< Null in the last.
   uint32_t* to_indices = nullptr;
   int shift;
+  uint32_t digit_mask;
 
   RadixPass(const SelectArguments& arguments, int64_t index, int pass)
       : line(arguments.selection.line<Bits>(index)),
         from{line, arguments.selection.rule},
-        shift(8 * pass) {
+        shift(arguments.radix.digit_bits * pass),
+        digit_mask((1U << arguments.radix.digit_bits) - 1) {
     const RadixScratch& scratch = arguments.radix;
     const int64_t start = lesser(
         arguments.selection.line_start(index),
@@ -34,19 +36,20 @@ struct RadixPass {
       return scratch.keys[side] != nullptr ? static_cast<Bits*>(scratch.keys[side]) + start
                                            : reinterpret_cast<Bits*>(line.values);
     };
-    // Passes are even in number or just one, so the last reads side 0 and never the output.
+    // The last pass reads side 0, and so never the output.
+    const int written = (scratch.passes - pass) % 2;
     if (pass > 0) {
-      from = Keys<Bits, kWalked>::stored(keys((pass - 1) % 2), line.length);
-      from_indices = scratch.indices[(pass - 1) % 2] + start;
+      from = Keys<Bits, kWalked>::stored(keys(1 - written), line.length);
+      from_indices = scratch.indices[1 - written] + start;
     }
-    if (pass + 1 < static_cast<int>(sizeof(Bits))) {
-      to_keys = keys(pass % 2);
-      to_indices = scratch.indices[pass % 2] + start;
+    if (pass + 1 < scratch.passes) {
+      to_keys = keys(written);
+      to_indices = scratch.indices[written] + start;
     }
   }
 
   [[nodiscard]] uint32_t digit(KeyOf<Bits> key) const {
-    return static_cast<uint32_t>(key >> shift) % kRadixDigits;
+    return static_cast<uint32_t>(key >> shift) & digit_mask;
   }
 };
 

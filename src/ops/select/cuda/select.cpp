@@ -143,7 +143,10 @@ void SelectPlan::carve_radix(Carver& carver) {
   const bool output_holds_keys =
       selection.mark == 0 && selection.values.step == element_bytes && selection.keeps_rows;
   RadixScratch& radix = arguments.radix;
-  for (int side = 0; side < std::min(element_bytes - 1, 2); ++side) {
+  const int bits = std::clamp(selection.key_bits, 1, 8 * element_bytes);
+  radix.passes = ceil_div(bits, 8);
+  radix.digit_bits = ceil_div(bits, radix.passes);
+  for (int side = 0; side < std::min(radix.passes - 1, 2); ++side) {
     if (side == 0 || !output_holds_keys)
       radix.keys[side] = carver.take<std::byte>(values * element_bytes);
     radix.indices[side] = carver.take<uint32_t>(values);
@@ -275,7 +278,7 @@ void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineCl
   } else if (stage == Stage::radix_sort) {
     const auto spans = static_cast<int>(std::min(
         {list.most_tickets, resident * (shape.threads / kBlockThreads), int64_t{kMostRadixSpans}}));
-    for (int pass = 0; pass < plan.element_bytes; ++pass) {
+    for (int pass = 0; pass < arguments.radix.passes; ++pass) {
       launch(stream, kernels[0], spans, {&arguments, &pass});
       launch(stream, kernels[1], kRadixDigits / kSummedDigits, {&arguments.radix, &spans});
       launch(stream, kernels[2], spans, {&arguments});

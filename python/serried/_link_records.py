@@ -1,0 +1,163 @@
+"""The records behind the constructors and methods of Links."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from serried._layouts import (
+    Size,
+    dtype_of,
+    feature_count,
+    first_of,
+    new,
+    new_indices,
+    outline,
+    rows_and_features,
+)
+from serried._libraries import Array
+from serried._padded import Padded
+from serried._ragged import Ragged
+from serried._record import Derivative, Operator, runner
+from serried._tracing import wants_gradient
+
+
+def _new_ids(like: Any, count: Size, limit: Size) -> Array:
+    return new(like, (count,), "int32" if limit < 2**31 else "int64")
+
+
+def _new_groups(like: Array, size: Size, rows: Size, limit: Size) -> tuple[Ragged, Array, int]:
+    """The ids in their rows, and a vector of numbers below `limit`. No link is known to be left."""
+    count = like.shape[0]
+    ids = Ragged._of(_new_ids(like, count, size), new_indices(like, rows + 1))
+    return ids, _new_ids(like, count, limit), 0
+
+
+class LinksFromIds(Operator):
+    """`ids` is a Ragged, or with `rows` the entries of a matrix."""
+
+    name = "links_from_ids"
+    title = "Links"
+
+    ids: Any
+    rows: int | None
+    size: int
+    check: bool | None
+    table: Array
+
+    def result(self) -> Any:
+        like = self.ids if self.table is None else self.table
+        cleaned = _new_ids(like, first_of(self.ids).shape[0], self.size)
+        if self.rows is None:
+            return self.ids._holding(cleaned)
+        return Ragged._of(cleaned, new_indices(like, self.rows + 1))
+
+
+class LinksFromKeys(Operator):
+    name = "links_from_keys"
+    title = "Links.from_keys"
+
+    keys: Array
+    rows: int
+    check: bool
+
+    def result(self) -> tuple[Ragged, Array, int]:
+        return _new_groups(self.keys, self.keys.shape[0], self.rows, self.rows)
+
+
+class LinksFromEdges(Operator):
+    name = "links_from_edges"
+    title = "Links.from_edges"
+
+    sources: Array
+    targets: Array
+    size: int
+    rows: int
+    check: bool
+
+    def result(self) -> tuple[Ragged, Array, int]:
+        return _new_groups(self.sources, self.size, self.rows, self.sources.shape[0])
+
+
+class TransposeLinks(Operator):
+    name = "transpose_links"
+    title = "Links.T"
+
+    ids: Ragged
+    size: int
+
+    def result(self) -> tuple[Ragged, Array, int]:
+        (rows,), count, _ = rows_and_features(self.ids)
+        return _new_groups(self.ids.buffer, rows, self.size, count)
+
+
+class InvertOrder(Operator):
+    name = "invert_order"
+    title = "Links"
+
+    order: Array
+    size: int
+
+    def result(self) -> Array:
+        return _new_ids(self.order, self.size, self.order.shape[0])
+
+
+class Reorder(Operator):
+    """`x[order]`, where no index is there twice. `back` is the inverse of `order`, or None."""
+
+    name = "reorder"
+    title = "Links"
+    gradients = ("x",)
+
+    x: Array
+    order: Array
+    back: Array
+    out: None
+
+    def result(self) -> Array:
+        return new(self.x, (self.order.shape[0], *self.x.shape[1:]))
+
+    def derivatives(self, result: Array) -> Sequence[Derivative]:
+        if not wants_gradient(self.x):
+            return []
+        back = invert_order(self.order, self.x.shape[0]) if self.back is None else self.back
+        return [
+            Derivative(
+                result,
+                self.x,
+                lambda g, order, back: reorder(g, back, order, None),
+                (self.order, back),
+                lambda v, order, back: reorder(v, order, back, None),
+            )
+        ]
+
+
+class Align(Operator):
+    """A copy of `x` in the layout and places of `like`, whose rows are as long."""
+
+    name = "align"
+    title = "Links"
+    gradients = ("x",)
+
+    label: str
+    x: Ragged | Padded
+    like: Ragged | Padded
+    out: None
+
+    def result(self) -> Ragged | Padded:
+        model = first_of(self.like)
+        places = model.shape[: model.ndim - feature_count(self.like)]
+        features = rows_and_features(self.x)[2]
+        return self.like._holding(new(self.x, (*places, *features), dtype_of(self.x)))
+
+    def derivatives(self, result: Ragged | Padded) -> Sequence[Derivative]:
+        return [
+            Derivative(
+                result,
+                self.x,
+                lambda g, rows, _: _align("the gradient", g, rows, None),
+                (outline(self.x), outline(result)),
+                lambda v, _, like: _align("the gradient", v, like, None),
+            )
+        ]
+
+
+invert_order, reorder, _align = runner(InvertOrder), runner(Reorder), runner(Align)
