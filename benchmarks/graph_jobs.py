@@ -14,7 +14,7 @@ from benchmarks.links import edges_of, scaled
 from benchmarks.machine import Call, Machine
 from benchmarks.report import Row
 
-_NODES, _EDGES, _WIDTH, _HEADS = 10**6, 2 * 10**7, 64, 4
+NODES, EDGES, WIDTH, _HEADS = 10**6, 2 * 10**7, 64, 4
 _ENTRIES, _BAGS, _BAG_LENGTH, _BAG_WIDTH = 10**7, 4096, 32, 128
 
 
@@ -31,7 +31,9 @@ def _row(
     """The first peer gives the expected result. `limit` is in milliseconds, for a GPU."""
     if machine.peers:
         results: list[Any] = [ours(), next(iter(peers.values()))()]
-        for found, expected in zip(*(r if isinstance(r, tuple) else (r,) for r in results), strict=True):
+        for found, expected in zip(
+            *(r if isinstance(r, tuple) else (r,) for r in results), strict=True
+        ):
             assert (found - expected).abs().sum() <= 1e-3 * expected.abs().sum(), case
         del results, found, expected
     row = Row(case, machine.time(ours), None, machine.time_peers(peers))
@@ -52,14 +54,16 @@ def _gradients(forward: Callable[[], Tensor], inputs: list[Tensor], g: Tensor) -
 
 class _Graph:
     def __init__(self, machine: Machine) -> None:
-        self.machine, self.nodes = machine, scaled(machine, _NODES)
-        self.sources, self.targets = edges_of(machine, "hubs", self.nodes, scaled(machine, _EDGES))
+        self.machine, self.nodes = machine, scaled(machine, NODES)
+        self.sources, self.targets = edges_of(machine, "hubs", self.nodes, scaled(machine, EDGES))
         self.links = sr.Links.from_edges(self.sources, self.targets, self.nodes)
-        self.x = machine.random(self.nodes, _WIDTH).requires_grad_()
-        self.g = machine.random(self.nodes, _WIDTH)
+        self.x = machine.random(self.nodes, WIDTH).requires_grad_()
+        self.g = machine.random(self.nodes, WIDTH)
 
     def scattered(self, messages: Tensor) -> Tensor:
-        return messages.new_zeros(self.nodes, *messages.shape[1:]).index_add_(0, self.targets, messages)
+        return messages.new_zeros(self.nodes, *messages.shape[1:]).index_add_(
+            0, self.targets, messages
+        )
 
     def greatest(self, messages: Tensor) -> Tensor:
         spread = self.targets[:, None].expand_as(messages)
@@ -73,13 +77,18 @@ class _Graph:
         ours = _gradients(lambda: sr.sum(sr.Lookup(x, links, weights)), [x], self.g)
         peers = {
             "index_add_": _gradients(
-                lambda: self.scattered(given[:, None] * x.index_select(0, self.sources)), [x], self.g
+                lambda: self.scattered(given[:, None] * x.index_select(0, self.sources)),
+                [x],
+                self.g,
             )
         }
         if machine.is_gpu and machine.peers:
             forward, _ = cusparse.sums(machine, links, weights.values, x)
             backward, _ = cusparse.sums(machine, links.T, links.T.arrange(given).values, self.g)
-            peers["cuSPARSE, with its outputs and transposed weights kept"] = lambda: (forward(), backward())
+            peers["cuSPARSE, with its outputs and transposed weights kept"] = lambda: (
+                forward(),
+                backward(),
+            )
         return _row(machine, "weighted sum of neighbours, forward and backward", ours, peers, 4.0)
 
     def maximum(self) -> Row:
@@ -101,13 +110,15 @@ class _Graph:
 
         def theirs() -> Tensor:
             at_targets = partial(torch.index_select, dim=0, index=self.targets)
-            scores = functional.leaky_relu(sent.index_select(0, self.sources) + at_targets(drawn), 0.2)
+            scores = functional.leaky_relu(
+                sent.index_select(0, self.sources) + at_targets(drawn), 0.2
+            )
             powers = (scores - at_targets(self.greatest(scores.detach()))).exp()
             shares = powers / at_targets(self.scattered(powers))
             return self.scattered(shares[..., None] * x.index_select(0, self.sources))
 
         inputs, g = [x, sent, drawn], self.g.view_as(x)
-        case = f"graph attention, {_HEADS} heads of {_WIDTH // _HEADS}, forward and backward"
+        case = f"graph attention, {_HEADS} heads of {WIDTH // _HEADS}, forward and backward"
         peers = {"PyG's way": _gradients(theirs, inputs, g)}
         return _row(self.machine, case, _gradients(ours, inputs, g), peers, 13)
 
@@ -115,11 +126,13 @@ class _Graph:
         def by_new_keys(values: Tensor) -> Any:
             return sr.sum(sr.Lookup(values, sr.Links.from_keys(self.targets, self.nodes)))
 
-        for features, limit in ((_WIDTH,), 3), ((), 1.1):
+        for features, limit in ((WIDTH,), 3), ((), 1.1):
             values = self.machine.random(len(self.targets), *features)
             peers: dict[str, Call] = {"index_add_": partial(self.scattered, values)}
             case = f"scatter sum of {features[0] if features else 'no'} features"
-            yield _row(self.machine, f"{case}, new keys", partial(by_new_keys, values), peers, limit)
+            yield _row(
+                self.machine, f"{case}, new keys", partial(by_new_keys, values), peers, limit
+            )
         rows = sr.Lookup(values, sr.Links.from_keys(self.targets, self.nodes))
         yield _row(self.machine, f"{case}, Links reused", partial(sr.sum, rows), peers, 0.45)
 

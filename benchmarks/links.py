@@ -24,7 +24,9 @@ _TABLES = (
 
 
 def edges_of(machine: Machine, kind: str, nodes: int, edges: int) -> tuple[torch.Tensor, ...]:
-    return tuple(torch.from_numpy(x).to(machine.device) for x in workloads.graph(kind, nodes, edges))
+    return tuple(
+        torch.from_numpy(x).to(machine.device) for x in workloads.graph(kind, nodes, edges)
+    )
 
 
 def scaled(machine: Machine, count: int) -> int:
@@ -59,7 +61,9 @@ def _peer(machine: Machine, rows: sr.Lookup, expected: torch.Tensor) -> dict[str
     weights = None if rows.weights is None else rows.weights.values
     if machine.is_gpu:
         ones = table.new_ones(len(ids.values))
-        call, found = cusparse.sums(machine, rows.links, ones if weights is None else weights, table)
+        call, found = cusparse.sums(
+            machine, rows.links, ones if weights is None else weights, table
+        )
     else:
         call = partial(
             functional.embedding_bag,

@@ -49,13 +49,22 @@ class Row:
         return asdict(self) | {"share": self.share, "met": self.met}
 
     def _cost(self, name: str, time: float) -> str:
-        return _number(time) + (f" ({self.gigabytes[name]:.2f} GB)" if self.gigabytes.get(name) else "")
+        return _number(time) + (
+            f" ({self.gigabytes[name]:.2f} GB)" if self.gigabytes.get(name) else ""
+        )
 
     def as_markdown(self) -> str:
         peers = ", ".join(f"{name} {self._cost(name, time)}" for name, time in self.peers.items())
         share = "" if self.share is None else f"{self.share:.0%}"
         target = self.target + (" **short**" if self.met is False else "")
-        cells = (self.case, _number(self.floor), peers, self._cost("serried", self.serried), share, target)
+        cells = (
+            self.case,
+            _number(self.floor),
+            peers,
+            self._cost("serried", self.serried),
+            share,
+            target,
+        )
         return "| " + " | ".join(cells) + " |"
 
 

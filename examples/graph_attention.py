@@ -1,4 +1,4 @@
-"""Trains a graph-attention network, with each node's incoming edges as one ragged row.
+"""Trains a graph-attention network, with each node's incoming edges as one row of a Lookup.
 
 The same network in plain PyTorch must give the same losses, and a second run the same bits.
 """
@@ -22,13 +22,11 @@ CLASSES, FEATURES, HEADS, WIDTH = 8, 32, 4, 8
 
 @dataclass
 class Graph:
-    """Edges are sorted by their target."""
-
     features: Tensor
     labels: Tensor
     sources: Tensor
     targets: Tensor
-    offsets: Tensor
+    incoming: sr.Links
 
 
 def generate_graph(nodes: int, device: str) -> Graph:
@@ -36,12 +34,14 @@ def generate_graph(nodes: int, device: str) -> Graph:
     torch.manual_seed(0)
     edges = 16 * nodes
     labels = torch.arange(nodes) % CLASSES
-    targets = (nodes * torch.rand(edges) ** 4).long().clamp(max=nodes - 1).sort().values
+    targets = (nodes * torch.rand(edges) ** 4).long().clamp(max=nodes - 1)
     alike = torch.randint(nodes // CLASSES, (edges,)) * CLASSES + labels[targets]
     sources = torch.where(torch.rand(edges) < 0.8, alike, torch.randint(nodes, (edges,)))
     features = torch.randn(CLASSES, FEATURES)[labels] + 3 * torch.randn(nodes, FEATURES)
-    offsets = torch.searchsorted(targets, torch.arange(nodes + 1))
-    return Graph(*(t.to(device) for t in (features, labels, sources, targets, offsets)))
+    features, labels, sources, targets = (
+        t.to(device) for t in (features, labels, sources, targets)
+    )
+    return Graph(features, labels, sources, targets, sr.Links.from_edges(sources, targets, nodes))
 
 
 Attend = Callable[[Graph, Tensor, Tensor, Tensor], Tensor]
@@ -49,11 +49,10 @@ Attend = Callable[[Graph, Tensor, Tensor, Tensor], Tensor]
 
 
 def attend_with_serried(graph: Graph, messages: Tensor, sent: Tensor, drawn: Tensor) -> Tensor:
-    edges = sr.Ragged(sr.index_select(sent, graph.sources), graph.offsets, check=False)
+    edges = sr.Lookup(sent, graph.incoming).to_ragged()
     scores = functional.leaky_relu(edges.values + sr.expand(drawn, edges).values, 0.2)
-    shares = sr.softmax(edges.with_values(scores)).values
-    weighted = shares[..., None] * sr.index_select(messages, graph.sources)
-    total: Tensor = sr.sum(edges.with_values(weighted))
+    shares = sr.softmax(edges.with_values(scores))
+    total: Tensor = sr.sum(sr.Lookup(messages, graph.incoming, shares))
     return total
 
 
@@ -129,7 +128,7 @@ def main() -> None:
     repeated, _ = train(graph, options.steps, attend_with_serried, AdamW)
     expected, plain_time = train(graph, options.steps, attend_with_pytorch, torch.optim.AdamW)
 
-    most = graph.offsets.diff().max()
+    most = graph.incoming.lengths.max()
     print(f"{options.nodes} nodes, {len(graph.sources)} edges, at most {most} into one node")
     print(f"the loss goes from {losses[0]:.4f} to {losses[-1]:.4f}")
     print(f"a step takes {step_time:.1f} ms with serried, and {plain_time:.1f} ms without")

@@ -1,6 +1,6 @@
-"""PageRank, with each node's incoming links as one ragged row.
+"""PageRank straight from an unsorted edge list, with each node's incoming links as one row.
 
-Runs on a GPU if PyTorch sees one, else on the CPU, and checks the result against NumPy.
+Runs on a GPU if PyTorch sees one, else on the CPU, and checks the result against SciPy.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from readers import read_graph
 
 import serried as sr
@@ -77,36 +78,37 @@ def main() -> None:
         sys.exit(f"cannot read {path}: {error}")
 
     ids, numbered = np.unique(links, return_inverse=True)
-    targets, sources = numbered.reshape(-1, 2).T
-    order = np.argsort(targets, kind="stable")
-    targets, sources = targets[order], sources[order]
-    offsets = np.searchsorted(targets, np.arange(len(ids) + 1))
+    targets, sources = numbered.reshape(-1, 2).T.copy()
     degree = np.bincount(sources, minlength=len(ids))
     share, dangling = 1 / np.maximum(degree, 1), (degree == 0).astype(np.float64)
 
     device, put, get = best_device()
-    device_sources, device_offsets = put(sources), put(offsets)
-    weights = put(share), put(dangling)
+    edges, weights = (put(sources), put(targets)), (put(share), put(dangling))
 
-    def serried_sum(x: Any) -> Any:
-        return sr.sum(sr.Ragged(x[device_sources], device_offsets, check=False))
+    def with_serried() -> np.ndarray:
+        incoming = sr.Links.from_edges(*edges, len(ids))
+        return get(pagerank(lambda x: sr.sum(sr.Lookup(x, incoming)), *weights))
 
-    def numpy_sum(x: np.ndarray) -> np.ndarray:
-        return np.bincount(targets, x[sources], len(ids))
+    def with_scipy() -> Any:
+        matrix = scipy.sparse.csr_array((np.ones(len(links)), (targets, sources)), (len(ids),) * 2)
+        return pagerank(matrix.dot, share, dangling)
 
-    get(pagerank(serried_sum, *weights))  # the first use on a GPU compiles
-    rank, serried_time = timed(lambda: get(pagerank(serried_sum, *weights)))
-    expected, numpy_time = timed(lambda: pagerank(numpy_sum, share, dangling))
+    with_serried()  # the first use on a GPU compiles
+    rank, serried_time = timed(with_serried)
+    expected, scipy_time = timed(with_scipy)
 
-    print(f"{len(ids)} nodes, {len(links)} links, at most {np.diff(offsets).max()} into one node")
+    print(
+        f"{len(ids)} nodes, {len(links)} links, at most {np.bincount(targets).max()} into one node"
+    )
     for node in np.argsort(-rank, kind="stable")[:5]:
         print(f"  node {ids[node]:>8}: {rank[node]:.6f}")
     print(
-        f"{ITERATIONS} steps: serried {serried_time:.1f} ms on {device}, NumPy {numpy_time:.1f} ms"
+        f"grouping and {ITERATIONS} steps: serried {serried_time:.1f} ms on {device}, "
+        f"SciPy {scipy_time:.1f} ms"
     )
     if not np.allclose(rank, expected, rtol=1e-9, atol=0):
-        sys.exit(f"serried and NumPy disagree by up to {np.abs(rank - expected).max():.3g}")
-    print("serried and NumPy agree")
+        sys.exit(f"serried and SciPy disagree by up to {np.abs(rank - expected).max():.3g}")
+    print("serried and SciPy agree")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 // How a file adds its functions to serried._core. Operators run at once, unless PyTorch has to know
-// of the call: then its plug-in makes it. A call with a Lookup goes back to Python to be taken apart.
+// of the call: then its plug-in makes it. A call with a Lookup goes back to Python to be taken
+// apart.
 #pragma once
 
 #include <nanobind/stl/string_view.h>

@@ -33,7 +33,8 @@ bool checks_in(const Context& context, bool asked) {
 
 /// `ids` is a Ragged, or with `rows` the entries of a matrix, which are brought beside a `table`. A
 /// `check` of None is made only on the host.
-nb::object links_from_ids(nb::handle ids, nb::handle rows, nb::handle size, nb::handle check, nb::handle table) {
+nb::object links_from_ids(nb::handle ids, nb::handle rows, nb::handle size, nb::handle check,
+                          nb::handle table) {
   Call call;
   const std::int64_t limit = read_count(size, "size");
   const auto checks = [&](const Context& context) {
@@ -120,7 +121,7 @@ nb::object transpose_links(nb::handle ids, nb::handle size) {
   return grouped(call, links.ids.values.size(), links.ids.offsets.size() - 1, links.size,
                  [&](const Ragged& out, const Tensor& order, const Context& context) {
                    ops::transpose(links, out, order, context);
- return 0;
+                   return 0;
                  });
 }
 
@@ -130,6 +131,20 @@ nb::object invert_order(nb::handle order, nb::handle size) {
   const Allocated places = allocate_ids(call, read_count(size, "size"), given.size());
   call.run([&](const Context& context) { ops::invert_order(given, places.second, context); });
   return places.first;
+}
+
+/// For a sparse gradient: its indices, and the rows or places that its values come from.
+nb::object list_sparse(nb::handle ids, nb::handle size, nb::handle by_rows) {
+  Call call;
+  const Links links{read_ragged(call, ids, "ids", Role::input), read_count(size, "size")};
+  const std::int64_t count = links.ids.values.size();
+  const bool is_by_rows = read_flag(by_rows, "by_rows");
+  const Allocated indices = call.allocate_indices(count);
+  const Allocated sources = call.allocate_indices(count);
+  call.run([&](const Context& context) {
+    ops::list_sparse(links, is_by_rows, indices.second, sources.second, context);
+  });
+  return nb::make_tuple(indices.first, in_rows_of(ids, sources.first));
 }
 
 /// An index_select whose ids differ, and whose gradient is so another one, by `back`.
@@ -152,7 +167,8 @@ nb::object align(nb::handle name, nb::handle x, nb::handle like, nb::handle /*ou
   Call call;
   const Input from = read_operand(call, x, own_name.c_str(), Role::input);
   const Input model = read_operand(call, like, "links", Role::input);
-  const Output output = allocate_like(call, like, model, ops::aligned_spec(from, model), Blank::zeros);
+  const Output output =
+      allocate_like(call, like, model, ops::aligned_spec(from, model), Blank::zeros);
   call.run([&](const Context& context) {
     ops::align(from, own_name.c_str(), output.operand, output.needs_fill, context);
   });
@@ -166,6 +182,7 @@ const Definitions kDefinitions([](nb::module_& module) {
                                                       "Links.from_edges");
   define_operator<transpose_links, GradientTo::none>(module, "transpose_links", "Links.T");
   define_operator<invert_order, GradientTo::none>(module, "invert_order", "Links");
+  define_operator<list_sparse, GradientTo::none>(module, "list_sparse", "a backward pass");
   define_operator<reorder>(module, "reorder", "Links");
   define_operator<align, GradientTo::second>(module, "align", "Links");
 });

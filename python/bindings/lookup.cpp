@@ -72,8 +72,9 @@ nb::object add_slopes(nb::handle far, nb::handle ids, nb::handle weights, nb::ha
   const CheckedLookup lookup(given, slopes);
   if (slopes.formula == Formula::weight_slope) {
     const auto result = call.allocate(dot_result(given, slopes.near));
-    call.run(
-        [&](const Context& context) { ops::add_slopes(lookup, slopes.near, result.second, context); });
+    call.run([&](const Context& context) {
+      ops::add_slopes(lookup, slopes.near, result.second, context);
+    });
     return result.first;
   }
   const std::string_view sum = "sum";

@@ -100,6 +100,20 @@ class InvertOrder(Operator):
         return _new_ids(self.order, self.size, self.order.shape[0])
 
 
+class ListSparse(Operator):
+    """Only backward passes call it."""
+
+    name = "list_sparse"
+
+    ids: Ragged
+    size: int
+    by_rows: bool
+
+    def result(self) -> tuple[Array, Ragged]:
+        indices, sources = (new_indices(self.ids, self.ids.buffer.shape[0]) for _ in range(2))
+        return indices, self.ids._holding(sources)
+
+
 class Reorder(Operator):
     """`x[order]`, where no index is there twice. `back` is the inverse of `order`, or None."""
 
@@ -160,4 +174,5 @@ class Align(Operator):
         ]
 
 
-invert_order, reorder, _align = runner(InvertOrder), runner(Reorder), runner(Align)
+invert_order, list_sparse = runner(InvertOrder), runner(ListSparse)
+reorder, _align = runner(Reorder), runner(Align)

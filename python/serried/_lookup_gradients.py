@@ -14,12 +14,11 @@ from serried._cast import cast
 from serried._formulas import elementwise
 from serried._layouts import dtype_of, framework_of, outline, precision
 from serried._libraries import Array
-from serried._link_records import invert_order, reorder
+from serried._link_records import invert_order, list_sparse, reorder
 from serried._links import transposed
 from serried._lookup import as_factor
 from serried._ragged import Ragged
 from serried._record import Derivative, Pass
-from serried._reduce import max as greatest
 from serried._reduce import sum as total
 from serried._reduce_gradients import Reducer
 from serried._take import index_select
@@ -80,25 +79,16 @@ class Parts(NamedTuple):
     def row_sums(self, weights: Array) -> Array:
         return _sums(self.table, self.ids, weights)
 
-    def _sparse(self, source: Array, indices: Array, weights: Array) -> Array:
-        """Each link gives its weight times `source[indices]`.
-
-        One that is absent gives 0 to an entry that is there anyway, so that no other is touched.
-        """
-        ids, framework = self.ids.buffer, framework_of(source)
-        inside = self.ids.row_ids() if indices is None else indices
-        exists = (ids >= 0) & (inside >= 0)
-        if indices is None:
-            inside = framework.arange(ids, 0, ids.shape[0], "int64")
-        chosen = self.ids._holding(framework.where(exists, inside, -1))
+    def _sparse(self, source: Array, weights: Array, by_rows: bool) -> Array:
+        """Each link gives its weight times the entry of `source` for its row, or for itself."""
+        indices, chosen = list_sparse(self.ids, self.table.shape[0], by_rows)
         values = _look_up(source, chosen, as_factor(weights, source), None, None, None).buffer
-        spare = greatest(framework.where(exists, ids, 0), empty=0)
-        return framework.sparse(framework.where(exists, ids, spare), values, self.table.shape)
+        return framework_of(source).sparse(indices, values, self.table.shape)
 
     def to_table_from_rows(self, per_row: Array, weights: Array) -> Array:
         """The table's gradient, where each link gives its weight times its row's entry."""
         if self._is_sparse:
-            return self._sparse(per_row, self.ids.row_ids(), weights)
+            return self._sparse(per_row, weights, by_rows=True)
         if weights is None and hasattr(self.reversal, "shape"):
             return index_select(per_row, self.reversal)
         ids, _, weights = self._transposed(weights)
@@ -107,7 +97,7 @@ class Parts(NamedTuple):
     def to_table_from_links(self, per_link: Array) -> Array:
         """The table's gradient, from that of each element."""
         if self._is_sparse:
-            return self._sparse(per_link, None, self.weights)
+            return self._sparse(per_link, self.weights, by_rows=False)
         if self.weights is None and hasattr(self.reversal, "shape"):
             return reorder(per_link, invert_order(self.ids.buffer, self.table.shape[0]), None, None)
         ids, places, weights = self._transposed(self.weights)
@@ -144,7 +134,9 @@ class Parts(NamedTuple):
 
     def to_table_by_slope(self, kind: str, skips_nan: bool, anchors: Array, shares: Array) -> Array:
         ids, _, weights = self._transposed(self.weights)
-        return _add_slopes(anchors, ids, weights, "table_slope", kind, skips_nan, self.table, shares)
+        return _add_slopes(
+            anchors, ids, weights, "table_slope", kind, skips_nan, self.table, shares
+        )
 
     def to_weights_by_slope(
         self, kind: str, skips_nan: bool, anchors: Array, shares: Array
@@ -197,7 +189,9 @@ def _of_total(name: str, wanted: Wanted, dtype: str, real: str) -> Pass:
             lengths = _lengths(parts)
             g = cast(cast(g, real) / cast(lengths + (lengths == 0), real), g)
         elif name == "mean":
-            g = elementwise("mean_gradient", {"x": g, "g": g, "n": _lengths(parts)}, {"skips_nan": 0})
+            g = elementwise(
+                "mean_gradient", {"x": g, "g": g, "n": _lengths(parts)}, {"skips_nan": 0}
+            )
         return wanted.from_rows(parts, g)
 
     return backward
@@ -225,7 +219,11 @@ def _slope(reducer: Reducer, parts: Parts, g: Array, y: Array) -> tuple[str, boo
     # The slope is what an element gets that lies 1 above the mean.
     framework = framework_of(g)
     one, zero = (framework.full(g, (), real, value) for value in (1, 0))
-    numbers = {"correction": float(reducer.correction), "is_std": int(name == "std"), "skips_nan": 0}
+    numbers = {
+        "correction": float(reducer.correction),
+        "is_std": int(name == "std"),
+        "skips_nan": 0,
+    }
     shared = {"g": g, "mean": zero, "std": std, "n": count(), **numbers}
     unit = {"x": framework.broadcast(one, g.shape)}
     return "spread", skips, mean, elementwise("spread_gradient", unit, shared)
@@ -250,7 +248,9 @@ def reducer_derivatives(reducer: Reducer, result: Array, parts: Parts) -> Sequen
     def by_a_copy(g: Array, y: Array, *saved: Any) -> list[Array]:
         own = Parts(*saved)
         y = y if y is not None and dtype_of(y) == real else None
-        return wanted.from_links(own, reducer.gradient(g, own.copy(own.weights, real), y, real).buffer)
+        return wanted.from_links(
+            own, reducer.gradient(g, own.copy(own.weights, real), y, real).buffer
+        )
 
     has_slope = name in ("sum", "mean", "min", "max", "var", "std") and not parts._is_sparse
     is_exact = dtype_of(result) == real or (dtype_of(result) == dtype and parts.weights is None)

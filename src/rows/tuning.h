@@ -67,13 +67,21 @@ enum class Access : unsigned char {
   strided,   ///< one stride along the row, any along the features
   walked,    ///< several axes along the row
   indexed,   ///< through an index, with a packet for each thread
+  gathered,  ///< through an index, without features
 };
 
 /// For rows through an index: the bytes that a tile's panel loads, the most positions of such a
 /// tile, and the bytes of an entry that threads load side by side.
-constexpr int kIndexedTileBytes = 262144;
+constexpr int kIndexedTileBytes = 524288;
 constexpr int kMostIndexedPositions = 4096;
-constexpr int kIndexedPanelBytes = 256;
+constexpr int kIndexedPanelBytes = 512;
+/// Without features. Gathers wait in the first-level cache, which shared memory takes from.
+constexpr int kGatheredPositions = 2048;
+constexpr int kGatheredLinks = 4;  // that a thread loads at once
+
+/// Tiles through an index shrink, down to so many positions, until the GPU has enough blocks.
+constexpr int kLeastIndexedPositions = 128;
+constexpr int kEnoughIndexedBlocks = 6;  // for each multiprocessor
 
 /// Blocks that must fit on a multiprocessor, which caps a thread's registers.
 constexpr int kStagedBlocks = 5;

@@ -115,6 +115,7 @@ class Calls {
     row_lengths(ragged, ints({kRows}), context_);
     offsets_from_lengths(padded.lengths, ints({kRows + 1}), context_);
     offsets_from_row_ids(ragged.offsets, ints({kRows}), context_);
+    run_through(Links{places, size_});
 
     // These use what the Batch remembers.
     const Tensor joined = floats(concat_shape(shared, 0));
@@ -129,6 +130,7 @@ class Calls {
   void run_on(const Layout& x, const Update& update) {
     const Tensor per_row = floats({kRows, features_});
     reduce("var", x, per_row, {}, context_);
+    dot(x, per_row, floats(dot_result(x, per_row).shape), {.fill_outside = true}, context_);
     cast(x, like(x), {.scale = 2.0, .fill_outside = true}, context_);
     scan("sum", x, like(x), {.reverse = features_ > 1, .fill_outside = true}, context_);
     softmax(x, like(x), {}, context_);
@@ -151,6 +153,20 @@ class Calls {
         topk_mask(x, k, like(x), {}, context_);
       });
     }
+  }
+
+  void run_through(const Links& links) {
+    const Tensor table = view(values_, {size_, features_});
+    const Lookup rows(table, links, view(values_, {size_}));
+    const Tensor per_row = floats({kRows, features_});
+    reduce("max", Lookup(table, links), floats(per_row.shape), {}, context_);
+    reduce("var", rows, floats(per_row.shape), {}, context_);
+    reduce("sum", rows, per_row, {}, context_);
+    dot(rows, per_row, floats({size_}), {}, context_);
+    to_ragged(rows, new_ragged(size_, kRows), context_);
+    transpose(links, {ints({size_}), ints({size_ + 1})}, ints({size_}), context_);
+    links_from_edges(view(indices_.counts), view(indices_.picks),
+                     {{ints({kRows}), ints({kRows + 1})}, size_}, ints({kRows}), context_);
   }
 
   /// The CPU refuses some bad indices.

@@ -34,10 +34,10 @@ def reduced(rows: Lookup | Ragged, name: str, dtype: torch.dtype) -> Tensor:
     result: Tensor
     if name == "std":
         result = reduced(rows, "var", dtype).clamp(min=_LEAST_VARIANCE).sqrt()
-        return result.masked_fill(result <= math.sqrt(_LEAST_VARIANCE), 0.0)
-    if name == "mean" and not dtype.is_floating_point:
-        return reduced(rows, name, torch.get_default_dtype())
-    if name in ("sum", "add", "mul"):
+        result = result.masked_fill(result <= math.sqrt(_LEAST_VARIANCE), 0.0)
+    elif name == "mean" and not dtype.is_floating_point:
+        result = reduced(rows, name, torch.get_default_dtype())
+    elif name in ("sum", "add", "mul"):
         result = (_reduce.prod if name == "mul" else _reduce.sum)(rows, dtype=dtype)
     else:
         result = getattr(_reduce, name.removeprefix("a"))(rows, dtype=dtype, empty=0)
@@ -55,13 +55,17 @@ def _combines(module: Any) -> bool:
 
 def is_fused(module: Any) -> bool:
     """Whether it needs no message for each edge."""
-    return all(map(is_fused, module.aggrs)) if _combines(module) else _reducer_of(module) is not None
+    return (
+        all(map(is_fused, module.aggrs)) if _combines(module) else _reducer_of(module) is not None
+    )
 
 
 def aggregate_rows(module: Any, rows: Lookup | Ragged, dim: int, dtype: torch.dtype) -> Tensor:
     """For a module that `is_fused`. The rows come to lie along `dim`."""
     if _combines(module):
-        joined: Tensor = module.combine([aggregate_rows(own, rows, dim, dtype) for own in module.aggrs])
+        joined: Tensor = module.combine(
+            [aggregate_rows(own, rows, dim, dtype) for own in module.aggrs]
+        )
         return joined
     return reduced(rows, _reducer_of(module) or "", dtype).movedim(0, dim)
 

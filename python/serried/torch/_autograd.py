@@ -97,7 +97,9 @@ def _attach(derivative: Derivative, title: str) -> None:
     rows = _rows_of(of), None if linear is None else _rows_of(by)
     gapped = [_with_gaps(each, tensors) for each in (*rows, *saved)]
     shapes = [(t.shape, t.dtype) for t in sources]
-    _Attached.apply(((title, gapped, shapes, backward, linear, is_composed), outputs, tensors), *sources)
+    _Attached.apply(
+        ((title, gapped, shapes, backward, linear, is_composed), outputs, tensors), *sources
+    )
 
 
 def _rows_of(x: Any) -> Any:

@@ -45,9 +45,6 @@ class TorchFramework:
     def complex_from_pairs(self, pairs: Tensor) -> Tensor:
         return torch.view_as_complex(pairs)
 
-    def where(self, condition: Tensor, a: Any, b: Any) -> Tensor:
-        return torch.where(condition, a, b)
-
     def is_contiguous(self, array: Tensor) -> bool:
         return not is_traced(array) and array.is_contiguous()  # a compiler may choose other strides
 

@@ -31,7 +31,9 @@ def _spread(index: Tensor, shape: tuple[int, ...], dim: int, name: str) -> Tenso
     """A vector runs along `dim`, and anything else has the leading axes."""
     leading = [*[1] * dim, index.shape[0]] if index.ndim == 1 else list(index.shape)
     padded = [*leading, *[1] * (len(shape) - len(leading))]
-    if len(padded) > len(shape) or any(own not in (1, n) for own, n in zip(padded, shape, strict=False)):
+    if len(padded) > len(shape) or any(
+        own not in (1, n) for own, n in zip(padded, shape, strict=False)
+    ):
         raise ValueError(f"{name} has shape {tuple(index.shape)}, which does not fit {shape}")
     return index.reshape(padded).expand(shape)
 
@@ -129,7 +131,9 @@ class _Keyed(Groups):
         return restored
 
     def slice_numbers(self, offsets: Tensor, places: Tensor) -> Tensor:
-        numbers: Tensor = index_select(self._links.ids.buffer, torch.where(places < 0, -1, offsets + places))
+        numbers: Tensor = index_select(
+            self._links.ids.buffer, torch.where(places < 0, -1, offsets + places)
+        )
         return numbers.long()
 
     def gathered(self, table: Tensor) -> Tensor:

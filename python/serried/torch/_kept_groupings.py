@@ -29,7 +29,7 @@ def may_wait_for(index: Tensor) -> bool:
 
 
 def kept_for(index: Tensor, purpose: Hashable, make: Callable[[], Kept]) -> Kept:
-    """`make()`, or what it gave before. That must not refer to `index`, or neither is ever freed."""
+    """`make()`, or what it gave before. If that refers to `index`, neither is ever freed."""
     plain = as_plain(index)
     if not may_wait_for(index) or plain.is_inference():  # which has no version
         return make()

@@ -73,7 +73,9 @@ class _OverLinks:
 
     def _kept_links(self, edge_index: Tensor, size: int, rows: int) -> Links:
         purpose = "edges", self.flow, size, rows
-        return kept_for(edge_index, purpose, lambda: self._grouped(as_plain(edge_index), size, rows))
+        return kept_for(
+            edge_index, purpose, lambda: self._grouped(as_plain(edge_index), size, rows)
+        )
 
     def _sizes(self, pair: Any, size: Any) -> tuple[int, int] | None:
         """Of the sources and of the targets, or None for a pair that is left to PyG."""
@@ -173,7 +175,9 @@ class GCNConv(_TakesMatrices, nn.GCNConv):  # type: ignore[misc]
         if weights is None:
             # The weights lie in the rows of these very links, and so are kept with them.
             options = "normalized", self.flow, nodes, self.add_self_loops, real
-            kept = kept_for(edge_index, options, lambda: (links, self._normalized(links, None, real)))
+            kept = kept_for(
+                edge_index, options, lambda: (links, self._normalized(links, None, real))
+            )
             return *kept, dtype
         if self.add_self_loops:
             weights = torch.cat([weights, self._loop_weights(edge_index, weights, nodes)])
@@ -211,7 +215,9 @@ class SAGEConv(_TakesMatrices, nn.SAGEConv):  # type: ignore[misc]
         out = self.lin_l(self._passed(pair[0], links, None, torch.bool))
         if self.root_weight and pair[1] is not None:
             out = out + self.lin_r(pair[1])
-        return functional.normalize(out, dim=-1) if self.normalize else out
+        if self.normalize:
+            out = functional.normalize(out, dim=-1)
+        return out
 
 
 class GATConv(_OverLinks, nn.GATConv):  # type: ignore[misc]
@@ -224,7 +230,7 @@ class GATConv(_OverLinks, nn.GATConv):  # type: ignore[misc]
     def _looped(
         self, edges: Tensor, loops: int, sizes: tuple[int, int], is_compact: bool
     ) -> tuple[Links, Tensor, Tensor | None]:
-        """The links, their edges, and if `is_compact` the places of the edges that were no loops."""
+        """The links, their edges, and if `is_compact` which given edges were no loops."""
         kept = (edges[0] != edges[1]).nonzero()[:, 0] if is_compact else None
         own = _loops_left_out(edges, 1 - self._source) if kept is None else edges[:, kept]
         own = _with_loops(own, loops)
@@ -266,7 +272,9 @@ class GATConv(_OverLinks, nn.GATConv):  # type: ignore[misc]
             mapped = self.lin_edge(attributes.reshape(attributes.shape[0], -1))
             own = (mapped.view(-1, self.heads, self.out_channels) * self.att_edge).sum(-1)
             each = each + links.arrange(own).buffer
-        shares: Ragged = softmax(links.ids.with_values(functional.leaky_relu(each, self.negative_slope)))
+        shares: Ragged = softmax(
+            links.ids.with_values(functional.leaky_relu(each, self.negative_slope))
+        )
         return shares
 
     def forward(
@@ -285,7 +293,7 @@ class GATConv(_OverLinks, nn.GATConv):  # type: ignore[misc]
         residual = None if self.res is None or pair[1] is None else self.res(pair[1])
         maps = [self.lin_src, self.lin_dst] if self.lin is None else [self.lin] * 2
         shape = -1, self.heads, self.out_channels
-        mapped = [maps[0](pair[0]).view(shape), None]
+        mapped: list[Any] = [maps[0](pair[0]).view(shape), None]
         if pair[1] is not None:
             is_same = pair[1] is pair[0] and self.lin is not None
             mapped[1] = mapped[0] if is_same else maps[1](pair[1]).view(shape)
@@ -299,8 +307,12 @@ class GATConv(_OverLinks, nn.GATConv):  # type: ignore[misc]
             edge_index, attributes, sizes, bool(return_attention_weights)
         )
         shares = self._shares(links, scores, attributes)
-        if self.training and self.dropout > 0:  # drawn in PyG's order, so that a seed gives its mask
-            mask = functional.dropout(shares.buffer.new_ones(edges.shape[1], self.heads), self.dropout)
+        if (
+            self.training and self.dropout > 0
+        ):  # drawn in PyG's order, so that a seed gives its mask
+            mask = functional.dropout(
+                shares.buffer.new_ones(edges.shape[1], self.heads), self.dropout
+            )
             shares = shares.with_values(shares.buffer * links.arrange(mask).buffer)
         out = self._passed(mapped[0], links, shares, shares.buffer.dtype)
 

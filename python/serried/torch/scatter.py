@@ -12,7 +12,7 @@ from torch import Tensor
 
 from serried import _reduce
 from serried._scan import log_softmax, softmax
-from serried._take import put
+from serried._take import put, take
 from serried.torch._groups import Groups, by_index, by_pointers, by_sorted_index, checked_dim
 
 __all__ = [
@@ -62,31 +62,29 @@ def _sorted(src: Tensor, index: Tensor, out: Out, dim_size: Size) -> Groups:
     return groups
 
 
-class _Chosen(torch.autograd.Function):
-    """`values`, which are the table's at distinct `numbers`, as a function of the table."""
+class _TakeDistinct(torch.autograd.Function):
+    """`take` along axis 0. As no number is there twice, its backward pass needs no sort."""
 
     @staticmethod
-    def forward(ctx: Any, table: Tensor, values: Tensor, numbers: Tensor) -> Tensor:
+    def forward(ctx: Any, table: Tensor, numbers: Tensor) -> Any:
         ctx.save_for_backward(numbers)
         ctx.shape = table.shape
-        return values.clone()
+        return take(table, numbers, 0, one_each=True)
 
     @staticmethod
-    def backward(ctx: Any, g: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, g: Tensor) -> tuple[Tensor, None]:
         (numbers,) = ctx.saved_tensors
-        return put(g, numbers, g.new_empty(()).expand(ctx.shape), 0), None, None
+        return put(g, numbers, g.new_empty(()).expand(ctx.shape), 0), None
 
 
 def _extreme(name: str, src: Tensor, groups: Groups, out: Out) -> WithPlaces:
-    table = groups.table(src)
-    values, places = _reduce.stats(groups.rows(table.detach()), (name, f"arg{name}"), empty=0)
-    is_empty = _counts(groups, table) == 0
+    table, find = groups.table(src), _reduce.argmin if name == "min" else _reduce.argmax
+    places = find(groups.rows(table.detach()), skip_nan=True)
     starts = _beside_features(groups.offsets[:-1], table)
-    numbers = torch.where(is_empty, -1, groups.slice_numbers(starts, torch.where(is_empty, -1, places)))
-    if table.requires_grad:
-        values = _Chosen.apply(table, values, numbers)  # type: ignore[no-untyped-call]
-    values = groups.for_groups(values)
-    where = groups.for_groups(torch.where(is_empty, groups.length, numbers % max(groups.length, 1)))
+    numbers = torch.where(places < 0, -1, groups.slice_numbers(starts, places))
+    values = groups.for_groups(_TakeDistinct.apply(table, numbers))
+    where = torch.where(places < 0, groups.length, numbers % max(groups.length, 1))
+    where = groups.for_groups(where)
     if out is None:
         return values, where
     wins = (where < groups.length) & ~(values >= out if name == "min" else values <= out)
@@ -193,7 +191,9 @@ def _coo_with(reduce: str) -> Any:
 def _csr_with(reduce: str) -> Any:
     def function(src: Tensor, indptr: Tensor, out: Out = None) -> Any:
         result = _either(reduce, src, _pointed(src, indptr, out), None)
-        return (_into(out, result[0]), result[1]) if isinstance(result, tuple) else _into(out, result)
+        return (
+            (_into(out, result[0]), result[1]) if isinstance(result, tuple) else _into(out, result)
+        )
 
     return _named(function, f"segment_{reduce}_csr", segment_csr, reduce)
 
@@ -235,7 +235,9 @@ def gather_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Tensor:
     result = groups.for_slices(groups.gathered(table))
     if out is None:
         return result
-    is_covered = groups.gathered(_beside_features(table.new_ones(len(table), dtype=torch.bool), table))
+    is_covered = groups.gathered(
+        _beside_features(table.new_ones(len(table), dtype=torch.bool), table)
+    )
     return out.copy_(torch.where(groups.for_slices(is_covered), result, out))
 
 

@@ -35,8 +35,7 @@ TensorSpec dot_spec(const CheckedLookup& x, const Tensor& per_row) {
 }
 
 TensorSpec dot_spec(const StoredRows& x, const Tensor& per_row) {
-  return dot_spec(x.tensor, "x", x.places(),
-                  x.features(), x.rows.count, per_row);
+  return dot_spec(x.tensor, "x", x.places(), x.features(), x.rows.count, per_row);
 }
 
 void set_features(LinkMapping& mapping, const Dims& features) {

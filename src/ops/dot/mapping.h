@@ -61,7 +61,10 @@ namespace serried::cuda {
 
 constexpr int kDotTilePlaces = 2048;
 constexpr int kLeastDotTilePlaces = 4;
-constexpr int kDotTileBytes = 131072;
+constexpr int kDotTileBytes = 262144;
+constexpr int kDotLoads = 4;
+constexpr int kDotBlocks = 4;
+constexpr int kLightDotBlocks = 6;
 
 /// How the values along the last axis leave.
 enum class LinkSink : unsigned char {

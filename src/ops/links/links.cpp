@@ -146,6 +146,20 @@ void invert_order(const Tensor& order, const Tensor& places, const Context& cont
            context);
 }
 
+void list_sparse(const Links& links, bool by_rows, const Tensor& indices, const Tensor& sources,
+                 const Context& context) {
+  row_ids(links.ids, sources, true, context);
+  Ragged all = links.ids;
+  all.offsets.strides[0] *= all.offsets.shape[0] - 1;
+  all.offsets.shape[0] = 2;
+  with_temporary({all.values.dtype, {1}}, context, [&](const Tensor& spare) {
+    reduce("max", all, spare, {}, context);
+    run_step(ListSparse{index_array(all.values), all.values.shape[0], links.size,
+                        index_array(spare), by_rows, index_array(sources), index_array(indices)},
+             context);
+  });
+}
+
 int64_t links_from_edges(const Tensor& sources, const Tensor& targets, const Links& out,
                          const Tensor& order, bool check, const Context& context) {
   const GivenIds ids(sources, "sources", out.size, "size");
@@ -164,8 +178,7 @@ int64_t links_from_edges(const Tensor& sources, const Tensor& targets, const Lin
   return missing;
 }
 
-void transpose(const Links& links, const Ragged& out, const Tensor& order,
-                  const Context& context) {
+void transpose(const Links& links, const Ragged& out, const Tensor& order, const Context& context) {
   const GivenIds keys(links.ids, links.size);
   const int64_t count = keys.rows.values;
   check_outputs(out, keys.rows.count, &order, count,

@@ -9,7 +9,7 @@
 
 namespace serried {
 
-using LinkStep = std::variant<CleanIds, EndGroups, PickIds, InvertOrder>;
+using LinkStep = std::variant<CleanIds, EndGroups, PickIds, InvertOrder, ListSparse>;
 
 }  // namespace serried
 
@@ -54,11 +54,14 @@ void pick_ids(const Tensor& ids, const Tensor& order, const Tensor& out, const C
 /// `places[order[i]] = i`, and -1 where `order` does not point.
 void invert_order(const Tensor& order, const Tensor& places, const Context& context);
 
+/// Writes the `indices` and `sources` of a ListSparse.
+void list_sparse(const Links& links, bool by_rows, const Tensor& indices, const Tensor& sources,
+                 const Context& context);
+
 /// As in serried/links.h. Gives how many links are in no row, as clean_ids() does.
 int64_t links_from_edges(const Tensor& sources, const Tensor& targets, const Links& out,
                          const Tensor& order, bool check, const Context& context);
-void transpose(const Links& links, const Ragged& out, const Tensor& order,
-                  const Context& context);
+void transpose(const Links& links, const Ragged& out, const Tensor& order, const Context& context);
 
 }  // namespace serried::ops
 

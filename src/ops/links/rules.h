@@ -90,6 +90,28 @@ struct InvertOrder {
   }
 };
 
+/// The indices of a sparse gradient, and where each of its values comes from. A link that is absent
+/// gives 0 to the `spare` id, which is there anyway, so that no other entry is touched.
+struct ListSparse {
+  IndexArray ids;
+  int64_t links;
+  int64_t size;
+  IndexArray spare;
+  bool by_rows;
+  IndexArray sources;  ///< Has each link's row, and gets that or its place, or -1 if it is absent.
+  IndexArray indices;
+
+  [[nodiscard]] int64_t count() const { return links; }
+  [[nodiscard]] int64_t load(int64_t i) const { return ids[i]; }
+
+  [[nodiscard]] Finding store(int64_t i, int64_t id) const {
+    const bool exists = id >= 0 && id < size && sources[i] >= 0;
+    indices.set(i, exists ? id : clamped(spare[0], 0L, size - 1));
+    if (!exists || !by_rows) sources.set(i, exists ? i : -1);
+    return Finding::fine;
+  }
+};
+
 struct Findings {
   int64_t first_bad = -1;
   int64_t missing = 0;  ///< How many were absent.

@@ -138,7 +138,8 @@ void Reduction::for_each_problem(std::span<const Tensor> out, Use use) const {
                       part.packed,
                       part.table,
                       {choices.data(), out.size()},
-                      targets, linking ? &*linking : nullptr});
+                      targets,
+                      linking ? &*linking : nullptr});
   }
 }
 

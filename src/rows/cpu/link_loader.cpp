@@ -54,23 +54,26 @@ class Adder {
     const Slope slope = linking.slope;
     const Entries& weights = linking.weights;
     const std::byte* const* entries = loader_.entries + (places_.start - loader_.first_place);
-    const int64_t ahead = links_ahead(int64_t{lesser(loader_.width, kWidestBlock)} * sizeof(Element));
+    constexpr int64_t kAhead = links_ahead(has_shares(kFormula) ? 2 * kBytes : kBytes);
     const Real* near = static_cast<const Real*>(linking.near);
     if constexpr (kFormula != Formula::entry)
       near += row_ * loader_.source.features + loader_.first_feature + first;
-    const auto far_of = [&](int64_t i) { return reinterpret_cast<const Element*>(entries[i]) + first; };
+    const auto far_of = [&](int64_t i) {
+      return reinterpret_cast<const Element*>(entries[i]) + first;
+    };
     const auto shares_of = [&](int64_t i) {
       if (entries[i] == loader_.zeros.data()) return reinterpret_cast<const Real*>(entries[i]);
       const auto* table = static_cast<const std::byte*>(loader_.source.data);
       return reinterpret_cast<const Real*>(static_cast<const std::byte*>(linking.shares) +
-                                           (entries[i] - table)) + first;
+                                           (entries[i] - table)) +
+             first;
     };
     const auto add_link = [&](int64_t i, auto add_vector) {
-      prefetch_entry(far_of(i + ahead), kBytes);
+      prefetch_entry(far_of(i + kAhead), kBytes);
       const Element* far = far_of(i);
       const Real* shares = nullptr;
       if constexpr (has_shares(kFormula)) {
-        prefetch_entry(shares_of(i + ahead), kBytes);
+        prefetch_entry(shares_of(i + kAhead), kBytes);
         shares = shares_of(i);
       }
       const Real weight =
@@ -187,7 +190,8 @@ void for_each_entry(const LinkLoader& loader, Extent places, int64_t offset, Vis
   const IndexArray ids = loader.linking.ids;
   if (ids.wide || ids.byte_stride != sizeof(int32_t))
     return visit_all([ids](int64_t place) { return ids[place]; });
-  visit_all([all = static_cast<const int32_t*>(ids.data)](int64_t place) { return int64_t{all[place]}; });
+  visit_all(
+      [all = static_cast<const int32_t*>(ids.data)](int64_t place) { return int64_t{all[place]}; });
 }
 
 void copy_unweighted(LinkLoader& loader, Extent places, std::byte* to) {
@@ -207,7 +211,8 @@ void copy_unweighted(LinkLoader& loader, Extent places, std::byte* to) {
   const int at_once = source.has_adjacent_features() ? loader.width : 1;
   with_short_size(at_once * element, [&](auto bytes) {
     for (int feature = 0; feature < loader.width; feature += at_once) {
-      for_each_entry(loader, places, source.feature_offset(loader.first_feature + feature) * element,
+      for_each_entry(loader, places,
+                     source.feature_offset(loader.first_feature + feature) * element,
                      [=, first = to + feature * element](int64_t i, const std::byte* entry) {
                        std::memcpy(first + i * pitch, entry, bytes);
                      });
@@ -226,7 +231,8 @@ void weigh(const LinkLoader& loader, Extent places, std::byte* copied) {
   }
   for (int64_t i = 0; i < places.length; ++i, values += loader.width) {
     for (const LinkLoader::WeightRun& run : loader.runs) {
-      const auto weight = weight_at<Real>(weights, (places.start + i) * weights.stride + run.offset);
+      const auto weight =
+          weight_at<Real>(weights, (places.start + i) * weights.stride + run.offset);
       for (int f = run.begin; f < run.end; ++f) values[f] = weight * values[f];
     }
   }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "base/table.h"
 #include "rows/cpu/run_reader.h"
 #include "rows/linking.h"
 #include "rows/lookup.h"
@@ -11,18 +12,20 @@
 
 namespace serried::cpu {
 
-constexpr int64_t kMostLinksAhead = 32;
+constexpr int64_t kMostLinksAhead = 64;
 
 /// How many links ahead of the one at hand an entry of so many bytes is fetched.
 constexpr int64_t links_ahead(int64_t bytes) {
-  return clamped<int64_t>(kPrefetchBytes / greater<int64_t>(bytes, 1), 2, kMostLinksAhead);
+  return clamped<int64_t>(2 * kPrefetchBytes / greater<int64_t>(bytes, 1), 2, kMostLinksAhead);
 }
 
-/// Fetches each cache line that the bytes touch.
+/// Fetches each cache line that the bytes touch. Asking twice for one takes as long as for two.
 inline void prefetch_entry(const void* entry, int64_t bytes) {
   const auto* first = static_cast<const std::byte*>(entry);
   for (int64_t at = 0; at < bytes; at += kCacheLineBytes) __builtin_prefetch(first + at);
-  __builtin_prefetch(first + bytes - 1);
+  if ((address_of(entry) & (kCacheLineBytes - 1)) + (bytes - 1) % kCacheLineBytes >=
+      kCacheLineBytes)
+    __builtin_prefetch(first + bytes - 1);
 }
 
 /// Gives the weight at an offset in the Entries, or 1 if they have no data.

@@ -10,7 +10,7 @@ namespace serried::cuda {
 
 /// `kAcross` threads sit side by side, each with `kEach` features. `Id` is unsigned, and its
 /// highest value is outside the table.
-template <class Map, class Id, int kAcross, int kEach, int kPositions, int kAtOnce, int kBlocks>
+template <class Map, class Id, int kAcross, int kEach, int kPositions>
 class IndexedLoader {
  public:
   using Element = typename Map::Far;
@@ -18,9 +18,13 @@ class IndexedLoader {
   static constexpr int kFeatures = kEach;
   static constexpr bool kLoadsPackets = true;
   static constexpr int kTileSize = kPositions;
-  static constexpr int kLoads = kAtOnce;
-  static constexpr int kSerialLoads = kAtOnce;
-  static constexpr int kLeastBlocks = kBlocks;
+  // Where a link takes more instructions, more threads pay better than more loads for each.
+  static constexpr bool kIsHeavy = kEach >= 8 || Map::kFormula != Formula::entry;
+  static constexpr int kLoads = kIsHeavy ? kPanelLoads / 2 : kPanelLoads;
+  static constexpr int kSerialLoads = kLoads;
+  static constexpr int kLeastBlocks =
+      kIsHeavy && !has_shares(Map::kFormula) ? kDirectBlocks : kPanelBlocks;
+  static constexpr int kFittingStateBytes = kEach >= 8 ? 32 : 16;
 
   IndexedLoader(const Source& source, const Tile& tile, const Linking& linking)
       : source_(source), linking_(linking), first_place_(tile.first_value) {

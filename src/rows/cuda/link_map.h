@@ -1,13 +1,24 @@
-// Names the LinkMap of link_item.cuh for a launcher.
+// What the launchers of kernels through an index share: a tile's size, and the name of a LinkMap.
 #pragma once
 
 #include <string>
 
 #include "base/message.h"
 #include "rows/linking.h"
+#include "rows/tuning.h"
+#include "runtime/cuda/gpu.h"
 #include "runtime/sources.h"
 
 namespace serried::cuda {
+
+/// Halves `size` while the tiles, each of so many blocks, would leave the GPU part empty.
+inline int shrunk_tile(int size, const Rows& rows, int64_t blocks_per_tile, const Gpu& gpu) {
+  const int64_t enough = int64_t{kEnoughIndexedBlocks} * gpu.multiprocessors;
+  while (size / 2 >= kLeastIndexedPositions &&
+         (rows.values + rows.count) / size * blocks_per_tile < enough)
+    size /= 2;
+  return size;
+}
 
 struct LinkMapChoice {
   DType far;

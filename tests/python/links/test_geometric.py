@@ -50,7 +50,9 @@ def assert_same(pair, inputs, *arguments, **keywords):
         result = layer(*arguments, **keywords)
         out = result[0] if isinstance(result, tuple) else result
         g = torch.arange(out.numel()).to(out).cos().view_as(out)
-        results.append((result, grad(out, [*inputs, *layer.parameters()], g, materialize_grads=True)))
+        results.append(
+            (result, grad(out, [*inputs, *layer.parameters()], g, materialize_grads=True))
+        )
     torch.testing.assert_close(*results)
 
 
@@ -162,7 +164,10 @@ def test_hooks_and_subclasses_get_their_messages(graph, name):
         layer.register_message_forward_hook(lambda _, __, messages: messages.square())
     assert_same(pair, [x], x, edges)
 
-    silent = type(f"Silent{name}", (type(pair[0]),), {"update": lambda self, inputs: 0 * inputs})
+    def update(self, inputs):
+        return 0 * inputs
+
+    silent = type(f"Silent{name}", (type(pair[0]),), {"update": update})
     layer = silent(WIDTH, 4, bias=False).to(x)
     torch.testing.assert_close(layer(x, edges), layer(x, edges[:, :0]))
 

@@ -42,7 +42,11 @@ def test_keys_of_any_number_of_bits(backend, rows, count):
 @given(seeds, st.integers(1, 60), st.integers(1, 60), st.integers(0, 400), st.booleans())
 def test_edges_and_their_transpose(backend, seed, size, rows, count, check):
     rng = np.random.default_rng(seed)
-    sources, targets, weights = skewed(rng, size, count), skewed(rng, rows, count), rng.random(count)
+    sources, targets, weights = (
+        skewed(rng, size, count),
+        skewed(rng, rows, count),
+        rng.random(count),
+    )
     links = sr.Links.from_edges(backend.put(sources), backend.put(targets), size, rows, check)
     edges = grouped(targets, rows)
     assert listed(links) == [sources[own].tolist() for own in edges]
@@ -55,7 +59,9 @@ def test_edges_and_their_transpose(backend, seed, size, rows, count, check):
     parts = (to_numpy(part) for part in (turned.values, links.T.ids.values, turned.offsets))
     expected = np.zeros((size, rows))
     np.add.at(expected, (sources[is_whole], targets[is_whole]), weights[is_whole])
-    np.testing.assert_allclose(scipy.sparse.csr_array(tuple(parts), (size, rows)).toarray(), expected)
+    np.testing.assert_allclose(
+        scipy.sparse.csr_array(tuple(parts), (size, rows)).toarray(), expected
+    )
     assert all(row == sorted(row) for row in listed(links.T))
     assert_identical(links.T.restore(turned), np.where(is_whole, weights, 0))
 
@@ -147,7 +153,9 @@ def test_ids_out_of_range(backend, bad):
         "ids[2][1]": lambda check: sr.Links(sr.Ragged(spoiled, [0, 1, 1, 4]), 3, check),
     }
     unchecked = [[0], [1], []], [[0, -1], [1], [-1]], [[0], [1], []], [[0, 1], [-1, -1]]
-    for (position, make), rows in zip(makers.items(), (*unchecked, [[0], [], [1, -1, -1]]), strict=True):
+    for (position, make), rows in zip(
+        makers.items(), (*unchecked, [[0], [], [1, -1, -1]]), strict=True
+    ):
         with raises(ValueError, f"{position} is {bad}, but must be -1, or from 0 to below"):
             make(True)
         assert listed(make(False)) == rows

@@ -1,4 +1,4 @@
-"""Operators on a Lookup, against NumPy in the fixed order, SciPy, PyTorch and a copy of the rows."""
+"""Operators on a Lookup, against NumPy in the fixed order, SciPy, PyTorch and a copy."""
 
 import numpy as np
 import pytest
@@ -187,7 +187,10 @@ def test_outputs_of_other_operators(backend, ones):
     out = backend.ragged(np.zeros(8, "f2"), np.zeros(4, "i8"))
     assert sr.topk(case.rows, 2, out=(out, None)).values is out
     assert contents(out) == contents(sr.topk(case.rows, 2).values)
-    doubled, update = sr.Ragged(ones(8), case.offsets), sr.Update("y = 2 * x;", reads="x", writes="y")
+    doubled, update = (
+        sr.Ragged(ones(8), case.offsets),
+        sr.Update("y = 2 * x;", reads="x", writes="y"),
+    )
     update(x=case.rows, y=doubled)
     assert_identical(doubled.values, 2 * case.values)
     with raises(TypeError, "x is a Lookup, which only a direct call can take"):
@@ -228,7 +231,9 @@ def test_ids_are_brought_to_the_table(backend):
         assert sr.sum(sr.Lookup(table, ids)).tolist() == [11, 10]
 
 
-@pytest.mark.parametrize(("size", "features", "shape"), [(0, 3, (2, 2)), (3, 0, (2, 2)), (3, 3, (2, 0)), (3, 3, (0, 2))])
+@pytest.mark.parametrize(
+    ("size", "features", "shape"), [(0, 3, (2, 2)), (3, 0, (2, 2)), (3, 3, (2, 0)), (3, 3, (0, 2))]
+)
 def test_nothing_to_look_up(backend, size, features, shape):
     rows = sr.Lookup(backend.put(np.ones((size, features), "f4")), backend.put(np.full(shape, -1)))
     zeros = np.zeros((shape[0], features), "f4")
@@ -250,31 +255,64 @@ def test_an_id_times_its_stride_passes_32_bits(backend):
 
 
 def test_a_table_of_more_than_32_bits_of_entries(backend):
-    one = backend.put(np.float32([5]))
-    table = one.expand(2**33) if backend.is_gpu else np.broadcast_to(one, (2**33,))
-    assert sr.sum(sr.Lookup(table, [[2**32 - 1, -1, 2**33 - 1]])).tolist() == [10]
+    one, ids = backend.put(np.float32([5, 6])), [[2**32 - 1, -1, 2**33 - 1]]
+    table = one.expand(2**33, 2) if backend.is_gpu else np.broadcast_to(one, (2**33, 2))
+    assert sr.sum(sr.Lookup(table, ids)).tolist() == [[10, 12]]
+    assert sr.sum(sr.Lookup(table[:, 0], ids)).tolist() == [10]
 
 
 def test_bad_arguments(backend, ones, zeros):
     links, table = sr.Links(backend.put([[0, 1], [1, 1]]), 3), ones(3, 2, 4)
     rows = sr.Lookup(table, links)
     for kind, text, call in [
-        (ValueError, "table has 4 entries, but the links are for a size of 3", lambda: sr.Lookup(ones(4), links)),
+        (
+            ValueError,
+            "table has 4 entries, but the links are for a size of 3",
+            lambda: sr.Lookup(ones(4), links),
+        ),
         (ValueError, "table has shape ()", lambda: sr.Lookup(ones(), links)),
         (TypeError, "table has type list", lambda: sr.Lookup([1, 2, 3], links)),
-        (ValueError, "weights has shape (4,), but must start with (2, 2)", lambda: sr.Lookup(table, links, ones(4))),
+        (
+            ValueError,
+            "weights has shape (4,), but must start with (2, 2)",
+            lambda: sr.Lookup(table, links, ones(4)),
+        ),
         (ValueError, "weights has features (4,)", lambda: sr.Lookup(table, links, ones(2, 2, 4))),
-        (ValueError, "weights has 1 rows", lambda: sr.Lookup(table, links, sr.Ragged(ones(4), [0, 4]))),
-        (TypeError, "table has dtype int32", lambda: sr.Lookup(ones(3, dtype="i4"), links, ones(2, 2))),
-        (TypeError, "sum: table has dtype complex64", lambda: sr.sum(sr.Lookup(ones(3, dtype="c8"), links))),
+        (
+            ValueError,
+            "weights has 1 rows",
+            lambda: sr.Lookup(table, links, sr.Ragged(ones(4), [0, 4])),
+        ),
+        (
+            TypeError,
+            "table has dtype int32",
+            lambda: sr.Lookup(ones(3, dtype="i4"), links, ones(2, 2)),
+        ),
+        (
+            TypeError,
+            "sum: table has dtype complex64",
+            lambda: sr.sum(sr.Lookup(ones(3, dtype="c8"), links)),
+        ),
         (ValueError, "out has shape (3, 2, 4)", lambda: sr.sum(rows, out=zeros(3, 2, 4))),
         (ValueError, "out overlaps table", lambda: sr.sum(rows, out=table[1:])),
         (TypeError, "out is a Lookup", lambda: sr.cumsum(rows, out=rows)),
-        (ValueError, "per_row has shape (2, 4), but the rows need (2, 2, 4)", lambda: sr.dot(rows, ones(2, 4))),
+        (
+            ValueError,
+            "per_row has shape (2, 4), but the rows need (2, 2, 4)",
+            lambda: sr.dot(rows, ones(2, 4)),
+        ),
         (ValueError, "dot: x has no features", lambda: sr.dot(sr.Lookup(ones(3), links), ones(2))),
         (TypeError, "must be a Lookup, a Ragged or a Padded", lambda: sr.dot(table, table)),
-        (TypeError, "must hold floats", lambda: sr.dot(sr.Ragged(ones(1, 2, dtype="i4"), [0, 1]), ones(1, 2))),
-        (ValueError, "the limit is 1048576", lambda: sr.dot(sr.Ragged(ones(0, 2**20 + 1), [0]), ones(0, 2**20 + 1))),
+        (
+            TypeError,
+            "must hold floats",
+            lambda: sr.dot(sr.Ragged(ones(1, 2, dtype="i4"), [0, 1]), ones(1, 2)),
+        ),
+        (
+            ValueError,
+            "the limit is 1048576",
+            lambda: sr.dot(sr.Ragged(ones(0, 2**20 + 1), [0]), ones(0, 2**20 + 1)),
+        ),
     ]:
         with raises(kind, text):
             call()

@@ -99,7 +99,9 @@ def test_skipped_nans_get_nothing(backend, name):
 def test_dot_and_a_copy(backend, form, sparse_grad):
     graph = Graph(backend.torch_device, *form)
     rows, per_row = graph.lookup(sparse_grad=sparse_grad), graph.random(ROWS, *form[0])
-    theirs = torch.cat([(row * own).sum(-1) for row, own in zip(graph.rows(), per_row, strict=False)])
+    theirs = torch.cat(
+        [(row * own).sum(-1) for row, own in zip(graph.rows(), per_row, strict=False)]
+    )
     graph.assert_same_gradients(sr.dot(rows, per_row).values, theirs, [per_row])
     graph.assert_same_gradients(rows.to_ragged().values, torch.cat(graph.rows()))
 
@@ -132,7 +134,9 @@ def test_no_result_on_the_host_has_a_feature_for_each_link(name):
     assert 20_000 <= largest < 20_000 * 256 * 4 / 8
 
 
-@pytest.mark.parametrize("optimizer", [torch.optim.SGD, torch.optim.Adagrad, torch.optim.SparseAdam])
+@pytest.mark.parametrize(
+    "optimizer", [torch.optim.SGD, torch.optim.Adagrad, torch.optim.SparseAdam]
+)
 def test_sparse_gradients_train_as_embedding_bags_do(backend, optimizer):
     """In the second step, entry 0 is not looked up and must not move, although an id is -1."""
     device = backend.torch_device

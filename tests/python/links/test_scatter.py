@@ -66,7 +66,9 @@ def test_scatter(backend, name, shapes):
     named = getattr(ours, f"scatter_{name}")(case.src, case.index, shapes[2])
     if name in ("min", "max"):
         named, places = named
-        longer = torch.cat([case.src, case.src.new_zeros(case.shape).narrow(case.dim, 0, 1)], case.dim)
+        longer = torch.cat(
+            [case.src, case.src.new_zeros(case.shape).narrow(case.dim, 0, 1)], case.dim
+        )
         assert torch.equal(longer.gather(case.dim, places), named)
     assert torch.equal(named, found.narrow(case.dim, 0, (GROUPS - 1) * (shapes[1] != (0,))))
 
@@ -84,12 +86,16 @@ def test_out_takes_part(backend, name):
 
 
 def test_ties_integers_and_empty_groups(backend):
-    src, index = (torch.tensor(x, device=backend.torch_device) for x in ([3, -8, 3, 1], [2, 0, 2, 0]))
+    src, index = (
+        torch.tensor(x, device=backend.torch_device) for x in ([3, -8, 3, 1], [2, 0, 2, 0])
+    )
     assert [t.tolist() for t in ours.scatter_max(src, index)] == [[1, 0, 3], [3, 4, 0]]
     assert ours.scatter_mean(src, index).tolist() == [-4, 0, 3]
     assert ours.scatter_sum(src.int(), index).dtype == torch.int32
     out = torch.tensor([5, -5, 0], device=src.device)
     assert [t.tolist() for t in ours.scatter_max(src, index, out=out)] == [[5, -5, 3], [4, 4, 0]]
+    spoiled = torch.where(src == 3, torch.nan, src)
+    assert [t.tolist() for t in ours.scatter_min(spoiled, index.flip(0))] == [[0, 0, -8], [4, 4, 1]]
     values = src.float().requires_grad_()
     assert grad(ours.scatter_max(values, index)[0].sum(), values)[0].tolist() == [1, 0, 0, 1]
 
@@ -118,9 +124,15 @@ def test_segments(backend, name, shapes):
 
 
 def test_pointers_that_leave_slices_out(backend):
-    src, indptr = (torch.tensor(x, device=backend.torch_device) for x in ([[1, 2, 4], [8, 16, 32]], [[1, 2, 2], [0, 0, 2]]))
+    src, indptr = (
+        torch.tensor(x, device=backend.torch_device)
+        for x in ([[1, 2, 4], [8, 16, 32]], [[1, 2, 2], [0, 0, 2]])
+    )
     assert ours.segment_csr(src, indptr).tolist() == [[2, 0], [0, 24]]
-    assert ours.gather_csr(src[:, :2], indptr, torch.full_like(src, 7)).tolist() == [[7, 1, 7], [16, 16, 7]]
+    assert ours.gather_csr(src[:, :2], indptr, torch.full_like(src, 7)).tolist() == [
+        [7, 1, 7],
+        [16, 16, 7],
+    ]
     assert ours.gather_csr(src[0, :2], indptr[0], torch.full_like(src[0], 7)).tolist() == [7, 1, 7]
 
 
@@ -169,7 +181,11 @@ def test_bad_arguments(backend):
     index, out = torch.tensor([0, -1, 2], device=src.device), torch.zeros_like(src)
     for kind, text, call in [
         (TypeError, "index has dtype torch.float32", lambda: ours.scatter(src, src, out=out)),
-        (ValueError, "index has shape (3,), which does not fit", lambda: ours.scatter(src, index, 0)),
+        (
+            ValueError,
+            "index has shape (3,), which does not fit",
+            lambda: ours.scatter(src, index, 0),
+        ),
         (ValueError, "dim is 2", lambda: ours.scatter(src, index, 2)),
         (ValueError, "reduce is 'any'", lambda: ours.scatter(src, index, out=out, reduce="any")),
         (ValueError, "out has shape (1, 3)", lambda: ours.scatter(src, index, out=out[:1])),

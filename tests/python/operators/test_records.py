@@ -14,7 +14,7 @@ from scenes import Scene
 from serried import _core, _tracing
 from serried._record import RECORDS, Operator
 
-OF_BACKWARD_PASSES = ("formula", "add_slopes")
+OF_BACKWARD_PASSES = ("formula", "add_slopes", "list_sparse")
 BOUND = {name: record for name, record in RECORDS.items() if name not in OF_BACKWARD_PASSES}
 
 

@@ -156,7 +156,12 @@ def test_a_cut_off_download_is_refused(example, saved):
 
 @pytest.mark.parametrize(
     ("script", "verdict"),
-    [("load_images", "PyTorch agree"), ("spike_timing", "PyTorch agree"), ("lion", "learned")],
+    [
+        ("load_images", "PyTorch agree"),
+        ("spike_timing", "PyTorch agree"),
+        ("lion", "learned"),
+        ("recommender", "PyTorch agree"),
+    ],
 )
 def test_an_example_checks_itself(script, verdict):
     command = [sys.executable, ROOT / "examples" / f"{script}.py"]
@@ -219,7 +224,10 @@ def test_a_doubtful_trace_is_refused(example, saved, text, cause):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/layouts.md", "docs/operators.md", "docs/updates.md", "docs/pytorch.md"],
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("layouts", "operators", "graphs", "updates", "pytorch")),
+    ],
 )
 def test_the_manuals_examples_hold(page):
     pytest.importorskip("pyarrow")

@@ -6,6 +6,7 @@ import pytest
 
 import serried
 import serried.torch
+import serried.torch.scatter
 
 
 def public_objects(module):
@@ -16,6 +17,6 @@ def public_objects(module):
                 yield f"{name}.{member}", getattr(found, member)
 
 
-@pytest.mark.parametrize("module", [serried, serried.torch])
+@pytest.mark.parametrize("module", [serried, serried.torch, serried.torch.scatter])
 def test_every_public_name_has_a_docstring(module):
     assert [name for name, found in public_objects(module) if not inspect.getdoc(found)] == []

@@ -199,7 +199,8 @@ def test_forward_and_backward_fit_in_a_graph():
         return grad(sr.norm(sr.mean(sr.topk(sr.softmax(rows), 9).values, empty=0)), values)[0]
 
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    # A first use imports for seconds. Meanwhile a thread of JAX's could end a global capture.
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
         captured = gradient()
     offsets[1] = 2
     graph.replay()

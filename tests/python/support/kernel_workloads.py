@@ -61,6 +61,7 @@ def every_kernel():
     sr.Ragged.from_row_ids(x.values, x.row_ids(), 2)
     bags = sr.Lookup(zeros((4, 64)), zeros((2, 2), "i8"))
     sr.sum(bags)
+    sr.sum(sr.Lookup(zeros(4), bags.links))
     sr.dot(bags, zeros((2, 64)))
 
 
@@ -101,7 +102,9 @@ def _largest_reduction():
 def _largest_lookups():
     """Ids of 64 bits beside the most reducers, each way to a dot product, and each formula."""
     ids = rows("i8")
-    endless = mock_cupy.ndarray(np.lib.stride_tricks.as_strided(np.zeros(1, "i2"), (2**33,), (0,)))
+    endless = mock_cupy.ndarray(
+        np.lib.stride_tricks.as_strided(np.zeros(2, "i2"), (2**33, 2), (0, 2))
+    )
     sr.stats(sr.Lookup(endless, ids), ["sum", "min", "max", "count_nonzero"] * 4)
     for width in (8, 2048):
         sr.dot(sr.Lookup(zeros((4, width), "f8"), ids, zeros(LONG, "f8")), zeros((2, width), "f8"))

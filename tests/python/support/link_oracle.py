@@ -1,5 +1,7 @@
 """Rows through an index, in plain NumPy."""
 
+import itertools
+
 import numpy as np
 
 from samples import offsets_of
@@ -9,7 +11,7 @@ def grouped(keys, rows):
     """For each row, the positions that have its key."""
     order = np.argsort(keys, kind="stable")
     bounds = np.searchsorted(np.asarray(keys)[order], np.arange(rows + 1))
-    return [order[first:end] for first, end in zip(bounds, bounds[1:], strict=False)]
+    return [order[first:end] for first, end in itertools.pairwise(bounds)]
 
 
 def real_dtype(dtype):

@@ -104,9 +104,9 @@ class Mapper {
       const int64_t first = int64_t{chunk} * kChunk;
       const auto count = static_cast<int>(lesser<int64_t>(mapping_.width - first, kChunk));
       const Real* far =
-          entry < 0
-              ? zeros_.data()
-              : far_.read(mapping_.far.offset(entry, head) + row * mapping_.far_row_step, first, count);
+          entry < 0 ? zeros_.data()
+                    : far_.read(mapping_.far.offset(entry, head) + row * mapping_.far_row_step,
+                                first, count);
       const Real* near = nullptr;
       const Real* shares = nullptr;
       if constexpr (kFormula != Formula::entry)

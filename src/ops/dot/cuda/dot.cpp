@@ -11,11 +11,6 @@
 namespace serried::cuda {
 namespace {
 
-int tuned(const char* name, int usual) {  // TUNING
-  const char* text = std::getenv(name);
-  return text != nullptr && *text != 0 ? std::atoi(text) : usual;
-}
-
 /// The most features that every operand has in aligned packets.
 int features_per_packet(const LinkMapping& mapping) {
   if (mapping.linking.has_weights() && mapping.linking.weights.last_stride != 0) return 1;
@@ -47,24 +42,24 @@ void map_links(const LinkMapping& mapping, const Context& context) {
   const LinkMapChoice map(mapping.far.dtype, mapping.out.dtype, mapping.linking);
   const LinkSink sink = sink_for(mapping);
   const int each = features_per_packet(mapping);
-  const std::string tuning = message(sink == LinkSink::lanes ? tuned("D_ONCE", 2) : 1, ", ", tuned("D_LOADS", sink == LinkSink::lanes ? 2 : 4), ", ", tuned("D_BLOCKS", 3));
   const std::string key =
-      map.key().insert(0, {'d', static_cast<char>(sink), static_cast<char>(each)}) + tuning;
+      map.key().insert(0, {'d', static_cast<char>(sink), static_cast<char>(each)});
   const auto& kernels = load_kernels(stream, key, [&] {
     return Program{"ops/dot/cuda/dot.cuh",
                    {message("serried::cuda::map_links<", map.name(), ", serried::cuda::LinkSink{",
-                            static_cast<int>(sink), "}, ", each, ", ", tuning, '>')}};
+                            static_cast<int>(sink), "}, ", each, '>')}};
   });
 
   const int64_t bytes = greater(mapping.heads * mapping.width, 1L) * info(mapping.far.dtype).bytes;
   const int64_t places =
-      std::clamp<int64_t>(tuned("D_TILE", kDotTileBytes) / bytes, kLeastDotTilePlaces, kDotTilePlaces);
-  LinkMapArguments arguments{mapping,
-                             {static_cast<int>(places), 1, 1},
-                             nullptr,
-                             make_divisor(mapping.rows.capacity),
-                             make_divisor(mapping.heads),
-                             make_divisor(mapping.width / each)};
+      std::clamp<int64_t>(kDotTileBytes / bytes, kLeastDotTilePlaces, kDotTilePlaces);
+  LinkMapArguments arguments{
+      mapping,
+      {shrunk_tile(static_cast<int>(places), mapping.rows, 1, stream.gpu()), 1, 1},
+      nullptr,
+      make_divisor(mapping.rows.capacity),
+      make_divisor(mapping.heads),
+      make_divisor(mapping.width / each)};
   const int64_t blocks = arguments.tiling.tile_count(mapping.rows);
   const Scratch scratch(stream, [&](Carver& carver) {
     arguments.cuts = carve_cuts(carver, stream, mapping.rows, arguments.tiling, blocks);

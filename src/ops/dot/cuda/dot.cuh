@@ -74,7 +74,7 @@ struct AlongPacket : Sum<Real> {
   }
 };
 
-template <class Map, int kEach, int kAtOnce, int kLoads>
+template <class Map, int kEach, int kLoads>
 class TileLines {
  public:
   using Real = typename Map::Real;
@@ -126,52 +126,38 @@ class TileLines {
     for (int64_t number = thread_index(); number < count_; number += kBlockThreads) {
       Line line;
       if (find(number, line))
-        line.store(mapping_, 0, convert<Near>(add_serial(line, 0, static_cast<int>(mapping_.width))));
+        line.store(mapping_, 0,
+                   convert<Near>(add_serial(line, 0, static_cast<int>(mapping_.width))));
     }
   }
 
-  /// Each thread of a team has `kEach` of the lanes, and a team has `kAtOnce` lines.
+  /// Each thread of a team has `kEach` of the lanes.
   template <bool kChunked>
   void add_by_teams() const {
-    constexpr int kTeams = kWarp / kTeam;
+    const auto width = static_cast<int>(mapping_.width);
 #pragma unroll 1
-    for (int64_t first = agreed_warp() * kTeams * kAtOnce; first < count_;
-         first += kBlockThreads / kTeam * kAtOnce) {
-      Line lines[kAtOnce];
-      bool is_real[kAtOnce];
-#pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) {
-        const int64_t number = first + n * kTeams + warp_lane() / kTeam;
-        is_real[n] = find(lesser(number, count_ - 1), lines[n]) && number < count_;
-      }
-      Unpacked<Real, kAtOnce> sums;
+    for (int64_t first = agreed_warp() * (kWarp / kTeam); first < count_;
+         first += kBlockThreads / kTeam) {
+      const int64_t number = first + warp_lane() / kTeam;
+      Line line;
+      const bool is_real = find(lesser(number, count_ - 1), line) && number < count_;
+      Real sum = 0;
       if constexpr (kChunked) {
-        static_assert(kAtOnce == 1);
-        sums.at[0] = add_in_order<Real>(chunk_count(mapping_.width), [&](int chunk) {
-          const int length = lesser(static_cast<int>(mapping_.width) - chunk * kChunk, kChunk);
-          return length <= kLanes ? add_serial(lines[0], chunk * kChunk, length)
-                                  : add_lanes(lines, chunk * kChunk, length).at[0];
+        sum = add_in_order<Real>(ceil_div(width, kChunk), [&](int chunk) {
+          const int length = lesser(width - chunk * kChunk, kChunk);
+          return length <= kLanes ? add_serial(line, chunk * kChunk, length)
+                                  : add_lanes(line, chunk * kChunk, length);
         });
       } else {
-        sums = add_lanes(lines, 0, static_cast<int>(mapping_.width));
+        sum = add_lanes(line, 0, width);
       }
-#pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) {
-        if (is_real[n] && thread_index() % kTeam == 0)
-          lines[n].store(mapping_, 0, convert<Near>(sums.at[n]));
-      }
+      if (is_real && thread_index() % kTeam == 0) line.store(mapping_, 0, convert<Near>(sum));
       meet_again();
     }
   }
 
  private:
   static constexpr int kTeam = kLanes / kEach;
-
-  struct Items {
-    typename Line::Item of[kAtOnce];
-
-    Real operator[](int lane) const { return of[lane / kEach][lane % kEach]; }
-  };
 
   /// Gives false if the line is outside the rows.
   bool find(int64_t number, Line& line) const {
@@ -189,25 +175,15 @@ class TileLines {
     return fold_serial<kLoads>(AlongPacket<Real, kEach>{}, read, length / kEach, 0);
   }
 
-  /// The team's first thread gets the sums. The whole warp must call.
-  [[nodiscard]] Unpacked<Real, kAtOnce> add_lanes(const Line (&lines)[kAtOnce], int first,
-                                                  int length) const {
+  /// The team's first thread gets the sum. The whole warp must call.
+  [[nodiscard]] Real add_lanes(const Line& line, int first, int length) const {
     const int own = thread_index() % kTeam * kEach;
-    const auto read = [&](int round) {
-      Items items;
-#pragma unroll
-      for (int n = 0; n < kAtOnce; ++n)
-        items.of[n] = lines[n].load(mapping_, first + own + round * kLanes);
-      return items;
-    };
-    const EachFeature<Sum<Real>, kAtOnce * kEach> fold{};
+    const auto read = [&](int round) { return line.load(mapping_, first + own + round * kLanes); };
+    const EachFeature<Sum<Real>, kEach> fold{};
     auto lanes = fold_serial<kLoads>(fold, read, ceil_div(length - own, kLanes), 0);
     meet_again();
     lanes = halve<kTeam>(fold, lanes);
-    Unpacked<Real, kAtOnce> sums;
-#pragma unroll
-    for (int n = 0; n < kAtOnce; ++n) sums.at[n] = halve_own<kEach>(Sum<Real>{}, lanes.at + n * kEach);
-    return sums;
+    return halve_own<kEach>(Sum<Real>{}, lanes.at);
   }
 
   const LinkMapArguments& arguments_;
@@ -218,10 +194,17 @@ class TileLines {
   int64_t count_;
 };
 
-template <class Map, LinkSink kSink, int kEach, int kAtOnce, int kLoads, int kBlocks>
-__global__ void __launch_bounds__(kBlockThreads, kBlocks)
+/// The plainest products need so few registers that more threads pay better than more loads.
+template <class Map, LinkSink kSink>
+constexpr bool kIsLight = kSink == LinkSink::lanes && sizeof(typename Map::Far) == 4 &&
+                          Map::kFormula == Formula::product && !Map::kWeighted;
+
+template <class Map, LinkSink kSink, int kEach>
+__global__ void __launch_bounds__(kBlockThreads,
+                                  kIsLight<Map, kSink> ? kLightDotBlocks : kDotBlocks)
     map_links(const __grid_constant__ LinkMapArguments arguments) {
-  using Lines = TileLines<Map, kEach, kAtOnce, kLoads>;
+  constexpr bool kLoadsLess = kIsLight<Map, kSink> || has_shares(Map::kFormula);
+  using Lines = TileLines<Map, kEach, kLoadsLess ? kDotLoads / 2 : kDotLoads>;
   __shared__ typename Lines::Owners owners;
   __shared__ int64_t entries[kDotTilePlaces];
   const LinkMapping& mapping = arguments.mapping;
@@ -236,7 +219,8 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocks)
 #pragma unroll 2
   for (int i = thread_index(); i < tile.values; i += kBlockThreads) {
     const int64_t place = tile.first_value + i;
-    const Extent row = is_packed ? Extent{place, 1} : rows.extent(arguments.by_capacity.quotient(place));
+    const Extent row =
+        is_packed ? Extent{place, 1} : rows.extent(arguments.by_capacity.quotient(place));
     entries[i] = place < row.start + row.length ? mapping.entry_of(place) : Lines::kOutside;
   }
   if (is_packed) owners.fill(rows, tile);

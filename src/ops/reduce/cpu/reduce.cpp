@@ -37,8 +37,9 @@ struct Panel {
 
 bool streams(const ReduceProblem& problem) {
   const Source& source = problem.source;
-  return problem.packed && problem.linking == nullptr && source.features == 1 && source.walk.strides.along[0] == 1 &&
-         problem.reducers.size() == 1 && problem.reducers[0].work == source.dtype &&
+  return problem.packed && problem.linking == nullptr && source.features == 1 &&
+         source.walk.strides.along[0] == 1 && problem.reducers.size() == 1 &&
+         problem.reducers[0].work == source.dtype &&
          occupied_tiles(source.rows, kStreamingTiling).length >= kLeastStreamingTiles;
 }
 
@@ -120,7 +121,9 @@ class Reduction {
   }
 
  private:
-  [[nodiscard]] bool across() const { return adds_links_ || source_.features >= kLeastPanelFeatures; }
+  [[nodiscard]] bool across() const {
+    return adds_links_ || source_.features >= kLeastPanelFeatures;
+  }
 
   template <class Task>
   void for_each_panel(int64_t count, int threads, Task task) const {
@@ -205,11 +208,12 @@ class Reduction {
   void reduce_across(Pass& pass, const Reader& reader, const Tile& tile, Panel panel) {
     std::byte* buffer = value_buffer.reserve(panel.width * reader.work_bytes());
     fold_panel(pass, tile, panel, [&](int64_t row, Extent own, int64_t index, std::byte* lanes) {
-      pass.reducer.fold_vectors(static_cast<int>(own.length), index, panel.width, lanes, [&](int i) {
-        if (panel.width < source_.features && i + 1 < own.length)
-          reader.prefetch_across(row, own.start, index + i + 1, panel.width, panel.first);
-        return reader.across(row, own.start, index + i, panel.width, panel.first, buffer);
-      });
+      pass.reducer.fold_vectors(
+          static_cast<int>(own.length), index, panel.width, lanes, [&](int i) {
+            if (panel.width < source_.features && i + 1 < own.length)
+              reader.prefetch_across(row, own.start, index + i + 1, panel.width, panel.first);
+            return reader.across(row, own.start, index + i, panel.width, panel.first, buffer);
+          });
     });
   }
 
@@ -222,7 +226,8 @@ class Reduction {
         source_.rows, tile,
         [&](const RowBatch& rows) {
           for (int i = 0; i < rows.count; ++i) {
-            fold(rows.first_row + i, {tile.first_value + rows.begins[i], rows.lengths[i]}, 0, lanes);
+            fold(rows.first_row + i, {tile.first_value + rows.begins[i], rows.lengths[i]}, 0,
+                 lanes);
             pass.reducer.store_features(rows.first_row + i, rows.lengths[i], panel.first,
                                         panel.width, lanes);
           }

@@ -52,7 +52,8 @@ ErasedReducer::ErasedReducer(const ReduceProblem& problem, std::size_t i)
     const bool plain = problem.is_plain(i) && target_.dtype == kDTypeOf<ResultOf<Reducer>>;
     const bool is_direct = plain && !target_.replaces_empty;
     store_rows_ = is_direct ? Stores<Reducer, true>::rows : Stores<Reducer, false>::rows;
-    store_features_ = is_direct ? Stores<Reducer, true>::features : Stores<Reducer, false>::features;
+    store_features_ =
+        is_direct ? Stores<Reducer, true>::features : Stores<Reducer, false>::features;
     const bool narrows = kSame<ResultOf<Reducer>, float> && is_floating(target_.dtype) && !plain;
     if (!problem.is_plain(i) || target_.feature_strides.along[0] != 1 || !(plain || narrows))
       return;

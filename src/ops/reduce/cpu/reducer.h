@@ -39,8 +39,9 @@ class Reader {
   /// `count` features, from `feature` on, of one place in a row.
   const std::byte* across(int64_t row, int64_t row_start, int64_t index, int64_t count,
                           int64_t feature, std::byte* buffer) const {
-    return runs_.read(first_value(row, row_start) + source_.walk_of(row).offset(index) * runs_.element_bytes(),
-                source_.feature_axes, source_.feature_strides, feature, count, buffer, true);
+    return runs_.read(
+        first_value(row, row_start) + source_.walk_of(row).offset(index) * runs_.element_bytes(),
+        source_.feature_axes, source_.feature_strides, feature, count, buffer, true);
   }
 
   void prefetch_across(int64_t row, int64_t row_start, int64_t index, int64_t count,
@@ -59,8 +60,8 @@ class Reader {
   const std::byte* along(int64_t row, int64_t index, int64_t count, int64_t feature,
                          std::byte* buffer, bool may_stay) const {
     const Walk& walk = source_.walk_of(row);
-    return runs_.read(first_value(row, 0) + source_.feature_offset(feature) * runs_.element_bytes(), walk.axes,
-                walk.strides, index, count, buffer, may_stay);
+    return runs_.read(first_value(row, 0) + source_.feature_offset(feature) * runs_.element_bytes(),
+                      walk.axes, walk.strides, index, count, buffer, may_stay);
   }
 
   const Source& source_;

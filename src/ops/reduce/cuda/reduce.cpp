@@ -24,6 +24,7 @@ struct TileShape {
   uint8_t each;    ///< Features for each thread.
 
   [[nodiscard]] int panel_width() const { return across * each; }
+  [[nodiscard]] bool is_through_index() const { return access >= Access::indexed; }
 };
 
 /// Gives at least the size of the pass's state, however its parts are padded.
@@ -52,20 +53,28 @@ TileShape choose_indexed_shape(const ReduceProblem& problem) {
   const Source& source = problem.source;
   const Linking& linking = *problem.linking;
   const int64_t bytes = info(source.dtype).bytes;
+  if (source.features == 1 && linking.formula == Formula::entry)
+    return {false, Access::gathered, 1, 1};
   const int64_t all = std::bit_floor<uint64_t>(fitting_features(problem)) |
                       linking.features_per_weight |
                       (address_of(linking.near) | address_of(linking.shares)) / bytes;
   const int each = features_per_packet(source, static_cast<int>(all & -all));
   const auto across =
       std::min<uint64_t>({std::bit_ceil<uint64_t>(ceil_div<int64_t>(source.features, each)),
-                          static_cast<uint64_t>(tuned("T_PANEL", kIndexedPanelBytes) / (each * bytes)), kWarp});
+                          static_cast<uint64_t>(kIndexedPanelBytes / (each * bytes)), kWarp});
   return {false, Access::indexed, static_cast<uint8_t>(across), static_cast<uint8_t>(each)};
 }
 
-int tile_positions(const Source& source, TileShape shape) {
+bool has_short_ids(const Linking& linking) { return linking.size <= kHighest<uint32_t>; }
+
+int tile_positions(const ReduceProblem& problem, TileShape shape) {
+  const Source& source = problem.source;
   const int panel_bytes = shape.panel_width() * info(source.dtype).bytes;
-  if (shape.access != Access::indexed) return std::min(kDirectTileBytes / panel_bytes, kMaxTileSize);
-  return std::min(tuned("T_TILE", kIndexedTileBytes) / panel_bytes, tuned("T_MOST", kMostIndexedPositions));
+  if (shape.access == Access::gathered) return kGatheredPositions;
+  if (shape.access != Access::indexed)
+    return std::min(tuned("T_TILE", kDirectTileBytes) / panel_bytes, kMaxTileSize);
+  return std::min(kIndexedTileBytes / panel_bytes,
+                  kMostIndexedPositions / (has_short_ids(*problem.linking) ? 1 : 2));
 }
 
 TileShape choose_shape(const ReduceProblem& problem) {
@@ -98,7 +107,8 @@ TileShape choose_shape(const ReduceProblem& problem) {
       packet > 1 || (packet == 1 && (bytes < 4 || features < kLeastGatheredFeatures));
   if (by_packets) each = packet;
   const int64_t most_across =
-      by_packets ? std::min<int64_t>(kCacheLineBytes / (each * bytes), kWarp) : kGatheringThreads;
+      by_packets ? std::min<int64_t>(tuned("T_PANEL", kCacheLineBytes) / (each * bytes), kWarp)
+                 : kGatheringThreads;
   const auto across =
       std::min<uint64_t>(std::bit_ceil<uint64_t>(ceil_div<int64_t>(features, each)), most_across);
   return {false,
@@ -109,7 +119,8 @@ TileShape choose_shape(const ReduceProblem& problem) {
 }
 
 /// Sets the tiling, and how many panels a block takes.
-void divide_work(ReduceArguments& arguments, TileShape shape) {
+void divide_work(ReduceArguments& arguments, const ReduceProblem& problem, TileShape shape,
+                 const Gpu& gpu) {
   const Source& source = arguments.source;
   const int element_bytes = info(source.dtype).bytes;
   arguments.blocks_per_tile = 1;
@@ -117,12 +128,14 @@ void divide_work(ReduceArguments& arguments, TileShape shape) {
     arguments.tiling = staged_tiling(shape.each * element_bytes);
     return;
   }
-  const int size = tile_positions(source, shape);
-  arguments.tiling = {size, std::max(size / kDirectTileRows, 1)};
+  const int64_t panels = ceil_div(source.features, int64_t{shape.panel_width()});
+  int size = tile_positions(problem, shape);
+  if (shape.is_through_index()) size = shrunk_tile(size, source.rows, panels, gpu);
+  const bool shares_storage = shape.access == Access::gathered;  // between values and extents
+  arguments.tiling = {size, shares_storage ? 1 : std::max(size / kDirectTileRows, 1)};
 
   // A path shorter than a tile leaves room for more panels. Where a warp takes a row, each gets
   // one.
-  const int64_t panels = ceil_div(source.features, int64_t{shape.panel_width()});
   const int64_t path = arguments.tiling.path_length(source.rows);
   const int64_t fitting = std::max<int64_t>(
       size / path, source.longest <= kMediumRow && path <= size ? kBlockThreads / kWarp : 1);
@@ -152,7 +165,8 @@ ArgExtreme<T, true, int32_t> with_short_indices(ArgMax<T>);
 bool stores_packets(const ReduceProblem& problem, TileShape shape) {
   const auto& target = problem.targets[0];
   const int64_t bytes = info(target.dtype).bytes;
-  return (shape.access == Access::vectors || shape.access == Access::indexed) && target.feature_strides.along[0] == 1 &&
+  return (shape.access == Access::vectors || shape.access == Access::indexed) &&
+         target.feature_strides.along[0] == 1 &&
          (target.row_strides.along[0] | address_of(target.data) / bytes) % shape.each == 0;
 }
 
@@ -176,19 +190,19 @@ LinkMapChoice link_map(const ReduceProblem& problem) {
   return {problem.source.dtype, problem.source.dtype, *problem.linking};
 }
 
-bool has_short_ids(const Linking& linking) { return linking.size <= kHighest<uint32_t>; }
-
 std::string loader_name(const ReduceProblem& problem, TileShape shape) {
   const std::string element = element_name(problem.source.dtype);
   if (shape.staged) return message("StagedLoader<", element, ", ", +shape.each, ">");
   if (problem.linking == nullptr) {
     return message("DirectLoader<", element, ", serried::cuda::Access{",
-                   static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ">");
+                   static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ", ",
+                   tuned("T_LOADS", 0), ", ", tuned("T_BLOCKS", 0), ">");
   }
+  if (shape.access == Access::gathered)
+    return message("GatheredLoader<", link_map(problem).name(), ">");
   return message("IndexedLoader<", link_map(problem).name(), ", ",
                  has_short_ids(*problem.linking) ? type_name<uint32_t>() : type_name<uint64_t>(),
-                 ", ", +shape.across, ", ", +shape.each, ", ", tile_positions(problem.source, shape),
-                 ", ", tuned("T_LOADS", 8) / (has_shares(problem.linking->formula) ? 2 : 1), ", ", tuned("T_BLOCKS", 3), ">");
+                 ", ", +shape.across, ", ", +shape.each, ", ", tile_positions(problem, shape), ">");
 }
 
 Program make_program(const ReduceProblem& problem, TileShape shape) {
@@ -206,8 +220,9 @@ std::string program_key(const ReduceProblem& problem, TileShape shape) {
                   static_cast<char>(has_short_indices(problem.source))};
   key.append(reinterpret_cast<const char*>(&shape), sizeof shape);
   if (problem.linking != nullptr)
-    key.append(link_map(problem).key()).push_back(static_cast<char>(has_short_ids(*problem.linking)));
-  if (problem.linking != nullptr) key += loader_name(problem, shape);  // TUNING
+    key.append(link_map(problem).key())
+        .push_back(static_cast<char>(has_short_ids(*problem.linking)));
+  if (tuned("T_LOADS", 0) != 0) key += loader_name(problem, shape);  // TUNING
   for (const auto& target : problem.targets)
     key.push_back(static_cast<char>(target.replaces_empty));
   return key.append(reinterpret_cast<const char*>(problem.reducers.data()),
@@ -250,7 +265,7 @@ void reduce(const ReduceProblem& problem, const Context& context) {
 
   const auto& kernels = load_kernels(stream, program_key(problem, shape),
                                      [&] { return make_program(problem, shape); });
-  divide_work(arguments, shape);
+  divide_work(arguments, problem, shape, stream.gpu());
   arguments.stores_packets = stores_packets(problem, shape);
   const int64_t tiles = arguments.tiling.tile_count(source.rows);
   const int64_t blocks = tiles * arguments.blocks_per_tile;
@@ -272,7 +287,8 @@ void reduce(const ReduceProblem& problem, const Context& context) {
     handover.groups_done = carver.take<uint32_t>(chunk_count(states));
   });
 
-  const std::initializer_list<const void*> pointers{&arguments, problem.targets.data(), problem.linking};
+  const std::initializer_list<const void*> pointers{&arguments, problem.targets.data(),
+                                                    problem.linking};
   find_cuts(stream, arguments.source.rows, arguments.tiling, arguments.cuts);
   launch(stream, kernels[0], blocks, pointers);
   launch(stream, kernels[1], ceil_div(handover.windows * source.features, int64_t{kBlockThreads}),

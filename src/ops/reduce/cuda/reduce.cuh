@@ -7,6 +7,7 @@
 #include "ops/reduce/cuda/tile_folds.cuh"
 #include "ops/reduce/tuning.h"
 #include "rows/cuda/direct_loader.cuh"
+#include "rows/cuda/gathered_loader.cuh"
 #include "rows/cuda/indexed_loader.cuh"
 #include "rows/cuda/locate_tile.cuh"
 #include "rows/cuda/staged_loader.cuh"
@@ -91,11 +92,19 @@ struct ReduceSink {
   }
 };
 
+/// A loader may leave room for larger states than usual.
+template <class Loader, class PassType>
+constexpr int least_tile_blocks() {
+  constexpr int kStateBytes = Loader::kFeatures * sizeof(typename PassType::State);
+  if constexpr (requires { Loader::kFittingStateBytes; }) {
+    if (kStateBytes <= Loader::kFittingStateBytes) return Loader::kLeastBlocks;
+  }
+  return least_blocks(Loader::kLeastBlocks, kStateBytes);
+}
+
 /// `more` is what the loader needs besides the source.
 template <class Loader, class PassType, bool kPlain, class... More>
-__global__ void __launch_bounds__(kBlockThreads, least_blocks(Loader::kLeastBlocks,
-                                                              Loader::kFeatures *
-                                                                  sizeof(typename PassType::State)))
+__global__ void __launch_bounds__(kBlockThreads, least_tile_blocks<Loader, PassType>())
     reduce_tiles(const __grid_constant__ ReduceArguments arguments,
                  const __grid_constant__ Targets<PassType::kCount> targets,
                  const __grid_constant__ More... more) {

@@ -1,6 +1,6 @@
-// Sorts the long lines, up to a byte of the key at a time. A ticket is a tile. Three kernels work out
-// where each tile's digits go, by spans of tiles. A fourth moves the keys. It takes tiles in order,
-// so that their writes fill cache lines together. No block waits for another.
+// Sorts the long lines, up to a byte of the key at a time. A ticket is a tile. Three kernels work
+// out where each tile's digits go, by spans of tiles. A fourth moves the keys. It takes tiles in
+// order, so that their writes fill cache lines together. No block waits for another.
 #pragma once
 
 #include "ops/select/cuda/levels.cuh"

@@ -146,7 +146,10 @@ linear(
         "mean of a weighted Lookup": (DENSE, lambda x: sr.mean(weighted(x), empty=0)),
         "scatter": (DENSE, lambda x: sr.mean(by_keys(x), empty=0)),
         "bags": (DENSE, lambda x: sr.sum(bags(x))),
-        "bags from a matrix": (DENSE, lambda x: sr.sum(sr.Lookup(x, integers(x, [[1, 1], [4, -1]])))),
+        "bags from a matrix": (
+            DENSE,
+            lambda x: sr.sum(sr.Lookup(x, integers(x, [[1, 1], [4, -1]]))),
+        ),
         "Lookup.to_ragged": (DENSE, lambda x: weighted(x).to_ragged()),
         "cumsum of a Lookup": (DENSE, lambda x: sr.cumsum(by_keys(x))),
         "arrange and restore": (DENSE, twice_turned),
