@@ -144,7 +144,7 @@ def _bags(machine: Machine) -> Row:
     g = machine.random(_BAGS, _BAG_WIDTH)
 
     def values_of(forward: Callable[[], Tensor]) -> Call:
-        return lambda: torch.autograd.grad(forward(), table, g)[0]._values()
+        return torch.autograd.grad(forward(), table, g)[0]._values
 
     ours = values_of(lambda: sr.sum(sr.Lookup(table, ids, sparse_grad=True)))
     peer = values_of(lambda: functional.embedding_bag(ids, table, mode="sum", sparse=True))

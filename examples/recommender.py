@@ -1,4 +1,4 @@
-"""Learns which item a user picks next from the bag of items they have picked, with sparse gradients.
+"""Learns a user's next item from the bag of those they have picked, with sparse gradients.
 
 The same model on PyTorch's `embedding_bag` must give the same losses.
 """

@@ -15,6 +15,7 @@ namespace {
 
 using Allocated = std::pair<nb::object, Tensor>;
 
+/// Arrays are read first: if they are being traced, a count may be a symbol.
 std::int64_t read_count(nb::handle object, const char* name) {
   const std::int64_t count = read_integer(object, name);
   check_not_negative(count, name);
@@ -36,7 +37,6 @@ bool checks_in(const Context& context, bool asked) {
 nb::object links_from_ids(nb::handle ids, nb::handle rows, nb::handle size, nb::handle check,
                           nb::handle table) {
   Call call;
-  const std::int64_t limit = read_count(size, "size");
   const auto checks = [&](const Context& context) {
     return checks_in(context, check.is_none() ? !context.device.is_cuda() : check.is(Py_True));
   };
@@ -47,9 +47,10 @@ nb::object links_from_ids(nb::handle ids, nb::handle rows, nb::handle size, nb::
   }
   if (!rows.is_none()) {
     const auto check_vector = [](const Tensor& host) { check_index_vector(host, "ids"); };
-    ops::GivenIds given(indices_for_device(call, ids, "ids", check_vector), "ids", limit, "size");
+    const Tensor entries = indices_for_device(call, ids, "ids", check_vector);
+    ops::GivenIds given(entries, "ids", read_count(size, "size"), "size");
     given.split_into(read_count(rows, "rows"));
-    const Allocated cleaned = allocate_ids(call, given.rows.values, limit);
+    const Allocated cleaned = allocate_ids(call, given.rows.values, given.limit);
     const Allocated offsets = call.allocate_indices(given.rows.count + 1);
     call.run([&](const Context& context) {
       ops::clean_ids(given, {&cleaned.second, &offsets.second}, checks(context), context);
@@ -57,9 +58,9 @@ nb::object links_from_ids(nb::handle ids, nb::handle rows, nb::handle size, nb::
     return new_ragged(cleaned.first, offsets.first, false);
   }
   const auto ragged = std::get<Ragged>(read_operand(call, ids, "ids", Role::indices));
-  const ops::GivenIds given(ragged, limit);
+  const ops::GivenIds given(ragged, read_count(size, "size"));
   check_device(ragged.offsets.device, "offsets", call.device());
-  const Allocated cleaned = allocate_ids(call, given.rows.values, limit);
+  const Allocated cleaned = allocate_ids(call, given.rows.values, given.limit);
   call.run([&](const Context& context) {
     ops::clean_ids(given, {&cleaned.second}, checks(context), context);
   });
@@ -72,7 +73,8 @@ nb::object links_from_ids(nb::handle ids, nb::handle rows, nb::handle size, nb::
 /// The vector holds the cleaned keys.
 nb::object links_from_keys(nb::handle keys, nb::handle rows, nb::handle check) {
   Call call;
-  const ops::GivenIds given(call.indices(keys, "keys"), "keys", read_count(rows, "rows"), "rows");
+  const Tensor vector = call.indices(keys, "keys");
+  const ops::GivenIds given(vector, "keys", read_count(rows, "rows"), "rows");
   const bool asked = read_flag(check, "check");
   const std::int64_t links = given.rows.values;
   const Allocated cleaned = allocate_ids(call, links, given.limit);

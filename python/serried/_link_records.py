@@ -8,6 +8,7 @@ from serried._layouts import (
     dtype_of,
     feature_count,
     first_of,
+    framework_of,
     new,
     new_indices,
     outline,
@@ -21,7 +22,11 @@ from serried._tracing import wants_gradient
 
 
 def _new_ids(like: Any, count: Size, limit: Size) -> Array:
-    return new(like, (count,), "int32" if limit < 2**31 else "int64")
+    framework = framework_of(like)
+    if framework.holds(limit >= 2**31):
+        return new(like, (count,), "int64")
+    framework.require(limit < 2**31, "Links: a size that depends on values must be below 2**31")
+    return new(like, (count,), "int32")
 
 
 def _new_groups(like: Array, size: Size, rows: Size, limit: Size) -> tuple[Ragged, Array, int]:

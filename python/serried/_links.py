@@ -58,7 +58,8 @@ def _is_captured(array: Array) -> bool:
 class Links:
     """For each row, the entries of a table that belong to it: row r names `ids[r]`.
 
-    ids: a Ragged, a Padded or a matrix of integers below `size`. They are copied. -1 reads 0.
+    ids: a Ragged, a Padded or a matrix of integers below `size`. -1 reads 0. They are copied, but
+        their offsets or lengths are shared, and must stay as they are.
     check: refuses any other id outside the table, which waits for a GPU. Without it, or while a
         CUDA graph is being captured, such an id acts as -1.
 
@@ -91,7 +92,7 @@ class Links:
         else:
             packed, shape = ids, tuple(ids._values.shape[:1])
         if is_on_host(packed._values):
-            first, end = packed._offsets[0], packed._offsets[-1]
+            first, end = int(packed._offsets[0]), int(packed._offsets[-1])
             if 0 <= first <= end and end - first < packed._values.shape[0]:
                 packed = packed.compact()
         own = _links_from_ids(packed, None, size, check, None)
@@ -161,7 +162,6 @@ class Links:
         rows = size if rows is None else _as_count(rows, "Links.from_edges: rows")
         check = as_flag(check, "Links.from_edges: check")
         ids, order = _trimmed(*_links_from_edges(sources, targets, size, rows, check))
-        size = size if is_traced(sources) else int(size)
         return cls._of(ids, size, (sources.shape[0],), order)
 
     def __len__(self) -> int:
@@ -212,10 +212,15 @@ class Links:
         return links
 
     def _may_keep(self, derived: Array) -> bool:
-        """What a graph computes holds only inside it, and what it reads may change."""
+        """What a graph computes holds only inside it, and what it reads may change.
+
+        What is made in inference mode could not serve a later backward pass.
+        """
         if is_compiling():
             return True
         own = self._ids._values
+        if hasattr(own, "is_inference") and derived.is_inference() != own.is_inference():
+            return False
         return type(derived) is type(own) and _is_captured(own) == self._is_captured
 
     def _reversed(self) -> tuple[Ragged, Array]:

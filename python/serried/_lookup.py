@@ -72,7 +72,7 @@ class Lookup(Rows):
 
     def _check_weights(self) -> None:
         weights, links, table = self._weights, self._links, self._table
-        if short_dtype(table) not in _FLOATS:
+        if short_dtype(table).startswith(("bool", "int", "uint", "float8", "complex")):
             raise TypeError(
                 f"Lookup: table has dtype {short_dtype(table)}, but weights need floats of 16 bits "
                 "or more; cast it first"

@@ -3,8 +3,8 @@
 table: the array.
 ids: a Ragged.
 weights: an array in the places of the ids, or None.
-reversal: how a gradient gets back to the table. That is the transposed ids with their places; the
-    row of each entry, where none is in two; SPARSE; or None, for a transpose that is yet to be made.
+reversal: how a gradient gets back to the table. That is the transposed ids and their places; the
+    row of each entry, where none is in two; SPARSE; or None, to transpose when needed.
 """
 
 from collections.abc import Sequence

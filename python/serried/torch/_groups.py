@@ -1,6 +1,8 @@
 """torch_scatter's index, which broadcasts against a tensor, as rows of that tensor's slices."""
 
 import math
+import re
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -36,6 +38,15 @@ def _spread(index: Tensor, shape: tuple[int, ...], dim: int, name: str) -> Tenso
     ):
         raise ValueError(f"{name} has shape {tuple(index.shape)}, which does not fit {shape}")
     return index.reshape(padded).expand(shape)
+
+
+def _in_our_words(make: Callable[..., Links], index: Tensor, size: int, check: bool) -> Links:
+    """Its complaint names `index` and `dim_size`."""
+    try:
+        return make(index, size, check)
+    except ValueError as error:
+        text = re.sub(r"^[\w.]+: (keys|ids)", "index", str(error))
+        raise ValueError(re.sub(r"\b(rows|size)\b(?=, which| is)", "dim_size", text)) from None
 
 
 class Groups:
@@ -103,7 +114,8 @@ class _Keyed(Groups):
             first = [slice(1) if axis in features else slice(None) for axis in range(index.ndim)]
             keys = self.table(index[tuple(first)]).reshape(-1)
         if batch:
-            own = Links(keys.reshape(math.prod(self._batch_shape), self.length), size, check).ids
+            matrix = keys.reshape(math.prod(self._batch_shape), self.length)
+            own = _in_our_words(Links, matrix, size, check).ids
             starts = expand(torch.arange(len(own), device=keys.device) * size, own).values
             keys = torch.where(own.values < 0, -1, own.values + starts)
         self._keys, self._check = keys, check and not batch
@@ -112,7 +124,7 @@ class _Keyed(Groups):
     @property
     def _links(self) -> Links:
         if self._made is None:
-            self._made = Links.from_keys(self._keys, self.count, self._check)
+            self._made = _in_our_words(Links.from_keys, self._keys, self.count, self._check)
         return self._made
 
     @property
@@ -196,6 +208,15 @@ def by_sorted_index(shape: tuple[int, ...], index: Tensor, dim_size: int | None)
     return _Packed(shape, 0, Ragged.from_row_ids(index, index, size, check=check))
 
 
+def _check_pointers(indptr: Tensor, length: int) -> None:
+    is_bad = (indptr.diff(prepend=torch.zeros_like(indptr[..., :1])) < 0) | (indptr > length)
+    if is_bad.any():
+        at = is_bad.nonzero()[0].tolist()
+        raise ValueError(
+            f"indptr{at} is {indptr[tuple(at)]}, but must ascend from 0 up to {length}"
+        )
+
+
 def by_pointers(shape: tuple[int, ...], indptr: Tensor) -> Groups:
     _check_integers(indptr, "indptr")
     dim = indptr.ndim - 1
@@ -204,13 +225,14 @@ def by_pointers(shape: tuple[int, ...], indptr: Tensor) -> Groups:
     length, size = shape[dim], max(indptr.shape[-1] - 1, 0)
     if indptr.shape[-1] == 0:
         indptr = indptr.new_zeros(*indptr.shape[:-1], 1)
+    if is_on_host(indptr):
+        _check_pointers(indptr, length)
     if dim == 0:
-        rows = Ragged(_outline(indptr, length), indptr, check=is_on_host(indptr))
-        return _Packed(shape, 0, rows)
+        return _Packed(shape, 0, Ragged(_outline(indptr, length), indptr, check=False))
     # All batches lie end to end, with one more row for what lies between each and the next.
     batches = math.prod(indptr.shape[:-1])
     starts = torch.arange(batches, device=indptr.device)[:, None] * length
-    offsets = (indptr.reshape(batches, size + 1) + starts).reshape(-1)
-    ids = Ragged(_outline(indptr, batches * length), offsets, check=is_on_host(indptr)).row_ids()
+    offsets = (indptr.reshape(batches, size + 1).clamp(0, length) + starts).reshape(-1)
+    ids = Ragged(_outline(indptr, batches * length), offsets, check=False).row_ids()
     index = torch.where((ids < 0) | (ids % (size + 1) == size), -1, ids % (size + 1))
     return by_index(shape, index.reshape(*indptr.shape[:-1], length), dim, size)

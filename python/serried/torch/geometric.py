@@ -45,10 +45,16 @@ class _OverLinks:
     """What the layers share. It comes before PyG's class among their bases."""
 
     _peer: Any
+    _orig_propagate: Any
     aggr_module: Any
     explain: bool
     flow: str
     node_dim: int
+
+    def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
+        """PyG would take the base's generated `propagate`, which cannot explain, for its own."""
+        self._peer._set_jittable_templates(self, raise_on_error)
+        type(self)._orig_propagate = nn.MessagePassing.propagate
 
     @property
     def _source(self) -> int:
@@ -132,10 +138,10 @@ class GCNConv(_TakesMatrices, nn.GCNConv):  # type: ignore[misc]
     propagate_type: ClassVar = {"x": Tensor, "edge_weight": OptTensor}
     _first: tuple[Links, Any, torch.dtype] | None = None
 
-    def reset_parameters(self) -> None:
-        """Also forgets the graph that `cached` has kept."""
-        super().reset_parameters()
-        self._first = None
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_cached_edge_index" and value is None:  # PyG's way to forget the first graph
+            self._first = None
+        super().__setattr__(name, value)
 
     def _looped(self, edges: Tensor, nodes: int) -> Links:
         own = _loops_left_out(edges, 1 - self._source)
@@ -205,14 +211,13 @@ class SAGEConv(_TakesMatrices, nn.SAGEConv):  # type: ignore[misc]
         """As PyG's."""
         pair = [x, x] if isinstance(x, Tensor) else list(x)
         sizes = self._sizes(pair, size) if self._can_fuse(edge_index) else None
-        out: Tensor
         if sizes is None:
-            out = super().forward(x, edge_index, size)
-            return out
+            theirs: Tensor = super().forward(x, edge_index, size)
+            return theirs
         if self.project:
             pair[0] = self.lin(pair[0]).relu()
         links = self._kept_links(edge_index, *sizes)
-        out = self.lin_l(self._passed(pair[0], links, None, torch.bool))
+        out: Tensor = self.lin_l(self._passed(pair[0], links, None, torch.bool))
         if self.root_weight and pair[1] is not None:
             out = out + self.lin_r(pair[1])
         if self.normalize:
@@ -269,7 +274,7 @@ class GATConv(_OverLinks, nn.GATConv):  # type: ignore[misc]
         if drawn is not None:
             each = each + expand(drawn, links.ids).buffer
         if attributes is not None:
-            mapped = self.lin_edge(attributes.reshape(attributes.shape[0], -1))
+            mapped = self.lin_edge(attributes[:, None] if attributes.ndim == 1 else attributes)
             own = (mapped.view(-1, self.heads, self.out_channels) * self.att_edge).sum(-1)
             each = each + links.arrange(own).buffer
         shares: Ragged = softmax(

@@ -1,7 +1,7 @@
 """torch_scatter's functions, with the same bits in every run and on every device.
 
-An index of -1 is in no group. Any other outside the groups is refused, except on a GPU where their
-number is given: there it acts as -1, and nothing waits.
+In a scatter, an index of -1 is in no group. Any other outside the groups is refused, except on a
+GPU where their number is given: there it acts as -1, and nothing waits.
 """
 
 from collections.abc import Callable
@@ -95,7 +95,8 @@ def _mean(src: Tensor, groups: Groups, out: Out) -> Tensor:
     table = groups.table(src)
     if out is None and src.is_floating_point():
         return groups.for_groups(_reduce.mean(groups.rows(table), empty=0))
-    total = _reduce.sum(groups.rows(table))
+    wide = torch.promote_types(src.dtype, torch.float32 if src.is_floating_point() else torch.int64)
+    total = _reduce.sum(groups.rows(table), dtype=wide)
     total = total if out is None else total + groups.table(out)
     rounding = None if src.is_floating_point() else "floor"
     means = total.div(_counts(groups, table).clamp(min=1), rounding_mode=rounding)
@@ -149,6 +150,8 @@ def _pointed(src: Tensor, indptr: Tensor, out: Out) -> Groups:
 
 
 def _into(out: Out, result: Tensor) -> Tensor:
+    if out is not None and out.shape != result.shape:
+        raise ValueError(f"out has shape {tuple(out.shape)}, but must have {tuple(result.shape)}")
     return result if out is None else out.copy_(result)
 
 

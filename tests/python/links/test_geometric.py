@@ -85,6 +85,9 @@ def test_gcn_with_a_batch_of_signals_and_a_cached_graph(graph):
     pair, batch = layers("GCNConv", x, WIDTH, 4, cached=True), random_beside(x, 3, NODES, WIDTH)
     assert_same(pair, [batch], batch, edges)
     assert_same(pair, [x], x, edges[:, :5])
+    for layer in pair:
+        layer._cached_edge_index = None
+    assert_same(pair, [x], x, edges[:, :5])
 
 
 @pytest.mark.parametrize(
@@ -154,6 +157,21 @@ def test_other_forms_of_a_graph(graph, name):
     with torch.no_grad():
         torch.testing.assert_close(pair[0](x, matrix), pair[1](x, matrix))
         torch.testing.assert_close(pair[0](x, edges.int()), pair[1](x, edges))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_explanation_masks_the_edges(graph, name):
+    x, edges = graph
+    pair, mask = layers(name, x, WIDTH, 4), random_beside(x, edges.shape[1])
+    for layer in pair:
+        pyg.explain.algorithm.utils.set_masks(layer, mask, edges)
+    assert_same(pair, [x, mask], x, edges)
+
+
+def test_attributes_of_no_edges(graph):
+    x, edges = graph
+    pair = layers("GATConv", x, WIDTH, 4, edge_dim=2, add_self_loops=False)
+    assert_same(pair, [x], x, edges[:, :0], x[:0, :2])
 
 
 @pytest.mark.parametrize("name", NAMES)

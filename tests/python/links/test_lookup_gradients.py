@@ -106,6 +106,15 @@ def test_dot_and_a_copy(backend, form, sparse_grad):
     graph.assert_same_gradients(rows.to_ragged().values, torch.cat(graph.rows()))
 
 
+def test_links_that_were_used_in_inference_mode_still_train(backend):
+    graph = Graph(backend.torch_device, (4,), 0)
+    with torch.inference_mode():
+        graph.links.T.restore(graph.links.T.arrange(graph.weights))
+        graph.links.restore(graph.links.arrange(graph.weights))
+    theirs = torch.stack([row.sum(0) for row in graph.rows()])
+    graph.assert_same_gradients(sr.sum(graph.lookup())[:-1], theirs)
+
+
 def test_the_transpose_is_made_once(backend, monkeypatch):
     graph, made = Graph(backend.torch_device, (4,), 0), []
     make = sr._links._transpose_links

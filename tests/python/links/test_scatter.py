@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.autograd import grad
 
+import serried as sr
 from expect import raises
 from serried.torch import scatter as ours
 
@@ -164,15 +165,31 @@ def test_eps_and_out_of_the_composites(backend):
     close(ours.scatter_std(src, index, out=src[1:].clone()), src[1:].sqrt())
 
 
+def test_a_mean_is_added_up_in_a_wide_dtype(backend):
+    index = torch.zeros(70_000, dtype=torch.int64, device=backend.torch_device)
+    for src in ((index + 200).byte(), (index + 200).half()):
+        assert ours.scatter_mean(src, index, out=src.new_zeros(1)).tolist() == [200]
+
+
+@pytest.mark.parametrize(
+    ("indptr", "text"),
+    [([[0, 1], [-1, 2]], "[1, 0] is -1"), ([[0, 4], [1, 2]], "[0, 1] is 4"), ([1, 0], "[1] is 0")],
+)
+def test_bad_pointers_are_named(indptr, text):
+    with raises(ValueError, f"indptr{text}, but must ascend"):
+        ours.segment_csr(torch.ones(2, 3), torch.tensor(indptr))
+
+
 def test_a_compiled_model(backend):
     case = Case(backend, *SHAPES[1])
 
     def model(src):
-        shares = ours.scatter_softmax(src, case.index, 0, GROUPS)
-        peaks, _ = ours.scatter_max(src, case.index, 0, dim_size=GROUPS)
-        return ours.scatter_mean(shares * src, case.index, 0, dim_size=GROUPS) + peaks
+        shares = ours.scatter_softmax(src, case.index, 0, len(src))
+        peaks, _ = ours.scatter_max(src, case.index, 0, dim_size=src.shape[0])
+        bags = sr.sum(sr.Lookup(src, case.index[:, None]))
+        return ours.scatter_mean(shares * src, case.index, 0, dim_size=src.shape[0]) + peaks + bags
 
-    compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
+    compiled = torch.compile(model, fullgraph=True, dynamic=True, backend="aot_eager")
     case.assert_same(compiled(case.src), model(case.src))
 
 
@@ -189,15 +206,18 @@ def test_bad_arguments(backend):
         (ValueError, "dim is 2", lambda: ours.scatter(src, index, 2)),
         (ValueError, "reduce is 'any'", lambda: ours.scatter(src, index, out=out, reduce="any")),
         (ValueError, "out has shape (1, 3)", lambda: ours.scatter(src, index, out=out[:1])),
-        (ValueError, "keys[1] is -2", lambda: ours.scatter(src, 2 * index)),
+        (ValueError, "index[1] is -2", lambda: ours.scatter(src, 2 * index)),
+        (ValueError, "out has shape (2, 3)", lambda: ours.gather_coo(src, index[:1], out)),
         (ValueError, "must hold floats", lambda: ours.scatter_softmax(index, index)),
     ]:
         with raises(kind, text):
             call()
     assert not out.any()
-    for own, position in (index, "keys[2]"), (index.repeat(2, 1), "ids[0][2]"):
+    for own, position in (index, "index[2]"), (index.repeat(2, 1), "index[0][2]"):
         if backend.is_gpu:
             assert ours.scatter(src, own, dim_size=2).tolist() == [[1, 0], [1, 0]]
         else:
-            with raises(ValueError, f"{position} is 2"):
+            with raises(
+                ValueError, f"{position} is 2, but must be -1, or from 0 to below dim_size"
+            ):
                 ours.scatter(src, own, dim_size=2)
