@@ -6,7 +6,6 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <utility>
 
 #include "serried/context.h"
 #include "serried/reduce.h"
@@ -23,8 +22,8 @@ struct Links {
 
 /// Rows whose elements are `weights[i] * table[ids[i]]`. They have the dtype of the table.
 struct Lookup {
-  Lookup(const Tensor& table, Links links, std::optional<Tensor> weights = {})
-      : table(table), links(std::move(links)), weights(weights) {}
+  Lookup(const Tensor& table, const Links& links, const std::optional<Tensor>& weights = {})
+      : table(table), links(links), weights(weights) {}
 
   Tensor table;  ///< [size, features...]
   Links links;

@@ -32,6 +32,19 @@ bool checks_in(const Context& context, bool asked) {
   return asked && !(context.device.is_cuda() && cuda::is_capturing(context));
 }
 
+/// Has the call run where `table` is, unless that is None.
+void run_beside(Call& call, nb::handle table) {
+  if (table.is_none()) return;
+  // Whether it requires grad is the operators' concern.
+  const Array beside = import_array(table, "table");
+  call.join(*beside.library, beside.tensor.device, "table");
+}
+
+Tensor read_vector(Call& call, nb::handle object, const char* name) {
+  return indices_for_device(call, object, name,
+                            [name](const Tensor& host) { check_index_vector(host, name); });
+}
+
 /// `ids` is a Ragged, or with `rows` the entries of a matrix, which are brought beside a `table`. A
 /// `check` of None is made only on the host.
 nb::object links_from_ids(nb::handle ids, nb::handle rows, nb::handle size, nb::handle check,
@@ -40,14 +53,9 @@ nb::object links_from_ids(nb::handle ids, nb::handle rows, nb::handle size, nb::
   const auto checks = [&](const Context& context) {
     return checks_in(context, check.is_none() ? !context.device.is_cuda() : check.is(Py_True));
   };
-  if (!table.is_none()) {
-    // Whether it requires grad is the operators' concern.
-    const Array beside = import_array(table, "table");
-    call.join(*beside.library, beside.tensor.device, "table");
-  }
+  run_beside(call, table);
   if (!rows.is_none()) {
-    const auto check_vector = [](const Tensor& host) { check_index_vector(host, "ids"); };
-    const Tensor entries = indices_for_device(call, ids, "ids", check_vector);
+    const Tensor entries = read_vector(call, ids, "ids");
     ops::GivenIds given(entries, "ids", read_count(size, "size"), "size");
     given.split_into(read_count(rows, "rows"));
     const Allocated cleaned = allocate_ids(call, given.rows.values, given.limit);
@@ -70,10 +78,11 @@ nb::object links_from_ids(nb::handle ids, nb::handle rows, nb::handle size, nb::
 // The next three give the ids in their rows, a vector for each link, and how many links are known
 // to be in no row.
 
-/// The vector holds the cleaned keys.
-nb::object links_from_keys(nb::handle keys, nb::handle rows, nb::handle check) {
+/// The vector holds the cleaned keys, which are brought beside a `table`.
+nb::object links_from_keys(nb::handle keys, nb::handle rows, nb::handle check, nb::handle table) {
   Call call;
-  const Tensor vector = call.indices(keys, "keys");
+  run_beside(call, table);
+  const Tensor vector = read_vector(call, keys, "keys");
   const ops::GivenIds given(vector, "keys", read_count(rows, "rows"), "rows");
   const bool asked = read_flag(check, "check");
   const std::int64_t links = given.rows.values;

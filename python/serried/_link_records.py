@@ -29,9 +29,10 @@ def _new_ids(like: Any, count: Size, limit: Size) -> Array:
     return new(like, (count,), "int32")
 
 
-def _new_groups(like: Array, size: Size, rows: Size, limit: Size) -> tuple[Ragged, Array, int]:
+def _new_groups(
+    like: Array, count: Size, size: Size, rows: Size, limit: Size
+) -> tuple[Ragged, Array, int]:
     """The ids in their rows, and a vector of numbers below `limit`. No link is known to be left."""
-    count = like.shape[0]
     ids = Ragged._of(_new_ids(like, count, size), new_indices(like, rows + 1))
     return ids, _new_ids(like, count, limit), 0
 
@@ -63,9 +64,11 @@ class LinksFromKeys(Operator):
     keys: Array
     rows: int
     check: bool
+    table: Array
 
     def result(self) -> tuple[Ragged, Array, int]:
-        return _new_groups(self.keys, self.keys.shape[0], self.rows, self.rows)
+        like, count = self.keys if self.table is None else self.table, self.keys.shape[0]
+        return _new_groups(like, count, count, self.rows, self.rows)
 
 
 class LinksFromEdges(Operator):
@@ -79,7 +82,8 @@ class LinksFromEdges(Operator):
     check: bool
 
     def result(self) -> tuple[Ragged, Array, int]:
-        return _new_groups(self.sources, self.size, self.rows, self.sources.shape[0])
+        count = self.sources.shape[0]
+        return _new_groups(self.sources, count, self.size, self.rows, count)
 
 
 class TransposeLinks(Operator):
@@ -91,7 +95,7 @@ class TransposeLinks(Operator):
 
     def result(self) -> tuple[Ragged, Array, int]:
         (rows,), count, _ = rows_and_features(self.ids)
-        return _new_groups(self.ids.buffer, rows, self.size, count)
+        return _new_groups(self.ids.buffer, count, rows, self.size, count)
 
 
 class InvertOrder(Operator):

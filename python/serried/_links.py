@@ -10,7 +10,7 @@ from serried._inputs import as_index_array
 from serried._libraries import Array, Shape, without_labels
 from serried._padded import Padded
 from serried._ragged import Ragged
-from serried._rows import as_flag, as_integer
+from serried._rows import as_count, as_flag
 from serried._tracing import (
     entries,
     is_compiling,
@@ -29,11 +29,6 @@ _transpose_links = traceable("transpose_links")
 _invert_order = traceable("invert_order")
 _reorder = traceable("reorder")
 _align = traceable("align")
-
-
-def _as_count(given: Any, label: str) -> Any:
-    """An array's one number, such as `keys.max() + 1`. A tracer's symbol stays."""
-    return as_integer(given, label) if hasattr(given, "shape") else given
 
 
 def _without_last(vector: Array, count: int) -> Array:
@@ -72,7 +67,7 @@ class Links:
     )  # fmt: skip
 
     def __init__(self, ids: Ids, size: int, check: bool = True) -> None:
-        self._read(ids, _as_count(size, "Links: size"), as_flag(check, "Links: check"), None)
+        self._read(ids, as_count(size, "Links: size"), as_flag(check, "Links: check"), None)
 
     def _read(self, ids: Ids, size: int, check: bool | None, table: Array) -> None:
         """A `check` of None is only made on the host. A matrix is brought beside a `table`."""
@@ -136,9 +131,13 @@ class Links:
     def from_keys(cls, keys: Array | Sequence[int], rows: int, check: bool = True) -> Self:
         """Row r has the positions where `keys == r`, ascending. A key of -1 is in no row."""
         keys = as_index_array(keys, "Links.from_keys", "keys")
-        ids, cleaned, missing = _links_from_keys(
-            keys, _as_count(rows, "Links.from_keys: rows"), as_flag(check, "Links.from_keys: check")
-        )
+        rows = as_count(rows, "Links.from_keys: rows")
+        return cls._grouping(keys, rows, as_flag(check, "Links.from_keys: check"), None)
+
+    @classmethod
+    def _grouping(cls, keys: Array, rows: int, check: bool, table: Array) -> Self:
+        """The keys are brought beside a `table`."""
+        ids, cleaned, missing = _links_from_keys(keys, rows, check, table)
         ids, order = _trimmed(ids, ids._values, missing)
         return cls._of(ids, keys.shape[0], (keys.shape[0],), order, None, cleaned)
 
@@ -158,8 +157,8 @@ class Links:
         """
         sources = as_index_array(sources, "Links.from_edges", "sources")
         targets = as_index_array(targets, "Links.from_edges", "targets")
-        size = _as_count(size, "Links.from_edges: size")
-        rows = size if rows is None else _as_count(rows, "Links.from_edges: rows")
+        size = as_count(size, "Links.from_edges: size")
+        rows = size if rows is None else as_count(rows, "Links.from_edges: rows")
         check = as_flag(check, "Links.from_edges: check")
         ids, order = _trimmed(*_links_from_edges(sources, targets, size, rows, check))
         return cls._of(ids, size, (sources.shape[0],), order)

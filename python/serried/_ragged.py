@@ -8,6 +8,7 @@ from serried._libraries import Array, DTypeLike, without_labels
 from serried._lists import values_and_lengths
 from serried._rows import (
     Rows,
+    as_count,
     as_flag,
     as_integer,
     as_operator,
@@ -85,8 +86,7 @@ class Ragged(Rows):
         cls, values: Array, sorted_ids: Array | Iterable[int], rows: int, *, check: bool = True
     ) -> Self:
         """`rows` rows, of which row i holds the values whose id is i."""
-        if hasattr(rows, "shape"):  # such as `sorted_ids[-1] + 1`
-            rows = as_integer(rows, "Ragged.from_row_ids: rows")
+        rows = as_count(rows, "Ragged.from_row_ids: rows")
         values, check = without_labels(values), as_flag(check, "Ragged.from_row_ids: check")
         return cls._of(values, _offsets_from_row_ids(values, sorted_ids, rows, check))
 

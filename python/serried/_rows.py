@@ -109,6 +109,13 @@ def as_integer(given: Any, label: str) -> int:
         raise TypeError(f"{label} is {given!r}, but must be an integer") from None
 
 
+def as_count(given: Any, label: str) -> Any:
+    """An array's one number, such as `keys.max() + 1`. A tracer's symbol stays."""
+    # Dynamo takes a symbol for an int, and may not be able to ask it for an attribute.
+    is_array = not isinstance(given, int) and hasattr(given, "shape")
+    return as_integer(given, label) if is_array else given
+
+
 def unit_step(chosen: slice, count: int, layout: str) -> slice:
     """With both ends from 0 to `count`. Unlike `slice.indices`, it lets that stay a symbol."""
     if chosen.step is not None and as_integer(chosen.step, f"{layout}: the slice's step") != 1:

@@ -262,7 +262,7 @@ def _flat(x: Any) -> Array:
 
 def _sums_by_key(entries: Array, keys: Array, count: Size) -> Array:
     """Through Links, so that no atomics make the sums depend on timing."""
-    return row_sum(Lookup(entries, Links.from_keys(keys, count, check=False)))
+    return row_sum(Lookup(entries, Links._grouping(keys, count, False, entries)))
 
 
 def sum_by_number(g: Any, numbers: Any, rows: Any, count: Size) -> Any:

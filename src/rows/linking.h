@@ -36,8 +36,9 @@ struct Slope {
 
   template <class Real>
   Real operator()(Real x, Real anchor, Real share) const {
-    const bool counts = (is_nan(x) & !skips_nan) | (!is_nan(x) & (kind != Kind::extreme)) |
-                        ((x == anchor) & (kind == Kind::extreme));
+    const bool is_missing = is_nan(x);
+    const bool is_anchored = (kind != Kind::extreme) | (x == anchor);
+    const bool counts = (is_missing & !skips_nan) | (!is_missing & is_anchored);
     return select(counts, select(kind == Kind::spread, share * (x - anchor), share), Real{0});
   }
 };

@@ -43,7 +43,7 @@ class PieceWalk {
 
 /// Reads the rows that StagedLoader cannot. `kAcross` threads sit side by side, each with `kEach`
 /// features.
-template <class ElementType, Access kAccess, int kAcross, int kEach, int kTL = 0, int kTB = 0>
+template <class ElementType, Access kAccess, int kAcross, int kEach>
 class DirectLoader {
  public:
   using Element = ElementType;
@@ -52,15 +52,13 @@ class DirectLoader {
   static constexpr bool kLoadsPackets = kAccess == Access::vectors;
   static constexpr int kTileSize = kMaxTileSize;
   static constexpr int kLoads =
-      kTL                          ? kTL
-      : kAccess == Access::vectors ? lesser<int>(kLoadedBytes / (kEach * sizeof(Element)), kLanes)
-      : kEach > 1                  ? greater(kGatheredLoads / kEach, 1)
-      : kAccess == Access::walked  ? kPanelLoads
-                                   : lesser<int>(kLoadedBytes / sizeof(Element), kLanes);
-  static constexpr int kLeastBlocks = kTB                                       ? kTB
-                                      : kAccess == Access::vectors || kEach > 1 ? kPanelBlocks
-                                                                                : kDirectBlocks;
-  static constexpr int kFittingStateBytes = kTB ? 32 : 16;
+      kAccess == Access::vectors  ? lesser<int>(kLoadedBytes / (kEach * sizeof(Element)), kLanes)
+      : kEach > 1                 ? greater(kGatheredLoads / kEach, 1)
+      : kAccess == Access::walked ? kPanelLoads
+                                  : lesser<int>(kLoadedBytes / sizeof(Element), kLanes);
+  static constexpr int kLeastBlocks =
+      kAccess == Access::vectors || kEach > 1 ? kPanelBlocks : kDirectBlocks;
+  static constexpr int kFittingStateBytes = kLoadsPackets && kEach >= 8 ? 32 : 16;
   static constexpr int kSerialLoads = lesser(kLoads, kPanelLoads);
 
   DirectLoader(const Source& source, const Tile& /*tile*/) : source_(source) {}

@@ -39,11 +39,6 @@ std::size_t state_bytes(std::span<const ReducerChoice> reducers) {
   return bytes;
 }
 
-int tuned(const char* name, int usual) {  // TUNING
-  const char* text = std::getenv(name);
-  return text != nullptr && *text != 0 ? std::atoi(text) : usual;
-}
-
 /// How many features' states a thread may hold.
 int64_t fitting_features(const ReduceProblem& problem) {
   return std::max<int64_t>(kPanelStateBytes / state_bytes(problem.reducers), 1);
@@ -72,7 +67,7 @@ int tile_positions(const ReduceProblem& problem, TileShape shape) {
   const int panel_bytes = shape.panel_width() * info(source.dtype).bytes;
   if (shape.access == Access::gathered) return kGatheredPositions;
   if (shape.access != Access::indexed)
-    return std::min(tuned("T_TILE", kDirectTileBytes) / panel_bytes, kMaxTileSize);
+    return std::min(kDirectTileBytes / panel_bytes, kMaxTileSize);
   return std::min(kIndexedTileBytes / panel_bytes,
                   kMostIndexedPositions / (has_short_ids(*problem.linking) ? 1 : 2));
 }
@@ -107,8 +102,7 @@ TileShape choose_shape(const ReduceProblem& problem) {
       packet > 1 || (packet == 1 && (bytes < 4 || features < kLeastGatheredFeatures));
   if (by_packets) each = packet;
   const int64_t most_across =
-      by_packets ? std::min<int64_t>(tuned("T_PANEL", kCacheLineBytes) / (each * bytes), kWarp)
-                 : kGatheringThreads;
+      by_packets ? std::min<int64_t>(kCacheLineBytes / (each * bytes), kWarp) : kGatheringThreads;
   const auto across =
       std::min<uint64_t>(std::bit_ceil<uint64_t>(ceil_div<int64_t>(features, each)), most_across);
   return {false,
@@ -195,8 +189,7 @@ std::string loader_name(const ReduceProblem& problem, TileShape shape) {
   if (shape.staged) return message("StagedLoader<", element, ", ", +shape.each, ">");
   if (problem.linking == nullptr) {
     return message("DirectLoader<", element, ", serried::cuda::Access{",
-                   static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ", ",
-                   tuned("T_LOADS", 0), ", ", tuned("T_BLOCKS", 0), ">");
+                   static_cast<int>(shape.access), "}, ", +shape.across, ", ", +shape.each, ">");
   }
   if (shape.access == Access::gathered)
     return message("GatheredLoader<", link_map(problem).name(), ">");
@@ -222,7 +215,6 @@ std::string program_key(const ReduceProblem& problem, TileShape shape) {
   if (problem.linking != nullptr)
     key.append(link_map(problem).key())
         .push_back(static_cast<char>(has_short_ids(*problem.linking)));
-  if (tuned("T_LOADS", 0) != 0) key += loader_name(problem, shape);  // TUNING
   for (const auto& target : problem.targets)
     key.push_back(static_cast<char>(target.replaces_empty));
   return key.append(reinterpret_cast<const char*>(problem.reducers.data()),
