@@ -143,11 +143,15 @@ def _bags(machine: Machine) -> Row:
     ids = torch.randint(entries, (_BAGS, _BAG_LENGTH), device=machine.device)
     g = machine.random(_BAGS, _BAG_WIDTH)
 
-    def values_of(forward: Callable[[], Tensor]) -> Call:
-        return torch.autograd.grad(forward(), table, g)[0]._values
+    def gradient(bags: Tensor) -> Tensor:
+        return torch.autograd.grad(bags, table, g)[0]._values()
 
-    ours = values_of(lambda: sr.sum(sr.Lookup(table, ids, sparse_grad=True)))
-    peer = values_of(lambda: functional.embedding_bag(ids, table, mode="sum", sparse=True))
+    def ours() -> Tensor:
+        return gradient(sr.sum(sr.Lookup(table, ids, sparse_grad=True)))
+
+    def peer() -> Tensor:
+        return gradient(functional.embedding_bag(ids, table, mode="sum", sparse=True))
+
     case = f"{_BAGS} bags of {_BAG_LENGTH} in a table of {entries} x {_BAG_WIDTH}, sparse gradient"
     return _row(machine, case, ours, {"embedding_bag": peer})
 
