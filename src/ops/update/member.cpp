@@ -325,7 +325,7 @@ void MemberReader::add_target(int name) {
     fail<TypeError>(view.label, " is ", view.kind(),
                     ", but a reduce must be a tensor or a per_row");
   member_.rings.emplace_back();
-  Target& target = member_.targets.emplace_back();
+  ReduceTrack& target = member_.targets.emplace_back();
   const Dims shape = align(view, target.track);
   target.dtype = view.tensor.dtype;
   const int hidden = member_.shape.size() - frame_.size();
@@ -341,7 +341,7 @@ void MemberReader::add_target(int name) {
       working_type(target.dtype, std::span(member_.signature.dtypes).first(definition_.operands)));
 }
 
-std::optional<Target> MemberReader::target_over_members(int reduce) {
+std::optional<ReduceTrack> MemberReader::target_over_members(int reduce) {
   const int name = definition_.operands + reduce;
   const auto* single = std::get_if<Binding>(&arguments_[name]);
   if (!arguments_.is_listed() || single == nullptr || std::holds_alternative<PerRow>(*single))
@@ -352,7 +352,7 @@ std::optional<Target> MemberReader::target_over_members(int reduce) {
     fail<ValueError>(view.label, " is ", view.kind(), " of shape ", view.tensor.shape,
                      ", but beside lists a reduce is a list, a per_row, or 0-d for all members");
   }
-  return Target{{address_of(view.tensor.data), {0}}, view.tensor.dtype, 1};
+  return ReduceTrack{{address_of(view.tensor.data), {0}}, view.tensor.dtype, 1};
 }
 
 void MemberReader::add_array(int name) {

@@ -35,7 +35,7 @@ bool open_view(const BoundArguments& arguments, int name, int64_t member, Footpr
 void take_entry(View& view, int64_t member, int64_t members);
 
 /// Where a reduction's results belong.
-struct Target {
+struct ReduceTrack {
   Track track;
   DType dtype{};
   uint32_t reduced = 0;  ///< A bit for each axis.
@@ -52,7 +52,7 @@ struct Member {
   std::vector<Track> operands;
   std::vector<OwnRows> own_rows;  ///< For each operand, if the signature says that any has them.
   std::vector<Ring> rings;        ///< For each operand and target.
-  std::vector<Target> targets;
+  std::vector<ReduceTrack> targets;
   std::vector<ArraySpan> arrays;
   std::vector<ParamSource> params;
 };
@@ -77,7 +77,7 @@ class MemberReader {
   Member& read(int64_t number);
 
   /// The target of a reduce that is one 0-d tensor beside lists, which read() gives every member.
-  std::optional<Target> target_over_members(int reduce);
+  std::optional<ReduceTrack> target_over_members(int reduce);
 
  private:
   void open_tensor(int name, View& view, const char* expected);

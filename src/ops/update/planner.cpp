@@ -15,7 +15,7 @@ constexpr uint32_t kRowAndPlaceAxes = 3;
 
 /// One reduction that some work feeds.
 struct Goal {
-  Target target;
+  ReduceTrack target;
   const Name* name;
   DType work;
 };
@@ -57,7 +57,7 @@ class Planner {
       if (body_->tracks[i].use == Use::none) work.tracks[i] = still_track(work.shape);
     }
     work.goals.clear();
-    for (int name = definition.operands; const Target& target : member.targets) {
+    for (int name = definition.operands; const ReduceTrack& target : member.targets) {
       work.goals.push_back({target, &definition.names[name], member.signature.dtypes[name]});
       ++name;
     }
@@ -295,7 +295,7 @@ class Planner {
         done = fold(track, partials, each, done, rows, &work);
       }
       if (features != 0) {
-        const Target rest{goal.target.track, goal.target.dtype, features};
+        const ReduceTrack rest{goal.target.track, goal.target.dtype, features};
         done = fold(each.target.track, results, {rest, goal.name, goal.work}, done);
       }
       end = std::max(end, done);
@@ -378,7 +378,7 @@ void plan_job(const BoundArguments& arguments, const UpdateTuning& (*tuning_of)(
   };
   std::vector<Overall> overall;
   for (int reduce = 0; reduce < definition.reduces; ++reduce) {
-    const std::optional<Target> target = reader.target_over_members(reduce);
+    const std::optional<ReduceTrack> target = reader.target_over_members(reduce);
     if (!target) continue;
     const Goal goal{*target, &definition.names[definition.operands + reduce],
                     working_type(target->dtype, arguments.operand_dtypes())};
@@ -394,7 +394,7 @@ void plan_job(const BoundArguments& arguments, const UpdateTuning& (*tuning_of)(
     if (arguments.is_skipped(number)) continue;
     Member& member = reader.read(number);
     for (const auto& [reduce, goal, results] : overall) {
-      Target& target = member.targets[reduce];
+      ReduceTrack& target = member.targets[reduce];
       target.track.origin = results.origin + present * results.strides[0];
       target.track.in_scratch = true;
       target.dtype = goal.work;

@@ -131,7 +131,7 @@ std::string run_nvrtc(const Program& program, const std::vector<const char*>& op
 
 }  // namespace
 
-Target best_target(int architecture) {
+CodeTarget best_target(int architecture) {
   int count = 0;
   check(nvrtc().nvrtcGetNumSupportedArchs(&count));
   std::vector<int> known(count);
@@ -146,7 +146,7 @@ Target best_target(int architecture) {
   fail<RuntimeError>("NVRTC ", nvrtc_version(), " cannot compile for sm_", architecture);
 }
 
-Binary compile(const Program& program, Target target) {
+Binary compile(const Program& program, CodeTarget target) {
   const std::string machine =
       message("--gpu-architecture=", target.as_ptx ? "compute_" : "sm_", target.architecture);
   // A fused multiply-add rounds differently, so only the source may ask for one.

@@ -18,16 +18,16 @@ struct Binary {
   std::string image;                 ///< A cubin, or PTX.
 };
 
-struct Target {
+struct CodeTarget {
   int architecture;     ///< 90 for sm_90.
   bool as_ptx = false;  ///< The driver then compiles it for any GPU from that architecture on.
 };
 
 /// Gives the best target that this NVRTC can compile for a GPU of that architecture.
-Target best_target(int architecture);
+CodeTarget best_target(int architecture);
 
 /// Throws jit::Rejected if the source is wrong. Holds no lock, so threads can compile side by side.
-Binary compile(const Program& program, Target target);
+Binary compile(const Program& program, CodeTarget target);
 
 /// `load` is called if NVRTC is not on the loader's path, and should load one of at most that major
 /// version into the process.

@@ -42,8 +42,8 @@ Module& find_module(const Stream& stream, std::string key) {
   return *module;
 }
 
-Target target_of(const Gpu& gpu) {
-  return gpu.acts_small ? Target{gpu.architecture, true} : best_target(gpu.architecture);
+CodeTarget target_of(const Gpu& gpu) {
+  return gpu.acts_small ? CodeTarget{gpu.architecture, true} : best_target(gpu.architecture);
 }
 
 void check_fits_small_gpu(CUfunction kernel, std::size_t dynamic_bytes) {
