@@ -15,17 +15,16 @@ nb::object take(nb::handle x, nb::handle indices, nb::handle axis, nb::handle on
   const Input input = read_operand(call, x, "x", Role::input);
   const Input chosen = read_operand(call, indices, "indices", Role::indices);
   TakeOptions options{.axis = read_axis(axis, input)};
-  if (!one_each.is_none()) {
-    options.one_each = read_flag(one_each, "one_each");
-  } else if (ops::fits_both_readings(input, chosen, options)) {
+  if (!one_each.is_none()) options.one_each = read_flag(one_each, "one_each");
+  ops::IndexedRows indexed = ops::rows_to_take(input, chosen, options);
+  if (one_each.is_none() && indexed.fits_both_readings())
     import_from("serried._take", "warn_of_two_readings")(as_tuple(shape_of(chosen)));
-  }
   const Output output = output_like(call, out, indices, chosen, [&] {
-    return TensorSpec{dtype_of(input, "x"), ops::take_shape(input, chosen, options)};
+    return TensorSpec{dtype_of(input, "x"), indexed.taken_shape()};
   });
   options.fill_outside = output.needs_fill;
   call.run(
-      [&](const Context& context) { ops::take(input, chosen, output.operand, options, context); });
+      [&](const Context& context) { ops::take(indexed, input, output.operand, options, context); });
   return output.object;
 }
 

@@ -2,15 +2,17 @@
 // an operator yet.
 #pragma once
 
+#include "ops/take/indexed_rows.h"
 #include "rows/row_set.h"
 #include "serried/take.h"
 
 namespace serried::ops {
 
-Dims take_shape(const Input& x, const Input& indices, const TakeOptions& options);
-/// Whether dense indices could be one for each row and feature, and could take whole vectors too.
-bool fits_both_readings(const Input& x, const Input& indices, const TakeOptions& options);
-void take(const Input& x, const Input& indices, const Input& out, const TakeOptions& options,
+inline IndexedRows rows_to_take(const Input& x, const Input& indices, const TakeOptions& options) {
+  return {indices, x, "x", options.axis, options.one_each};
+}
+
+void take(IndexedRows& indexed, const Input& x, const Input& out, const TakeOptions& options,
           const Context& context);
 void put(const Input& values, const Input& indices, const Input& out, const TakeOptions& options,
          const Context& context);
