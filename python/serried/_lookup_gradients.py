@@ -179,6 +179,10 @@ def _lengths(parts: Parts) -> Array:
     return _with_axes(parts.ids.lengths, parts.table.ndim)
 
 
+def _shared_by(g: Array, count: Array) -> Array:
+    return elementwise("mean_gradient", {"x": g, "g": g, "n": count}, {"skips_nan": 0})
+
+
 def _of_total(name: str, wanted: Wanted, dtype: str, real: str) -> Pass:
     def backward(g: Array, *saved: Any) -> list[Array]:
         parts = Parts(*saved)
@@ -189,9 +193,7 @@ def _of_total(name: str, wanted: Wanted, dtype: str, real: str) -> Pass:
             lengths = _lengths(parts)
             g = cast(cast(g, real) / cast(lengths + (lengths == 0), real), g)
         elif name == "mean":
-            g = elementwise(
-                "mean_gradient", {"x": g, "g": g, "n": _lengths(parts)}, {"skips_nan": 0}
-            )
+            g = _shared_by(g, _lengths(parts))
         return wanted.from_rows(parts, g)
 
     return backward
@@ -202,19 +204,15 @@ def _slope(reducer: Reducer, parts: Parts, g: Array, y: Array) -> tuple[str, boo
     name, skips, real = reducer.name, bool(reducer.skip_nan), precision(parts.table)
     g = _contiguous(g, real)
 
-    def shared_by(count: Array) -> Array:
-        each = {"x": g, "g": g, "n": count}
-        return elementwise("mean_gradient", each, {"skips_nan": 0})
-
     def count() -> Array:
         return parts.count_sharing("flat", True, g) if skips else _lengths(parts)
 
     if name in ("sum", "mean"):
-        return "flat", skips, g, g if name == "sum" else shared_by(count())
+        return "flat", skips, g, g if name == "sum" else _shared_by(g, count())
     if name in ("min", "max"):
         y = parts.statistics(reducer, name)[0] if y is None else _contiguous(y, real)
         y = _row_shaped(y, parts)
-        return "extreme", skips, y, shared_by(parts.count_sharing("extreme", skips, y))
+        return "extreme", skips, y, _shared_by(g, parts.count_sharing("extreme", skips, y))
     mean, std = parts.statistics(reducer, "mean", "std")
     # The slope is what an element gets that lies 1 above the mean.
     framework = framework_of(g)

@@ -6,6 +6,7 @@
 
 #include "base/table.h"
 #include "rows/cpu/run_reader.h"
+#include "rows/cpu/spans.h"
 #include "rows/linking.h"
 #include "rows/lookup.h"
 #include "runtime/tuning.h"
@@ -21,11 +22,10 @@ constexpr int64_t links_ahead(int64_t bytes) {
 
 /// Fetches each cache line that the bytes touch. Asking twice for one takes as long as for two.
 inline void prefetch_entry(const void* entry, int64_t bytes) {
-  const auto* first = static_cast<const std::byte*>(entry);
-  for (int64_t at = 0; at < bytes; at += kCacheLineBytes) __builtin_prefetch(first + at);
+  prefetch_bytes(entry, bytes);
   if ((address_of(entry) & (kCacheLineBytes - 1)) + (bytes - 1) % kCacheLineBytes >=
       kCacheLineBytes)
-    __builtin_prefetch(first + bytes - 1);
+    __builtin_prefetch(static_cast<const std::byte*>(entry) + bytes - 1);
 }
 
 /// Gives the weight at an offset in the Entries, or 1 if they have no data.
