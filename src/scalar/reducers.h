@@ -2,8 +2,7 @@
 // double, int64_t or uint64_t. A new one is a struct, and an entry in AllReducers.
 #pragma once
 
-#include "scalar/fields.h"
-#include "scalar/scalar.h"
+#include "scalar/elementary.h"
 
 namespace serried {
 

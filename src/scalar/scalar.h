@@ -116,14 +116,9 @@ inline float square_root(float x) { return SERRIED_LIBC(sqrtf)(x); }
 inline double square_root(double x) { return SERRIED_LIBC(sqrt)(x); }
 inline float nearest_integer(float x) { return SERRIED_LIBC(rintf)(x); }
 inline double nearest_integer(double x) { return SERRIED_LIBC(rint)(x); }
-
-// Unlike the functions above, these may differ in the last places between the CPU and a GPU.
-inline float exponential(float x) { return SERRIED_LIBC(expf)(x); }
-inline double exponential(double x) { return SERRIED_LIBC(exp)(x); }
-inline float logarithm(float x) { return SERRIED_LIBC(logf)(x); }
-inline double logarithm(double x) { return SERRIED_LIBC(log)(x); }
-inline float power(float x, float y) { return SERRIED_LIBC(powf)(x, y); }
-inline double power(double x, double y) { return SERRIED_LIBC(pow)(x, y); }
+/// a * b + c, rounded once.
+inline float multiply_add(float a, float b, float c) { return SERRIED_LIBC(fmaf)(a, b, c); }
+inline double multiply_add(double a, double b, double c) { return SERRIED_LIBC(fma)(a, b, c); }
 
 /// Calls `visit` with a value of the type that stores an arithmetic `dtype`.
 template <class Visit>

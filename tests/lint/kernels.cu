@@ -55,8 +55,8 @@ unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 [[gnu::const]] bool __isGlobal(const void*);
 
 void* memcpy(void*, const void*, unsigned long);
-float fabsf(float), rintf(float), sqrtf(float), expf(float), logf(float), powf(float, float);
-double fabs(double), rint(double), sqrt(double), exp(double), log(double), pow(double, double);
+float fabsf(float), rintf(float), sqrtf(float), fmaf(float, float, float);
+double fabs(double), rint(double), sqrt(double), fma(double, double, double);
 #define MATHS(name)           \
   template <class... Numbers> \
   float name##f(Numbers...);  \
@@ -87,7 +87,7 @@ MATHS(ceil);
 MATHS(trunc);
 MATHS(round);
 MATHS(fmod);
-MATHS(fma);
+MATHS(pow);
 MATHS(fmax);
 MATHS(cospi);
 

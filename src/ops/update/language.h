@@ -3,6 +3,7 @@
 
 #include "ops/update/task.h"
 #include "scalar/cast.h"
+#include "scalar/elementary.h"
 #include "scalar/philox.h"
 
 namespace serried::update {
@@ -121,10 +122,8 @@ struct Maths {
   SERRIED_MATHS(sqrt)
   SERRIED_MATHS(cbrt)
   SERRIED_MATHS(hypot)
-  SERRIED_MATHS(exp)
   SERRIED_MATHS(exp2)
   SERRIED_MATHS(expm1)
-  SERRIED_MATHS(log)
   SERRIED_MATHS(log2)
   SERRIED_MATHS(log10)
   SERRIED_MATHS(log1p)
@@ -151,6 +150,18 @@ struct Maths {
   SERRIED_MATHS(fmod)
   SERRIED_MATHS(fma)
 #undef SERRIED_MATHS
+
+  template <class Number>
+  static auto exp(Number x) -> decltype(sqrt(x)) {
+    return exponential<decltype(sqrt(x))>(x);
+  }
+  static float expf(float x) { return exp(x); }
+
+  template <class Number>
+  static auto log(Number x) -> decltype(sqrt(x)) {
+    return logarithm<decltype(sqrt(x))>(x);
+  }
+  static float logf(float x) { return log(x); }
 
   template <class Number>
   static auto rsqrt(Number x) -> decltype(sqrt(x)) {
