@@ -17,6 +17,7 @@ Call = Callable[[], object]
 ROUNDS = 5
 ROUND_MICROSECONDS = 5000
 MOST_CALLS = 2000
+CALLS_IN_A_GRAPH = 20
 
 
 class Machine:
@@ -70,6 +71,11 @@ class Machine:
         call()
         calls = int(min(ROUND_MICROSECONDS // self._round(call, 1) + 1, MOST_CALLS))
         return statistics.median(self._round(call, calls) for _ in range(ROUNDS))
+
+    def time_replayed(self, call: Call) -> float:
+        """Of one call among several, as a graph's own launch takes longer than a small one."""
+        replay = self.captured(lambda: [call() for _ in range(CALLS_IN_A_GRAPH)])
+        return self.time(replay) / CALLS_IN_A_GRAPH
 
     def _round(self, call: Call, calls: int) -> float:
         if not self.is_gpu:

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 import serried as sr
-from benchmarks import workloads
-from benchmarks.machine import Machine
+from benchmarks import cub, workloads
+from benchmarks.machine import Call, Machine
 from benchmarks.report import Row
 
 DENSE_SHARES = (0.7, 0.6, 0.35, 0.55, 0.4)
@@ -35,7 +35,7 @@ def _check_rows(result: sr.TopK, rows: sr.Ragged, k: int | None, *, largest: boo
     assert torch.equal(result.values.values, rows.values[order[kept]])
 
 
-def _with_patterns(row: Row, x: torch.Tensor, time: Callable[[], float]) -> Iterator[Row]:
+def with_patterns(row: Row, x: torch.Tensor, time: Callable[[], float]) -> Iterator[Row]:
     """`row`, and then the slowest of the patterns. `time` checks and times a call on `x`."""
     yield row
     random, times = x.clone(), {}
@@ -74,7 +74,7 @@ def dense(machine: Machine) -> Iterator[Row]:
             row.with_share(share)
         elif row.peers:
             row.target, row.limit = "3x faster", min(row.peers.values()) / 3
-        yield from _with_patterns(row, x, time)
+        yield from with_patterns(row, x, time)
         for dtype, factor in ((torch.float16, 1), (torch.float64, 2.5)) if machine.is_gpu else ():
             other, _ = _dense(machine, x.to(dtype), k)
             other.limit = factor * (row.limit or 0)
@@ -103,11 +103,57 @@ def ragged_topk(machine: Machine) -> Iterator[Row]:
     for distribution in workloads.DISTRIBUTIONS:
         row, time = _ragged(machine, values, distribution, workloads.RAGGED_TOPK_K)
         if machine.is_gpu:
-            yield from _with_patterns(
+            yield from with_patterns(
                 row.with_share(0.7 if distribution in ("long", "single") else 0.4), values, time
             )
         else:
             yield row
+
+
+def _one_vocabulary(machine: Machine) -> Row:
+    x = machine.random(1, 131_072)
+    assert torch.equal(sr.topk(x, 50).values, x.topk(50).values)
+    peers: dict[str, Call | None] = {}
+    if machine.peers:
+        peers = {"PyTorch": lambda: x.topk(50), "CUB": cub.sorted_top_50(x[0])}
+    times = {name: machine.time_replayed(call) for name, call in peers.items() if call}
+    own = machine.time_replayed(lambda: sr.topk(x, 50))
+    return Row("top-50 of 1 x 131072, replayed", own, None, times, "14 µs", 14)
+
+
+def _top_8(machine: Machine, values: torch.Tensor, shortest: int, longest: int) -> Row:
+    """Rows of one length are dense."""
+    if shortest == longest:
+        x = values[: len(values) // longest * longest].view(-1, longest)
+        top = sr.topk(x, 8)
+        assert torch.equal(top.values, x.sort(descending=True).values[:, :8])
+        return Row(
+            f"top-8 of rows of {longest}",
+            machine.time(lambda: sr.topk(x, 8)),
+            machine.floor(x, *top),
+        )
+    ends = torch.randint(
+        shortest, longest + 1, (len(values) // shortest,), device=values.device
+    ).cumsum(0)
+    offsets = torch.cat([ends.new_zeros(1), ends[ends <= len(values)]])
+    rows = sr.Ragged(values[: offsets[-1]], offsets)
+    top = sr.topk(rows, 8)
+    _check_rows(top, rows, 8, largest=True)
+    floor = machine.floor(rows.values, offsets, top.values.values, top.indices.values, offsets)
+    return Row(
+        f"top-8 of rows of {shortest} to {longest}", machine.time(lambda: sr.topk(rows, 8)), floor
+    )
+
+
+def small_topk(machine: Machine) -> Iterator[Row]:
+    """These allocate their results."""
+    if machine.is_gpu:
+        yield _one_vocabulary(machine)
+    values = machine.random(machine.values)
+    for shortest, longest in ((17, 17), (24, 24), (33, 33), (40, 40), (17, 40)):
+        yield _top_8(machine, values, shortest, longest).with_share_or_peer(
+            0.5, is_gpu=machine.is_gpu
+        )
 
 
 def _cpu_sorts(machine: Machine, values: torch.Tensor) -> Iterator[Row]:
@@ -138,4 +184,4 @@ def ragged_sort(machine: Machine) -> Iterator[Row]:
         row.target, row.limit = f"{limit} µs", limit
         if distribution == "single":
             row.peers = machine.time_peers({"PyTorch": lambda: values.sort(stable=True)})
-        yield from _with_patterns(row, values, time)
+        yield from with_patterns(row, values, time)

@@ -9,17 +9,10 @@ import serried as sr
 from benchmarks.machine import Call, Machine
 from benchmarks.report import Row
 
-CALLS_IN_A_GRAPH = 20
 RAGGED_VALUES = 10_000
 
 _REDUCED = ((64, 256), (64, 32000), (2048, 2048), (7, 100_000), (1000, 77))
 _SCANNED = ((64, 256), (4096, 64), (32, 5000), (1000, 77))
-
-
-def _replayed(machine: Machine, call: Call) -> float:
-    """Of one call among several, as a graph's own launch takes longer than these."""
-    replay = machine.captured(lambda: [call() for _ in range(CALLS_IN_A_GRAPH)])
-    return machine.time(replay) / CALLS_IN_A_GRAPH
 
 
 def _dense(machine: Machine, name: str, shape: tuple[int, int], slack: float) -> Iterator[Row]:
@@ -33,8 +26,8 @@ def _dense(machine: Machine, name: str, shape: tuple[int, int], slack: float) ->
         return
     row.target, row.limit = f"within {slack:.0%}", peer * (1 + slack)
     yield row
-    peer = _replayed(machine, theirs)
-    own = _replayed(machine, ours)
+    peer = machine.time_replayed(theirs)
+    own = machine.time_replayed(ours)
     yield Row(f"{case}, replayed", own, None, {"PyTorch": peer}, "within 1 µs", peer + 1)
 
 

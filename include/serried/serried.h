@@ -8,6 +8,7 @@
 #include "serried/filter.h"
 #include "serried/join.h"
 #include "serried/links.h"
+#include "serried/quantile.h"
 #include "serried/reduce.h"
 #include "serried/repack.h"
 #include "serried/rows.h"

@@ -63,6 +63,16 @@ nb::dict tuning() {
   constants["small_most_k"] = cuda::kSmallMostK;
   constants["large_most_k"] = cuda::large_most_k(4);
   constants["large_most_k_64"] = cuda::large_most_k(8);
+  constants["thread_line"] = cuda::kThreadLine;
+  constants["thread_most_k"] = cuda::kThreadMostK;
+  constants["few_long_lines"] = cuda::kFewLongLines;
+  constants["held_keys"] = cuda::held_keys(4);
+  constants["small_quantile_line"] = cuda::kSmallQuantileLine;
+  constants["large_quantile_line"] = cuda::large_quantile_line(0);
+  constants["quantile_ticket"] = cuda::kQuantileTicket;
+  constants["guess_keys"] = cuda::kGuessKeys;
+  constants["cpu_sorted_quantile_line"] = cpu::kSortedQuantileLine;
+  constants["cpu_bisected_line"] = cpu::kBisectedLine;
   constants["cpu_segment"] = cpu::kSelectedSpan;
   constants["update_piece"] = cuda::kUpdateTuning.inner_reach;
   constants["update_least_line"] = cuda::kUpdateTuning.least_strand;

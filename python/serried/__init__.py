@@ -3,7 +3,18 @@
 # Each family's module lists its own public names.
 # ruff: noqa: F403
 
-from serried import _cast, _filter, _join, _lookup_records, _reduce, _scan, _select, _take, debug
+from serried import (
+    _cast,
+    _filter,
+    _join,
+    _lookup_records,
+    _quantile,
+    _reduce,
+    _scan,
+    _select,
+    _take,
+    debug,
+)
 from serried import _link_records as _link_records  # records without a function of their own
 from serried import _repack as _repack
 from serried._batch import Batch
@@ -15,6 +26,7 @@ from serried._links import Links
 from serried._lookup import Lookup
 from serried._lookup_records import *
 from serried._padded import Padded
+from serried._quantile import *
 from serried._ragged import Ragged
 from serried._reduce import *
 from serried._scan import *
@@ -30,6 +42,7 @@ __all__ += _cast.__all__
 __all__ += _filter.__all__
 __all__ += _join.__all__
 __all__ += _lookup_records.__all__
+__all__ += _quantile.__all__
 __all__ += _reduce.__all__
 __all__ += _scan.__all__
 __all__ += _select.__all__

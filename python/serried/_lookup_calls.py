@@ -11,7 +11,7 @@ _reduce_lookup = traceable("reduce_lookup")
 _cast = traceable("cast")
 _concat_ragged = traceable("concat_ragged")
 
-_NEED_EXACT_VALUES = ("scan", "topk", "topk_mask", "sort", "argsort", "cast")
+_NEED_EXACT_VALUES = ("scan", "topk", "topk_mask", "sort", "argsort", "quantile", "cast")
 """The others only move values, and so may as well round them first."""
 
 
@@ -40,7 +40,7 @@ def _rounded_at_the_end(name: str, arguments: tuple[Any, ...], half: str) -> Any
         if values_out is not None:  # which gets new rows too
             return _concat_ragged((values,), 0, half, values_out), indices
         return _cast(values, half, "nearest", None, None), indices
-    if name == "sort" or (name == "scan" and arguments[-2] is None):
+    if name in ("sort", "quantile") or (name == "scan" and arguments[-2] is None):
         return _cast(call_binding(name, (*arguments[:-1], None)), half, "nearest", None, out)
     return call_binding(name, arguments)
 
@@ -60,7 +60,7 @@ def call_with_lookups(name: str, arguments: tuple[Any, ...]) -> Any:
     if name in ("reduce", "stats") and isinstance(arguments[1], Lookup):
         return _reduced(name, arguments[0], arguments[1], arguments[2:])
     copies = tuple([_copied(name, each) for each in arguments])
-    x = arguments[1 if name == "scan" else 0]
+    x = arguments[1 if name in ("scan", "quantile") else 0]
     if isinstance(x, Lookup) and x._is_rounded and name in _NEED_EXACT_VALUES:
         return _rounded_at_the_end(name, copies, short_dtype(x.table))
     return call_binding(name, copies)

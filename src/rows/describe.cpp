@@ -130,6 +130,23 @@ void describe_batch(Description& rows, const BatchTable& batch) {
 
 }  // namespace
 
+Dims Description::result_shape(bool keepdims) const {
+  if (!keepdims) return kept_shape;
+  Dims shape;
+  for (int axis = 0, next = 0; axis < kept_shape.size() + reduced_axes.size(); ++axis)
+    shape.push_back(std::ranges::binary_search(reduced_axes, axis) ? 1 : kept_shape[next++]);
+  return shape;
+}
+
+Dims Description::along_kept_axes(const Dims& strides, bool keepdims) const {
+  if (!keepdims) return strides;
+  Dims kept;
+  for (int axis = 0; axis < strides.size(); ++axis) {
+    if (!std::ranges::binary_search(reduced_axes, axis)) kept.push_back(strides[axis]);
+  }
+  return kept;
+}
+
 Description describe(const Input& x, const std::optional<Dims>& axes) {
   if (axes) check_named_axes(x, *axes);
   Description rows;

@@ -35,6 +35,10 @@ struct Description {
   Dims row_axes;  ///< Positions in kept_shape, outermost first.
   Dims feature_axes;
   Dims reduced_axes;  ///< The input's axes that run along a row, which keepdims puts back.
+
+  [[nodiscard]] Dims result_shape(bool keepdims) const;
+  /// From the strides of such a result.
+  [[nodiscard]] Dims along_kept_axes(const Dims& strides, bool keepdims) const;
 };
 
 /// Checks the input's structure. `axes` are those that a dense input's rows run along.

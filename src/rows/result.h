@@ -15,6 +15,12 @@ struct Target {
   uint64_t empty_bits;  ///< An empty row's result, in `dtype`, if `replaces_empty`.
   DType dtype;
   bool replaces_empty;
+
+  /// In elements.
+  [[nodiscard]] int64_t offset(const Source& source, int64_t row, int64_t feature) const {
+    return source.row_axes.offset(source.result_row(row), row_strides) +
+           source.feature_axes.offset(feature, feature_strides);
+  }
 };
 
 template <class Reducer>
@@ -31,8 +37,7 @@ template <class Result>
 __attribute__((noinline)) void store_anywhere(const Source& source, const Target& target,
                                               int64_t row, int64_t feature, Result result,
                                               bool empty) {
-  const int64_t offset = source.row_axes.offset(source.result_row(row), target.row_strides) +
-                         source.feature_axes.offset(feature, target.feature_strides);
+  const int64_t offset = target.offset(source, row, feature);
   const uint64_t bits =
       empty && target.replaces_empty ? target.empty_bits : convert_to_bits(result, target.dtype);
   store_bits(target.data, offset, bits, target.dtype);

@@ -46,6 +46,9 @@ struct KeyRule {
     return lesser(plain, static_cast<Key>(highest)) ^ static_cast<Key>(flip);
   }
 
+  /// For a rule that is known to ascend, which saves an instruction for each key.
+  [[nodiscard]] KeyRule ascending() const { return {magnitude, zero, highest, 0}; }
+
   /// Whether each element has a key of its own, as integers do.
   [[nodiscard]] bool is_one_to_one() const { return highest == magnitude; }
 

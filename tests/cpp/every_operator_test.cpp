@@ -134,6 +134,7 @@ class Calls {
     cast(x, like(x), {.scale = 2.0, .fill_outside = true}, context_);
     scan("sum", x, like(x), {.reverse = features_ > 1, .fill_outside = true}, context_);
     softmax(x, like(x), {}, context_);
+    median(x, floats(per_row.shape), {}, context_);
     expand(per_row, like(x), {.fill_outside = true}, context_);
     attempt([&] { take_rows(x, view(indices_.picks), new_ragged(size_, kRows), context_); });
     update.run({{"x", x}, {"y", like(x)}, {"total", PerRow{floats(per_row.shape)}}}, context_);

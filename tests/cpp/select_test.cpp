@@ -1,4 +1,4 @@
-// Top-k, sort, take and put through the public C++ API, on the CPU.
+// Top-k, sort, quantiles, take and put through the public C++ API, on the CPU.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -58,6 +58,23 @@ TEST(Select, SortsMasksTakesAndPuts) {
   flat_indices(view(indices), matrix, view(flat));
   EXPECT_EQ(flat, (Ints{2, 3}));
   EXPECT_THROW(topk_result(matrix, std::int64_t{4}), ValueError);
+}
+
+TEST(Select, FindsQuantiles) {
+  const Floats values{3, 1, 2, 8, 4, 6, 5};
+  const Ints offsets{0, 3, 7};
+  const Ragged rows{view(values), view(offsets)};
+  const Floats fractions{0.25, 1};
+  Floats out(2);
+  median(rows, view(out, median_result(rows).shape));
+  EXPECT_EQ(out, (Floats{2, 5.5}));
+  quantile(rows, PerRow{view(fractions)}, view(out));
+  EXPECT_EQ(out, (Floats{1.5, 8}));
+  out.resize(4);
+  quantile(rows, view(fractions), view(out, quantile_result(rows, view(fractions)).shape),
+           {.method = "lower"});
+  EXPECT_EQ(out, (Floats{1, 4, 3, 8}));
+  EXPECT_THROW(quantile_result(rows, 1.5), ValueError);
 }
 
 TEST(Select, FixedScratchRefusesMoreThanItHas) {

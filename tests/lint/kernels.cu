@@ -13,6 +13,7 @@ extern const Index threadIdx, blockIdx, blockDim, gridDim;
 void __syncthreads();
 bool __syncthreads_and(bool);
 bool __syncthreads_or(bool);
+int __syncthreads_count(bool);
 void __syncwarp();
 void __threadfence();
 void __nanosleep(unsigned);
@@ -116,6 +117,7 @@ MATHS(cospi);
 #include "ops/select/cuda/by_blocks.cuh"
 #include "ops/select/cuda/by_warps.cuh"
 #include "ops/select/cuda/levels.cuh"
+#include "ops/select/cuda/quantile_by_blocks.cuh"
 #include "ops/select/cuda/radix_sort.cuh"
 #include "ops/take/cuda/places.cuh"
 #include "ops/update/cuda/in_turn.cuh"

@@ -31,14 +31,6 @@ void check_counts_exactly(DType dtype, const Description& rows, bool replaces_em
   }
 }
 
-Dims with_ones_at(const Dims& shape, const Dims& axes) {
-  Dims longer;
-  for (int axis = 0, next = 0; axis < shape.size() + axes.size(); ++axis) {
-    longer.push_back(std::ranges::binary_search(axes, axis) ? 1 : shape[next++]);
-  }
-  return longer;
-}
-
 }  // namespace
 
 Reduction::Reduction(std::span<const std::string_view> reducers, const Input& x,
@@ -47,8 +39,7 @@ Reduction::Reduction(std::span<const std::string_view> reducers, const Input& x,
       lookup_(lookup),
       options_(options),
       rows_(describe(x, options.axes)),
-      result_shape_(options.keepdims ? with_ones_at(rows_.kept_shape, rows_.reduced_axes)
-                                     : rows_.kept_shape) {
+      result_shape_(rows_.result_shape(options.keepdims)) {
   if (lookup != nullptr) {
     Part& part = rows_.parts.front();
     part.source.rows = lookup->rows();
@@ -105,20 +96,12 @@ DType Reduction::result_dtype(std::string_view reducer) const {
   return first;
 }
 
-Dims Reduction::kept_strides(const Tensor& out) const {
-  if (!options_.keepdims) return out.strides;
-  Dims strides;
-  for (int axis = 0; axis < out.rank(); ++axis) {
-    if (!std::ranges::binary_search(rows_.reduced_axes, axis)) strides.push_back(out.strides[axis]);
-  }
-  return strides;
-}
-
 template <class Use>
 void Reduction::for_each_problem(std::span<const Tensor> out, Use use) const {
   std::vector<Dims> strides;
   strides.reserve(out.size());
-  for (const Tensor& tensor : out) strides.push_back(kept_strides(tensor));
+  for (const Tensor& tensor : out)
+    strides.push_back(rows_.along_kept_axes(tensor.strides, options_.keepdims));
   std::vector<Target> targets(out.size());
   std::array<ReducerChoice, kMaxReducers> choices{};
   std::optional<Linking> linking;

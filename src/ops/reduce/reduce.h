@@ -42,7 +42,6 @@ class Reduction {
 
   [[nodiscard]] ReducerChoice choose(std::string_view reducer, DType input) const;
   [[nodiscard]] DType result_dtype(std::string_view reducer) const;
-  [[nodiscard]] Dims kept_strides(const Tensor& out) const;
   template <class Use>
   void for_each_problem(std::span<const Tensor> out, Use use) const;
 

@@ -11,6 +11,25 @@
 #include "rows/operand_checks.h"
 
 namespace serried {
+
+void check_can_select(const Source& source, Label label) {
+  if (!is_arithmetic(source.dtype))
+    fail<TypeError>(label, " has dtype ", source.dtype, ", which cannot be ordered");
+  if (source.longest > kLongestSelectedRow)
+    fail<ValueError>("a row of x may have ", source.longest, " values, but the limit is ",
+                     kLongestSelectedRow);
+}
+
+Selection selection_of(const Source& source, bool largest) {
+  Selection selection{};
+  selection.source = source;
+  selection.counts = {source.rows};
+  selection.features = make_divisor(source.features);
+  selection.rule = KeyRule::of(source.dtype, largest);
+  selection.walked = !source.is_straight() || source.walk.strides.along[0] != 1;
+  return selection;
+}
+
 namespace ops {
 namespace {
 
@@ -60,11 +79,7 @@ Select::Select(const Input& x, const Count& k, const SelectOptions& options)
       rows_(rows_along(x, options.axis, "x")),
       counts_{rows_.source.rows},
       takes_whole_rows_(std::holds_alternative<WholeRow>(k) && !options.max_k) {
-  if (!is_arithmetic(dtype()))
-    fail<TypeError>("x has dtype ", dtype(), ", which cannot be ordered");
-  if (longest() > kLongestSelectedRow)
-    fail<ValueError>("a row of x may have ", longest(), " values, but the limit is ",
-                     kLongestSelectedRow);
+  check_can_select(rows_.source, "x");
   if (options.max_k) {
     check_not_negative(*options.max_k, "max_k");
     counts_.most = *options.max_k;
@@ -128,16 +143,8 @@ TopKSpec Select::result() const {
 }
 
 Selection Select::selection() const {
-  Selection selection{rows_.source,
-                      counts_,
-                      make_divisor(rows_.source.features),
-                      KeyRule::of(dtype(), options_.largest),
-                      {},
-                      {},
-                      0,
-                      false,
-                      false};
-  selection.walked = !rows_.has_plain_rows() || rows_.source.walk.strides.along[0] != 1;
+  Selection selection = selection_of(rows_.source, options_.largest);
+  selection.counts = counts_;
   selection.key_bits = key_bits_;
   return selection;
 }

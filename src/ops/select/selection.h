@@ -86,27 +86,33 @@ struct Selection {
            line * gap;
   }
 
-  template <class Bits>
+  /// Without `kOutputs`, it is whole and has none, which is less work to find.
+  template <class Bits, bool kOutputs = true>
   [[nodiscard]] Line<Bits> line(int64_t index) const {
-    return simple ? describe<Bits, true>(index) : describe<Bits, false>(index);
+    return simple ? describe<Bits, true, kOutputs>(index) : describe<Bits, false, kOutputs>(index);
   }
 
-  template <class Bits, bool kSimple>
+  template <class Bits, bool kSimple, bool kOutputs>
   [[nodiscard]] Line<Bits> describe(int64_t index) const {
     const int64_t row = kSimple ? index : row_of(index);
     const int64_t feature = index - row * features.value;
     const Extent extent = source.rows.extent(row);
+    const auto with = [&](char* to_values, char* to_indices, int64_t length,
+                          int64_t k) -> Line<Bits> {
+      return {reinterpret_cast<const Bits*>(
+                  line_address<kSimple>(source, row, extent.start, feature, sizeof(Bits))),
+              walked ? &source.walk_of(row) : nullptr,
+              to_values,
+              to_indices,
+              static_cast<uint32_t>(length),
+              static_cast<uint32_t>(k)};
+    };
+    if (!kOutputs) return with(nullptr, nullptr, extent.length, extent.length);
     const Sink::Destination for_values = values.line<kSimple>(row, feature, extent, keeps_rows);
     const Sink::Destination for_indices = indices.line<kSimple>(row, feature, extent, keeps_rows);
     const int64_t capacity = lesser(extent.length, for_values.length);
     const int64_t k = counts.cap(row, lesser(capacity, for_indices.length));
-    return {reinterpret_cast<const Bits*>(
-                line_address<kSimple>(source, row, extent.start, feature, sizeof(Bits))),
-            walked ? &source.walk_of(row) : nullptr,
-            for_values.first,
-            for_indices.first,
-            static_cast<uint32_t>(mark != 0 ? capacity : extent.length),
-            static_cast<uint32_t>(k)};
+    return with(for_values.first, for_indices.first, mark != 0 ? capacity : extent.length, k);
   }
 
   /// Writes the result at `place` of a line.

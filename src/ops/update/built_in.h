@@ -82,6 +82,20 @@ struct ExtremeGradient : Tying<Real> {
   }
 };
 
+/// Each neighbour's ties share its weight. In a row that gives NaN, the NaNs are the lower one's.
+template <class Real>
+struct QuantileGradient : Tying<Real> {
+  static constexpr BuiltInNames kNames{"quantile_gradient",
+                                       "x g lower upper weight n_lower n_upper", "", "result",
+                                       "skips_nan of_magnitudes"};
+  void operator()(Real x, Real g, Real lower, Real upper, Real weight, Real n_lower, Real n_upper,
+                  Real& result) const {
+    const Real of_lower = this->ties(x, lower) ? g * (1 - weight) / n_lower : 0;
+    const Real of_upper = x == upper && weight > 0 ? g * weight / n_upper : 0;
+    result = this->unless_skipped(x, of_lower + of_upper);
+  }
+};
+
 template <class Real>
 struct ZerosToOnes {
   static constexpr BuiltInNames kNames{"zeros_to_ones", "x", "", "result"};
@@ -319,9 +333,9 @@ struct BodyList {
 };
 
 using BuiltIns =
-    BodyList<CountPresent, MeanGradient, CountTies, ExtremeGradient, ZerosToOnes, CountZeros,
-             ProductGradient, SpreadGradient, LogSumExpGradient, NormGradient, PNormGradient,
-             Products, Gradients, SoftmaxGradient, LogSoftmaxGradient, ShiftedPlaces, KeptPlaces,
-             Clip, BeginStep, AdamW, AveragedAdamW, Lion, AveragedLion>;
+    BodyList<CountPresent, MeanGradient, CountTies, ExtremeGradient, QuantileGradient, ZerosToOnes,
+             CountZeros, ProductGradient, SpreadGradient, LogSumExpGradient, NormGradient,
+             PNormGradient, Products, Gradients, SoftmaxGradient, LogSoftmaxGradient, ShiftedPlaces,
+             KeptPlaces, Clip, BeginStep, AdamW, AveragedAdamW, Lion, AveragedLion>;
 
 }  // namespace serried::update

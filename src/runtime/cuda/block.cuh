@@ -104,6 +104,20 @@ BlockSums scan_block(uint64_t own) {
   return sums;
 }
 
+/// Adds the block's `own` share of some work to a counter, and says whether that completes `all` of
+/// it. If so, the block sees what the others wrote before they came here. The whole block must
+/// call.
+inline bool is_last_to_arrive(uint32_t* arrived, uint32_t own, uint32_t all) {
+  __syncthreads();
+  bool is_last = false;
+  if (thread_index() == 0) {
+    __threadfence();
+    is_last = atomicAdd(arrived, own) + own == all;
+    __threadfence();
+  }
+  return __syncthreads_or(is_last);
+}
+
 /// A list in shared memory that a block fills. It drops what does not fit, as only bad offsets give
 /// it that much.
 template <class Item, int kCapacity>

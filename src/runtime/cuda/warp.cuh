@@ -69,12 +69,14 @@ Number scan_warp(Number own) {
   return own;
 }
 
-/// Gives every lane the least of all lanes' numbers. The whole warp must call.
+/// Gives every lane the least, or the most, of all lanes' numbers. The whole warp must call.
 inline uint32_t warp_least(uint32_t own) { return __reduce_min_sync(kWholeWarp, own); }
 inline uint64_t warp_least(uint64_t own) {
   const uint32_t high = warp_least(static_cast<uint32_t>(own >> 32));
   return uint64_t{high} << 32 | warp_least(own >> 32 == high ? static_cast<uint32_t>(own) : ~0U);
 }
+inline uint32_t warp_most(uint32_t own) { return __reduce_max_sync(kWholeWarp, own); }
+inline uint64_t warp_most(uint64_t own) { return ~warp_least(~own); }
 
 inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));

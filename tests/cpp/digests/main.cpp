@@ -166,6 +166,10 @@ void selections(const Sample& sample) {
   const Array mask(DType::boolean, sample.values.shape);
   topk_mask(sample.x, std::int64_t{20}, sample.rows_of(mask));
   print(mask, "topk_mask", sample.name);
+  const QuantileOptions options{.skip_nan = true};
+  const Array quantiles(quantile_result(sample.x, 0.3, options));
+  quantile(sample.x, 0.3, quantiles, options);
+  print(quantiles, "quantile", sample.name);
 }
 
 void moves(const Sample& sample) {

@@ -154,6 +154,7 @@ OTHERS = {
     "softmax": lambda x, a: sr.softmax(x),
     "sort": lambda x, a: sr.sort(x),
     "argsort": lambda x, a: sr.argsort(x),
+    "quantile": lambda x, a: sr.quantile(x, [0.3, 0.5], empty=0),
     "topk": lambda x, a: tuple(sr.topk(x, 3)),
     "topk_mask": lambda x, a: sr.topk_mask(x, 3),
     "take": lambda x, a: sr.take(x, a(np.array([-1, 2, 1]))),

@@ -152,6 +152,7 @@ def test_lines_too_long_for_a_team_go_to_warps(backend):
     [
         (level(8), 8, "select_short_lines"),
         (level(8) + 1, 8, "find_levels descend_by_warps"),
+        (level(17) + 1, 17, "find_levels select_by_blocks"),
         (TUNING["warp_sort"], None, "select_short_lines"),
         (TUNING["warp_sort"] + 1, None, "sort_by_blocks"),
         (TUNING["large_sort"], None, "sort_by_blocks"),
@@ -168,6 +169,42 @@ def test_dense_rows_take_only_their_own_kernels(backend, length, k, expected):
     assert_all_identical(sr.topk(x, k), [values.T, indices.T])
     assert_all_identical(sr.topk(backend.put(columns), k, 0), [values, indices])
     assert kernels(x, k) == expected
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("pattern", ["random", "special"])
+def test_few_long_dense_rows_go_to_blocks(backend, pattern):
+    for count, last in (1, "select_by_blocks"), (TUNING["few_long_lines"] + 1, "descend_by_warps"):
+        columns = patterned(pattern, (level(50) + 1 if count > 1 else 131_072, count), "float32")
+        x = backend.put(columns.T.copy())
+        assert_all_identical(sr.topk(x, 50), [part.T for part in select_oracle.topk(columns, 50)])
+        assert kernels(x, 50) == f"find_levels {last}"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "pattern", "k"),
+    [
+        pytest.param("float32", "random", TUNING["thread_most_k"], marks=pytest.mark.sanitize),
+        ("float32", "special", 3),
+        ("int32", "special", TUNING["thread_most_k"]),
+        ("float16", "tied", 1),
+    ],
+)
+def test_many_short_rows_get_a_thread_each(backend, dtype, pattern, k):
+    """Rows of halves must be known to be short, and so are dense."""
+    longest, is_dense = TUNING["thread_line"] + 1, dtype == "float16"
+    choices = [23] if is_dense else [0, 5, 16, 17, 23, 40, longest - 1, longest]
+    lengths = np.random.default_rng(k).choice(choices, 330_000)
+    data = patterned(pattern, (len(lengths), max(choices)), dtype)
+    x = backend.put(data)
+    x = x if is_dense else sr.Padded(x, backend.put(lengths)).to_ragged().compact()
+    values, indices = (part if is_dense else part.to_padded(k).data for part in sr.topk(x, k))
+    for length in np.unique(lengths):
+        chosen = lengths == length
+        expected = select_oracle.topk(data[chosen, :length].T, k)
+        found = [to_numpy(part)[chosen, : min(k, length)].T for part in (values, indices)]
+        assert_all_identical(found, expected)
+    assert sr.debug.select_programs(x, k)[0].kernels[0].endswith("true, true>")
 
 
 @pytest.mark.parametrize("k", [3, None])

@@ -51,6 +51,7 @@ def every_kernel():
     sr.topk(zeros(LONG), 4096)
     sr.sort(zeros(LONG))
     sr.sort(zeros(8000))
+    sr.median(x)
     sr.concat([x] * 4, 1)
     many.to_padded(1, check=False)
     sr.take_rows(x, zeros(2, "i8"), max_size=LONG)
@@ -79,6 +80,8 @@ def _largest_selections():
         for k in (16, 64, 256, 2048, 4096):
             sr.topk(x, k)
         sr.sort(x)
+        sr.median(x)
+    sr.topk(rows(count=LONG), 8)
     for dtype in ("u1", "f2"):
         sr.topk(zeros(8000, dtype), 4096)
         sr.sort(zeros(LONG, dtype))

@@ -92,6 +92,58 @@ struct Loops {
     return held;
   }
 
+  struct Unsorted {
+    const Key* keys;
+    int64_t count;
+
+    [[nodiscard]] uint32_t count_below(Key bound) const {
+      Key below = 0;
+      for (int64_t i = 0; i < count; ++i) below += keys[i] < bound ? 1 : 0;
+      return static_cast<uint32_t>(below);
+    }
+
+    [[nodiscard]] Neighbours<Key> span_from(Key bound) const {
+      Key first = kHighest<Key>;
+      Key last = 0;
+      for (int64_t i = 0; i < count; ++i) {
+        first = lesser(first, keys[i] - bound);
+        last = greater(last, keys[i] - bound);
+      }
+      return {first, last};
+    }
+  };
+
+  [[gnu::flatten]] static uint32_t count_below(const Key* keys, int64_t count, Key bound) {
+    return Unsorted{keys, count}.count_below(bound);
+  }
+
+  [[gnu::flatten]] static Neighbours<Key> neighbours(const Key* keys, int64_t count,
+                                                     uint32_t place) {
+    const Unsorted unsorted{keys, count};
+    const auto [least, most] = unsorted.span_from(0);
+    return bisect(unsorted, least, most, place);
+  }
+
+  [[gnu::flatten]] static int64_t keep_between(Key* keys, int64_t count, Key low, Key high,
+                                               Key highest, Sides& sides) {
+    Sides own = sides;
+    for (int64_t i = 0; i < count; ++i) {
+      own.below += keys[i] < low ? 1 : 0;
+      own.through_low += keys[i] <= low ? 1 : 0;
+      own.through_high += keys[i] <= high ? 1 : 0;
+      own.highest += keys[i] == highest ? 1 : 0;
+    }
+    sides = own;
+    int64_t kept = 0;
+    for (int64_t done = 0; low < high && done < count; done += kKeyBlock) {
+      uint64_t inside = above(keys + done, low) & ~above(keys + done, high - 1);
+      if (count - done < kKeyBlock) inside &= (uint64_t{1} << (count - done)) - 1;
+      for (; inside != 0; inside &= inside - 1)
+        keys[kept++] = keys[done + std::countr_zero(inside)];
+    }
+    return kept;
+  }
+
   template <int kWidth>
   static void rank_among(const Key* keys, int count, Key* ranks) {
     const hn::CappedTag<Key, kWidth> vector;
@@ -121,8 +173,9 @@ bool has_vectors() { return HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
 void find_key_loops(int bytes, void* found) {
   visit_width(bytes, [&]<class Bits>(Bits) {
     using Own = Loops<Bits>;
-    *static_cast<KeyLoops<Bits>*>(found) = {Own::encode, Own::decode, Own::find_least, Own::collect,
-                                            Own::rank};
+    *static_cast<KeyLoops<Bits>*>(found) = {Own::encode,     Own::decode,      Own::find_least,
+                                            Own::collect,    Own::rank,        Own::count_below,
+                                            Own::neighbours, Own::keep_between};
   });
 }
 

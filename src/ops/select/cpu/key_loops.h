@@ -1,6 +1,7 @@
 // The CPU's loops over sort keys, compiled once for each vector unit.
 #pragma once
 
+#include "ops/select/bisection.h"
 #include "scalar/sort_key.h"
 
 namespace serried::cpu {
@@ -9,6 +10,14 @@ namespace serried::cpu {
 constexpr int kKeyBlock = 64;
 /// rank() takes up to this many.
 constexpr int kMostRanked = 32;
+
+/// Counts of keys, by how they compare with two bounds.
+struct Sides {
+  uint32_t below;
+  uint32_t through_low;
+  uint32_t through_high;
+  uint32_t highest;  ///< Those that equal the rule's highest.
+};
 
 template <class Bits>
 struct KeyLoops {
@@ -25,6 +34,11 @@ struct KeyLoops {
                      Ranked<Key>* to);
   /// Each key's place in a stable sort. Reads and writes kMostRanked.
   void (*rank)(const Key* keys, int count, Key* ranks);
+  uint32_t (*count_below)(const Key* keys, int64_t count, Key bound);
+  /// The key that a sort would put at `place`, and the next. There is at least one.
+  Neighbours<Key> (*neighbours)(const Key* keys, int64_t count, uint32_t place);
+  /// Adds to `sides`, moves the keys between the bounds to the front, and gives how many.
+  int64_t (*keep_between)(Key* keys, int64_t count, Key low, Key high, Key highest, Sides& sides);
 };
 
 template <class Bits>

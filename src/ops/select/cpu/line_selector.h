@@ -3,31 +3,11 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <span>
 
-#include "ops/select/cpu/key_loops.h"
-#include "ops/select/selection.h"
+#include "ops/select/cpu/lines.h"
 
 namespace serried::cpu {
-
-/// Memory that grows, and is never cleared.
-template <class Item>
-class KeyBuffer {
- public:
-  /// Gives room for `count` items and kKeyBlock more. Earlier contents may be lost.
-  Item* reserve(int64_t count) {
-    if (count > size_ || items_ == nullptr) {
-      size_ = std::max(count, 2 * size_);
-      items_ = std::make_unique_for_overwrite<Item[]>(size_ + kKeyBlock);
-    }
-    return items_.get();
-  }
-
- private:
-  std::unique_ptr<Item[]> items_;
-  int64_t size_ = 0;
-};
 
 template <class Bits>
 class LineSelector {
@@ -76,12 +56,7 @@ class LineSelector {
   }
 
   void encode(const Line<Bits>& line, int64_t first, int64_t count, Key* keys) const {
-    if (line.walk == nullptr || line.walk->axes.count == 1) {
-      const int64_t stride = line.walk == nullptr ? 1 : line.walk->strides.along[0];
-      return loops_.encode(line.data + first * stride, stride, count, selection_.rule, keys);
-    }
-    for (int64_t i = 0; i < count; ++i)
-      keys[i] = selection_.rule.key(line.template at<true>(first + i));
+    encode_line(loops_, selection_.rule, line, first, count, keys);
   }
 
   /// Writes the results from `first` up to `end`, from sorted entries.

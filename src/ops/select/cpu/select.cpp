@@ -14,7 +14,6 @@
 #include "ops/select/tuning.h"
 #include "rows/cpu/spans.h"
 #include "runtime/cpu/thread_pool.h"
-#include "runtime/tuning.h"
 
 namespace serried::cpu {
 namespace {
@@ -129,54 +128,20 @@ void sort_together(const Selection& selection, const KeyLoops<Bits>& loops, cons
 template <class Bits>
 void select_lines(const Selection& selection, const Context& context) {
   const KeyLoops<Bits> loops = key_loops<Bits>();
-  const int64_t lines = selection.line_count();
-  const Extent places = occupied(selection.source.rows);
-  const int64_t before = places.start * selection.features.value;
-  const int64_t values = places.length * selection.features.value;
-  const int64_t path = values + lines * kSelectedLineWeight;
-  const auto first_line = [&](int64_t position) {
-    return partition_point(lines, SerialProbe{}, [&](int64_t i) {
-      return selection.line_start(i, kSelectedLineWeight) < before + position;
-    });
-  };
-  // A line is shared if it would not stay in the cache, or would keep the other threads waiting.
   const auto span_of = [](const Line<Bits>& line) {
     return std::max<int64_t>(kSelectedSpan, 16 * int64_t{line.k});
   };
-  const auto is_shared = [&](const Line<Bits>& line) {
-    return line.length > 2 * span_of(line) ||
-           line.length > std::max(2 * kSelectedSpan, path / context.threads / kLeastTurns);
+  // A longer line would not stay in the cache.
+  const auto longest_alone = [&](const Line<Bits>& line) { return 2 * span_of(line); };
+  const auto make_solver = [&] {
+    return
+        [selector = LineSelector<Bits>(selection, loops)](int64_t, const Line<Bits>& line) mutable {
+          if (line.k > 0) selector.solve(line);
+        };
   };
-
-  const int64_t tiles = ceil_div(path, kSelectedSpan);
-  std::atomic<int64_t> next = 0;
-  std::mutex mutex;
-  std::vector<Line<Bits>> shared;
-  // With bad offsets every line may be long. No more is done than good ones could ask for.
-  std::atomic<int64_t> in_long_lines = 0;
-  parallel_for(std::min<int64_t>(tiles, context.threads), context.threads, [&](int64_t) {
-    LineSelector<Bits> selector(selection, loops);
-    for (int64_t tile = next++; tile < tiles; tile = next++) {
-      const int64_t end = first_line((tile + 1) * kSelectedSpan);
-      int64_t done = 0;
-      for (int64_t i = first_line(tile * kSelectedSpan); i < end && done < kSelectedSpan; ++i) {
-        const Line<Bits> line = selection.line<Bits>(i);
-        done += line.length + kSelectedLineWeight;
-        if (line.k == 0) continue;
-        if (line.length > kSelectedSpan &&
-            in_long_lines.fetch_add(line.length) + line.length > values)
-          continue;
-        if (is_shared(line)) {
-          const std::scoped_lock lock(mutex);
-          shared.push_back(line);
-        } else {
-          selector.solve(line);
-        }
-      }
-    }
-  });
-
-  for (const Line<Bits>& line : shared) {
+  for (const int64_t index :
+       share_out_lines<Bits>(selection, context.threads, longest_alone, make_solver)) {
+    const Line<Bits> line = selection.line<Bits>(index);
     if (line.length >= span_of(line)) {
       select_together(selection, loops, line, span_of(line), context);
     } else {

@@ -1,6 +1,8 @@
-// What the host hands to the select and sort kernels, and the shared memory that it reserves.
+// What the host hands to the kernels of top-k, sort and quantiles, and the shared memory that it
+// reserves.
 #pragma once
 
+#include "ops/select/quantile_rule.h"
 #include "ops/select/selection.h"
 #include "ops/select/tuning.h"
 
@@ -70,6 +72,46 @@ struct SelectArguments {
   RadixScratch radix;
 };
 
+struct QuantileArguments {
+  SelectArguments lines;
+  QuantileRule rule;
+  void* searches;  ///< A Search for each long line.
+};
+
+/// Numbers among which the one with some rank lies.
+template <class Key>
+struct Range {
+  Key low;
+  Key high;
+  uint32_t before;   ///< How many lie below it.
+  uint32_t through;  ///< How many lie below it or in it, at most.
+};
+
+/// How far the search for a quantile of a line has come.
+template <class Key>
+struct Search {  // NOLINT(*-tagged-union-member-count): it miscounts the phases of a template
+  enum class Phase : unsigned char { counting, gathering, done };
+
+  /// What threads add up in a pass.
+  struct Findings {
+    /// From the end of the range to the next key, in the type that atomics take.
+    Either<sizeof(Key) == 8, unsigned long long, Key> beyond;
+    uint32_t below;
+    uint32_t below_highest;
+    uint32_t gathered;
+    uint32_t tickets;
+  };
+
+  Phase phase;
+  Range<Key> range;
+  Rank rank;
+  Findings findings;
+  union {
+    alignas(kVectorBytes) uint32_t counts[kSelectDigits];
+    Key gathered[held_keys(sizeof(Key))];
+  };
+};
+
 /// A merge sort ends each run with a sentinel, and may read a thread's worth past the last.
 constexpr int sort_capacity(int threads, int items) { return threads * (items + 1) + items + 1; }
 
@@ -86,6 +128,13 @@ template <class Key>
 struct TinyStorage {
   alignas(kVectorBytes) Key keys[kWarp * kTinyLine + kWarp];
   uint16_t places[kWarp * kTinyLine];  ///< In `keys`, of each tiny line's each value.
+};
+
+/// For each lane's line. The spare place keeps lanes in different banks.
+template <class Key>
+union ThreadStorage {
+  Key runs[kWarp][kThreadMostK + 1];
+  Ranked<Key> sorted[kWarp][kThreadMostK + 1];
 };
 
 template <class Key>
@@ -112,6 +161,7 @@ struct WarpStorage {
   union {
     int64_t gathered_lines[kWarp];
     TinyStorage<KeyOf<Bits>> tiny;
+    ThreadStorage<KeyOf<Bits>> threads;
     Either<kTeams, TeamsStorage<KeyOf<Bits>>, SelectorStorage<KeyOf<Bits>>> longer;
   };
   /// Each lane's line, and then those that wait for more, so that every team has one.
@@ -134,7 +184,7 @@ struct SelectStorage {
 
   // Digits are counted before entries are collected, and both would not fit into 99 kB.
   union {
-    uint32_t histogram[1 << kSelectDigitBits];
+    uint32_t histogram[kSelectDigits];
     SortStorage<Key, kThreads> sorted;
   };
   uint32_t parents[kMostParents];

@@ -2,6 +2,7 @@
 // few enough pass, and sorts those.
 #pragma once
 
+#include "ops/select/cuda/digit_counts.cuh"
 #include "ops/select/cuda/levels.cuh"
 #include "ops/select/tuning.h"
 #include "runtime/cuda/block.cuh"
@@ -13,7 +14,6 @@ struct BlockSelector {
   using Entry = Ranked<Key>;
   using Storage = SelectStorage<Key, kThreads>;
   static constexpr uint32_t kCapacity = kThreads * Storage::kItems;
-  static constexpr int kDigits = 1 << kSelectDigitBits;
   static constexpr int kLoads = kBlockSelectLoads;
 
   Entry* entries;
@@ -48,20 +48,26 @@ struct BlockSelector {
       bound = trial;
       if (held <= enough) break;
     }
+    if (held <= kThreads) {
+      sort_few(held);
+      bound = entries[k - 1];
+      return k;
+    }
     if (last) merge_sort<kThreads, Storage::kItems>(entries, static_cast<int>(held));
     return held;
   }
 
  private:
-  /// Calls `visit` with each batch of a thread's candidates. Whole warps call it together.
-  template <class Candidates, class Visit>
-  static void for_each_batch(const Candidates& candidates, Visit visit) {
-#pragma unroll 1
-    for (uint32_t done = 0; done < candidates.count; done += kLoads * kThreads) {
-      Entry batch[kLoads];
-      candidates.template read<kThreads>(done, batch);
-      visit(batch);
-    }
+  /// A thread for each entry counts those before it.
+  void sort_few(uint32_t held) const {
+    const bool has_entry = thread_index() < held;
+    const Entry own = entries[thread_index()];
+    Tally before;
+#pragma unroll 8
+    for (uint32_t i = 0; i < (has_entry ? held : 0); ++i) before.add_if_less(entries[i], own);
+    __syncthreads();
+    if (has_entry) entries[before.count()] = own;
+    __syncthreads();
   }
 
   /// Counts the candidates up to `bound`, and keeps them if they fit.
@@ -71,7 +77,7 @@ struct BlockSelector {
     __syncthreads();
     if (thread_index() == 0) held = 0;
     __syncthreads();
-    for_each_batch(candidates, [&](const Entry(&batch)[kLoads]) {
+    candidates.template for_each_batch<kThreads, kLoads>(0, [&](const Entry(&batch)[kLoads]) {
       const uint32_t own = passing(batch, bound);
       const uint32_t through_own = scan_warp(own);
       uint32_t first = 0;
@@ -88,19 +94,11 @@ struct BlockSelector {
     return held;
   }
 
-  /// The numbers among which the k-th candidate's lies: keys or, once it is known, indices.
-  struct Range {
-    Key low;
-    Key high;
-    uint32_t before;   ///< Candidates below it.
-    uint32_t through;  ///< Candidates below it or in it.
-  };
-
   /// Finds a bound that from k to `enough` candidates pass.
   template <class Candidates>
   [[nodiscard]] Entry narrow(const Candidates& candidates, uint32_t k, uint32_t enough,
                              Entry bound) const {
-    Range range{0, bound.key, 0, ~0U};
+    Range<Key> range{0, bound.key, 0, ~0U};  // of keys or, once the k-th is known, of indices
     bool tied = false;
 #pragma unroll 1
     while (range.through > enough) {
@@ -110,73 +108,21 @@ struct BlockSelector {
         range.low = 0;
         range.high = candidates.keys.line.length - 1;
       }
-      range = split(candidates, k, range, tied, bound.key);
+      DigitCounts<Key, kThreads> digits(histogram, range.low, range.high);
+      candidates.template for_each_batch<kThreads, kLoads>(0, [&](const Entry(&batch)[kLoads]) {
+#pragma unroll
+        for (const Entry& entry : batch) {
+          digits.add(tied ? entry.index : entry.key,
+                     entry.index != Entry::end().index && (!tied || entry.key == bound.key));
+        }
+      });
+      range = digits.part_with(k, range.before);
     }
     return tied ? Entry{range.high, bound.key} : Entry::last_of(range.high);
   }
-
-  /// Divides a range into kDigits parts, and gives the one that holds the k-th candidate. That is
-  /// cut to the numbers that were seen, so close values cost one more pass and not one for each
-  /// digit.
-  template <class Candidates>
-  [[nodiscard]] Range split(const Candidates& candidates, uint32_t k, Range range, bool tied,
-                            Key tied_key) const {
-    constexpr int kEach = kDigits / kThreads;
-    __shared__ Key seen[2][kThreads / kWarp];
-    __shared__ Range found;
-    const Key span = range.high - range.low;
-    const int shift = greater(64 - __clzll(span) - kSelectDigitBits, 0);
-    __syncthreads();
-#pragma unroll
-    for (int i = 0; i < kEach; ++i) histogram[i * kThreads + thread_index()] = 0;
-    __syncthreads();
-
-    Key least = span;
-    Key most = 0;
-    for_each_batch(candidates, [&](const Entry(&batch)[kLoads]) {
-#pragma unroll
-      for (const Entry& entry : batch) {
-        const Key offset = (tied ? entry.index : entry.key) - range.low;
-        if (offset > span || entry.index == Entry::end().index || (tied && entry.key != tied_key))
-          continue;
-        atomicAdd(&histogram[offset >> shift], 1U);
-        least = lesser(least, offset);
-        most = greater(most, offset);
-      }
-    });
-    least = warp_least(least);
-    most = ~warp_least(static_cast<Key>(~most));
-    if (warp_lane() == 0) {
-      seen[0][block_warp()] = least;
-      seen[1][block_warp()] = most;
-    }
-    __syncthreads();
-
-    const uint32_t* counts = histogram + thread_index() * kEach;
-    uint32_t own = 0;
-#pragma unroll
-    for (int i = 0; i < kEach; ++i) own += counts[i];
-    uint32_t before =
-        range.before + static_cast<uint32_t>(scan_block<kThreads>(own).through_own) - own;
-    if (before < k && k <= before + own) {
-      int digit = 0;
-      while (before + counts[digit] < k) before += counts[digit++];
-#pragma unroll 1
-      for (int warp = 0; warp < kThreads / kWarp; ++warp) {
-        least = lesser(least, seen[0][warp]);
-        most = greater(most, seen[1][warp]);
-      }
-      const Key first = static_cast<Key>(thread_index() * kEach + digit) << shift;
-      const Key last = first + ((Key{1} << shift) - 1);
-      found = {range.low + greater(first, least), range.low + lesser(last, most), before,
-               before + counts[digit]};
-    }
-    __syncthreads();
-    return found;
-  }
 };
 
-/// Calls `visit(line, first ticket)` for this block's lines of a list.
+/// Calls `visit(line, its entry, its position)` for this block's lines of a list.
 template <class Bits, class Visit>
 void for_each_own_line(const SelectArguments& arguments, LineClass lines, Visit visit) {
   await_previous_kernel();
@@ -190,7 +136,7 @@ void for_each_own_line(const SelectArguments& arguments, LineClass lines, Visit 
     __syncthreads();
     if (thread_index() == 0) line = arguments.selection.line<Bits>(entry.line);
     __syncthreads();
-    if (entry.tickets > 0 && line.k > 0) visit(line, entry.first_ticket);
+    if (entry.tickets > 0 && line.k > 0) visit(line, entry, at);
   }
 }
 
@@ -201,8 +147,8 @@ __global__ __launch_bounds__(kThreads, kResidentSortThreads / kThreads) void sel
   auto& storage = dynamic_storage<SelectStorage<KeyOf<Bits>, kThreads>>();
   const BlockSelector<KeyOf<Bits>, kThreads> selector{storage.sorted.entries, storage.parents,
                                                       storage.histogram};
-  for_each_own_line<Bits>(arguments, lines, [&](const Line<Bits>& line, uint32_t first_ticket) {
-    const Levels<Bits, kWalked> levels{arguments, line, first_ticket};
+  for_each_own_line<Bits>(arguments, lines, [&](const Line<Bits>& line, Listed entry, int64_t) {
+    const Levels<Bits, kWalked> levels{arguments, line, entry.first_ticket};
     select_line<kThreads>(selector, levels, lines == kLongLines ? levels.top() : 0);
   });
 }
@@ -213,7 +159,7 @@ __global__ __launch_bounds__(kThreads, kResidentSortThreads / kThreads) void sor
     const __grid_constant__ SelectArguments arguments, LineClass lines) {
   using Storage = SortStorage<KeyOf<Bits>, kThreads>;
   auto* entries = dynamic_storage<Storage>().entries;
-  for_each_own_line<Bits>(arguments, lines, [&](const Line<Bits>& line, uint32_t /*first_ticket*/) {
+  for_each_own_line<Bits>(arguments, lines, [&](const Line<Bits>& line, Listed, int64_t) {
     const Keys<Bits, kWalked> keys{line, arguments.selection.rule};
     Bits loaded[Storage::kItems];
 #pragma unroll

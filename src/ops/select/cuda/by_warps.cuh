@@ -3,6 +3,7 @@
 
 #include "ops/select/cuda/arguments.h"
 #include "ops/select/cuda/teams.cuh"
+#include "ops/select/cuda/thread_lines.cuh"
 #include "ops/select/cuda/tiny_lines.cuh"
 #include "ops/select/cuda/warp_selector.cuh"
 #include "ops/select/tuning.h"
@@ -28,11 +29,11 @@ inline void enlist(const LineList& list, bool belongs, int64_t line, uint32_t le
 
 /// Each lane describes the line at `index`, unless that is -1, and lists it if it is too long for
 /// this kernel. Gives its length, or 0 if it has no work.
-template <class Bits>
+template <bool kOutputs = true, class Bits>
 uint32_t describe_line(const SelectArguments& arguments, int64_t index, Line<Bits>& described) {
   uint32_t length = 0;
   if (index >= 0) {
-    const Line<Bits> line = arguments.selection.line<Bits>(index);
+    const Line<Bits> line = arguments.selection.line<Bits, kOutputs>(index);
     described = line;
     length = line.k > 0 ? line.length : 0;
     // A longer line would mostly have left the cache again when its turn comes.
@@ -115,34 +116,46 @@ Storage& own_warp_storage() {
   return dynamic_storage<Storage[kBlockThreads / kWarp]>()[agreed_warp()];
 }
 
-/// The warp takes the lines of the lanes that are `left`, one by one. Lines that are `kListed` have
-/// the lane's `first_ticket`, and maybe levels.
-template <bool kWalked, bool kListed, class Bits>
-void select_each_line(const SelectArguments& arguments, WarpStorage<Bits>& storage, uint32_t left,
-                      uint32_t first_ticket = 0) {
-  const WarpSelector<KeyOf<Bits>> selector{storage.longer.entries, storage.longer.parents};
+/// The warp calls `visit(lane)` for the lanes that are `left`, one by one. Meanwhile the next one's
+/// line is fetched, unless it is longer than `longest_fetched`.
+template <bool kWalked, class Bits, class Visit>
+void for_each_left_line(const Line<Bits>* lines, uint32_t left, uint32_t longest_fetched,
+                        Visit visit) {
   const uint32_t ahead = warp_lane() * (kCacheLineBytes / sizeof(Bits));
 #pragma unroll 1
   while (left != 0) {
     const int lane = __ffs(static_cast<int>(left)) - 1;
     left &= left - 1;
     if (!kWalked && left != 0) {
-      const Line<Bits>& next = storage.lines[__ffs(static_cast<int>(left)) - 1];
-      if (ahead < next.length && (!kListed || next.length <= arguments.longest_level))
-        prefetch(next.data + ahead);
+      const Line<Bits>& next = lines[__ffs(static_cast<int>(left)) - 1];
+      if (ahead < next.length && next.length <= longest_fetched) prefetch(next.data + ahead);
     }
-    const Levels<Bits, kWalked> levels{arguments, storage.lines[lane],
-                                       kListed ? __shfl_sync(kWholeWarp, first_ticket, lane) : 0};
-    select_line<kWarp>(selector, levels, kListed ? levels.top() : 0);
+    visit(lane);
   }
 }
 
+/// Selects from the lines of the lanes that are `left`. Lines that are `kListed` have
+/// the lane's `first_ticket`, and maybe levels.
+template <bool kWalked, bool kListed, class Bits>
+void select_each_line(const SelectArguments& arguments, WarpStorage<Bits>& storage, uint32_t left,
+                      uint32_t first_ticket = 0) {
+  const WarpSelector<KeyOf<Bits>> selector{storage.longer.entries, storage.longer.parents};
+  for_each_left_line<kWalked>(storage.lines, left, kListed ? arguments.longest_level : ~0U,
+                              [&](int lane) {
+                                const Levels<Bits, kWalked> levels{
+                                    arguments, storage.lines[lane],
+                                    kListed ? __shfl_sync(kWholeWarp, first_ticket, lane) : 0};
+                                select_line<kWarp>(selector, levels, kListed ? levels.top() : 0);
+                              });
+}
+
 /// The warp ranks a group's tiny lines together. The others go to its teams, or else it takes them
-/// one by one: the code for both would not fit in the instruction cache.
+/// one by one: the code for both would not fit in the instruction cache. With `kThreadLines`,
+/// threads come before all of that, if enough lines suit them.
 ///
 /// Describing a group costs as much however few of its lines have values. So once half were empty,
 /// the warp looks first, for as long as that saves it a group.
-template <class Bits, bool kWalked, bool kTeams>
+template <class Bits, bool kWalked, bool kTeams, bool kThreadLines>
 __global__ void __launch_bounds__(kBlockThreads, warp_select_blocks(sizeof(Bits)))
     select_short_lines(const __grid_constant__ SelectArguments arguments) {
   await_previous_kernel();
@@ -155,10 +168,18 @@ __global__ void __launch_bounds__(kBlockThreads, warp_select_blocks(sizeof(Bits)
   while (groups.are_left()) {
     int taken = 1;
     const int64_t index = sparse ? groups.gather(storage.gathered_lines, taken) : groups.take();
-    const uint32_t length = describe_line(arguments, index, storage.lines[warp_lane()]);
+    uint32_t length = describe_line(arguments, index, storage.lines[warp_lane()]);
     const int busy = __popc(__ballot_sync(kWholeWarp, length > 0));
     sparse = taken > 1 || 2 * busy <= arguments.lines_per_warp;
 
+    if constexpr (kThreadLines) {
+      const bool suits = length <= kThreadLine;
+      if (__popc(__ballot_sync(kWholeWarp, suits && length > kTinyLine)) >= kLeastThreadLines) {
+        ThreadLines<Bits>(arguments.selection, storage.lines, storage.threads)
+            .select(suits ? length : 0);
+        if (suits) length = 0;
+      }
+    }
     tiny.select(length <= kTinyLine ? length : 0, storage.notes.saw_ties);
     const bool longer = length > kTinyLine && length <= arguments.class_starts[0];
     if constexpr (kTeams) {

@@ -113,6 +113,18 @@ struct Candidates {
     const auto last = static_cast<int32_t>(count - 1 - first);
     read_adjacent([last](int i) { return (last - i * kThreads) >> 31; });
   }
+
+  /// Calls `visit` with each batch of a thread's candidates, from `done` on. Whole warps call it
+  /// together.
+  template <int kThreads, int kCount, class Visit>
+  void for_each_batch(uint32_t done, Visit visit) const {
+#pragma unroll 1
+    for (; done < count; done += kCount * kThreads) {
+      Ranked<KeyOf<Bits>> batch[kCount];
+      read<kThreads>(done, batch);
+      visit(batch);
+    }
+  }
 };
 
 /// Counts the entries that do not come after `bound`.
@@ -166,6 +178,20 @@ void select_line(const Team& team, const Levels<Bits, kWalked>& levels, int top)
   }
   emit_line<kThreads, kWalked>(levels.arguments.selection, levels.line, team.entries);
 }
+
+/// This block's equal share of a list's tickets.
+struct TicketSpan {
+  int64_t length;
+  int64_t first;
+  int64_t end;
+
+  explicit TicketSpan(const LineList& list) {
+    const int64_t tickets = list.tickets();
+    length = ceil_div(tickets, int64_t{gridDim.x});
+    first = blockIdx.x * length;
+    end = lesser(first + length, tickets);
+  }
+};
 
 /// Calls `visit(position in the list, its entry, first, end)` for each line's own tickets among
 /// those from `first` up to `end`. The whole warp must call.

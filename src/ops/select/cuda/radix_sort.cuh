@@ -59,19 +59,6 @@ inline uint32_t& tile_start(const RadixScratch& scratch, Listed entry, uint32_t 
       scratch.tile_starts)[(int64_t{entry.first_ticket} + tile) * kRadixDigits + thread_index()];
 }
 
-struct RadixSpan {
-  int64_t length;
-  int64_t first;
-  int64_t end;
-
-  explicit RadixSpan(const LineList& list) {
-    const int64_t tickets = list.tickets();
-    length = ceil_div(tickets, int64_t{gridDim.x});
-    first = blockIdx.x * length;
-    end = lesser(first + length, tickets);
-  }
-};
-
 template <class Bits, bool kWalked>
 __global__ __launch_bounds__(kBlockThreads, kResidentSortThreads / kBlockThreads) void count_digits(
     const __grid_constant__ SelectArguments arguments, int pass_number) {
@@ -79,7 +66,7 @@ __global__ __launch_bounds__(kBlockThreads, kResidentSortThreads / kBlockThreads
   __shared__ uint32_t counts[kRadixDigits];
   await_previous_kernel();
   const LineList& list = arguments.lists[kLongLines];
-  const RadixSpan span(list);
+  const TicketSpan span(list);
   uint32_t* span_end = arguments.radix.span_ends + blockIdx.x * kRadixDigits;
   span_end[thread_index()] = 0;  // unless a line goes on in the next span
   for_each_listed_line(
@@ -136,7 +123,7 @@ __global__ void sum_span_ends(RadixScratch scratch, int spans) {
 }
 
 /// Where this block's keys of the thread's digit start in a line.
-inline uint32_t digit_start(const RadixScratch& scratch, const RadixSpan& span, int64_t at,
+inline uint32_t digit_start(const RadixScratch& scratch, const TicketSpan& span, int64_t at,
                             Listed entry) {
   const auto length = static_cast<uint32_t>(span.length);
   const auto sum_before = [&](uint32_t block) {
@@ -153,7 +140,7 @@ __global__ void find_digit_starts(const __grid_constant__ SelectArguments argume
   await_previous_kernel();
   if (grid_thread_index() == 0) *arguments.radix.next_ticket = 0;
   const LineList& list = arguments.lists[kLongLines];
-  const RadixSpan span(list);
+  const TicketSpan span(list);
   for_each_listed_line(list, span.first, span.end,
                        [&](int64_t at, Listed entry, uint32_t from, uint32_t to) {
                          const uint32_t start = digit_start(arguments.radix, span, at, entry);

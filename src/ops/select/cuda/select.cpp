@@ -2,9 +2,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/carver.h"
 #include "base/message.h"
-#include "ops/select/cuda/arguments.h"
+#include "ops/select/cuda/list_plan.h"
 #include "ops/select/problem.h"
 #include "ops/select/tuning.h"
 #include "rows/cuda/device_table.h"
@@ -16,30 +15,24 @@ namespace serried::cuda {
 namespace {
 
 /// Which kernels a call needs, and their scratch.
-struct SelectPlan {
+struct SelectPlan : ListPlan {
   /// Which kernel takes the long lines.
   enum class Finish : unsigned char { warps, small_blocks, large_blocks, radix_sort };
 
-  SelectArguments arguments{};
-  int element_bytes;
   Finish finish = Finish::radix_sort;
-  bool lists_lines;  ///< Otherwise all lines have one length, and so one class.
-  bool is_small;     ///< Warps take lines of any length, which saves the lists and two kernels.
-  bool has_teams;    ///< The first kernel takes short lines with teams, and not with whole warps.
+  bool is_small;   ///< Warps take lines of any length, which saves the lists and two kernels.
+  bool has_teams;  ///< The first kernel takes short lines with teams, and not with whole warps.
+  bool has_thread_lines;  ///< And with single threads, where many are short enough.
 
   explicit SelectPlan(const Selection& selection);
 
-  /// Whether the first kernel has lines to take or to list.
-  [[nodiscard]] bool has_short_lines() const;
-  [[nodiscard]] bool has(LineClass lines) const { return arguments.lists[lines].capacity > 0; }
   [[nodiscard]] bool has_upper_levels() const;
 
-  /// Sets the arguments' pointers into scratch. The lists' totals come first, to be zeroed at once.
+  /// Sets the arguments' pointers into scratch.
   void carve(Carver& carver);
 
  private:
   void choose_classes();
-  void size_list(LineClass lines);
   void carve_radix(Carver& carver);
 };
 
@@ -58,19 +51,20 @@ bool is_small_call(const Selection& selection) {
          source.rows.values <= source.rows.count * kChunk;
 }
 
+bool suits_thread_lines(const SelectArguments& arguments) {
+  const Source& source = arguments.selection.source;
+  return arguments.selection.counts.most <= kThreadMostK && source.longest > kTinyLine &&
+         source.rows.values <= source.rows.count * kThreadLine &&
+         arguments.lines_per_warp >= kLeastThreadLines;
+}
+
 SelectPlan::SelectPlan(const Selection& selection)
-    : element_bytes(info(selection.source.dtype).bytes),
-      lists_lines(selection.source.rows.offsets.data != nullptr ||
-                  selection.source.rows.lengths.data != nullptr),
+    : ListPlan(selection),
       is_small(lists_lines && is_small_call(selection)),
-      has_teams(!is_small && suits_teams(selection, lists_lines)) {
-  arguments.selection = selection;
-  arguments.line_count = selection.line_count();
-  arguments.lines_per_warp = static_cast<int>(std::clamp<int64_t>(
-      arguments.line_count / kLeastSelectWarps, has_teams ? kSelectTeams : 1, kWarp));
+      has_teams(!is_small && suits_teams(selection, lists_lines)),
+      has_thread_lines(has_teams && suits_thread_lines(arguments)) {
+  if (has_teams) arguments.lines_per_warp = std::max(arguments.lines_per_warp, kSelectTeams);
   choose_classes();
-  for (const LineClass lines : {kSmallBlockLines, kLargeBlockLines, kLongLines}) size_list(lines);
-  lists_lines = lists_lines && selection.source.longest > arguments.class_starts[0];
 }
 
 void SelectPlan::choose_classes() {
@@ -84,37 +78,15 @@ void SelectPlan::choose_classes() {
     finish = k <= kWarpMostK    ? Finish::warps
              : k <= kSmallMostK ? Finish::small_blocks
                                 : Finish::large_blocks;
-    if (finish != Finish::large_blocks) by_small_block = by_large_block;
+    if (!lists_lines && selection.source.longest > by_large_block && k > kMostKOfFewWarps &&
+        arguments.line_count <= kFewLongLines)
+      finish = Finish::large_blocks;
+    if (k <= kSmallMostK) by_small_block = by_large_block;
     if (finish == Finish::warps) by_warp = has_teams ? kTeamLine : by_large_block;
   }
   if (is_small) by_warp = by_small_block = by_large_block = kSmallSelectLine;
-  std::ranges::copy(std::array{by_warp, by_small_block, by_large_block}, arguments.class_starts);
-}
-
-void SelectPlan::size_list(LineClass lines) {
-  const Selection& selection = arguments.selection;
-  const int64_t shortest = arguments.class_starts[lines] + 1;
-  const int64_t longest =
-      lines == kLongLines ? kLongestSelectedRow : arguments.class_starts[lines + 1];
-  const int64_t known = selection.source.longest;
-  if (shortest > std::min(known, longest) || (!lists_lines && known > longest)) return;
-
-  LineList& list = arguments.lists[lines];
-  const int64_t values = selection.source.rows.values * selection.features.value;
-  const int64_t ticket_length = lines != kLongLines            ? longest
-                                : finish == Finish::radix_sort ? radix_tile(element_bytes)
-                                                               : kChunk;
-  list.ticket_length = static_cast<uint32_t>(ticket_length);
-  list.tickets_each = static_cast<uint32_t>(ceil_div(std::min(known, longest), ticket_length));
-  list.capacity = std::min(selection.line_count(), values / shortest);
-  list.most_tickets =
-      std::min(list.capacity * list.tickets_each, values / ticket_length + list.capacity);
-  if (list.most_tickets > kHighest<int32_t>)
-    fail<ValueError>("the input is too large: it has ", values, " values");
-}
-
-bool SelectPlan::has_short_lines() const {
-  return lists_lines || arguments.selection.source.longest <= arguments.class_starts[0];
+  divide({by_warp, by_small_block, by_large_block},
+         finish == Finish::radix_sort ? radix_tile(element_bytes) : kChunk);
 }
 
 bool SelectPlan::has_upper_levels() const {
@@ -122,13 +94,7 @@ bool SelectPlan::has_upper_levels() const {
 }
 
 void SelectPlan::carve(Carver& carver) {
-  if (lists_lines) {
-    auto* totals = carver.take<unsigned long long>(kLineClasses);
-    for (LineList& list : arguments.lists) {
-      list.totals = totals == nullptr ? nullptr : totals++;
-      list.entries = carver.take<Listed>(list.capacity);
-    }
-  }
+  carve_lists(carver);
   if (!has(kLongLines)) return;
   if (finish == Finish::radix_sort) return carve_radix(carver);
   const int64_t bytes = arguments.lists[kLongLines].most_tickets * element_bytes;
@@ -171,7 +137,6 @@ enum class Stage : unsigned char {
 };
 
 constexpr int kStages = static_cast<int>(Stage::radix_sort) + 1;
-constexpr int kWarpsPerBlock = kBlockThreads / kWarp;
 
 BlockShape block_shape(const SelectPlan& plan, Stage stage) {
   return visit_width(plan.element_bytes, [&]<class Bits>(Bits) -> BlockShape {
@@ -196,35 +161,34 @@ BlockShape block_shape(const SelectPlan& plan, Stage stage) {
 }
 
 Program make_program(const SelectPlan& plan, Stage stage) {
-  const std::string bits =
-      visit_width(plan.element_bytes, []<class Bits>(Bits) { return type_name<Bits>(); });
-  const auto kernel = [&](const char* name, const auto&... more) {
-    return message("serried::cuda::", name, '<', bits, ", ", std::boolalpha,
-                   plan.arguments.selection.walked, more..., '>');
-  };
   switch (stage) {
     case Stage::short_lines:
-      return {"ops/select/cuda/by_warps.cuh", {kernel("select_short_lines", ", ", plan.has_teams)}};
+      return {"ops/select/cuda/by_warps.cuh",
+              {plan.kernel("select_short_lines",
+                           message(std::boolalpha, plan.has_teams, ", ", plan.has_thread_lines))}};
     case Stage::descend:
-      return {"ops/select/cuda/by_warps.cuh", {kernel("descend_by_warps")}};
+      return {"ops/select/cuda/by_warps.cuh", {plan.kernel("descend_by_warps")}};
     case Stage::levels:
-      return {"ops/select/cuda/levels.cuh", {kernel("find_levels")}};
+      return {"ops/select/cuda/levels.cuh", {plan.kernel("find_levels")}};
     case Stage::radix_sort:
       return {"ops/select/cuda/radix_sort.cuh",
-              {kernel("count_digits"), "serried::cuda::sum_span_ends",
-               "serried::cuda::find_digit_starts", kernel("scatter_digits")}};
+              {plan.kernel("count_digits"), "serried::cuda::sum_span_ends",
+               "serried::cuda::find_digit_starts", plan.kernel("scatter_digits")}};
     default:
       const bool sorts = stage == Stage::small_sort || stage == Stage::large_sort;
       return {"ops/select/cuda/by_blocks.cuh",
-              {kernel(sorts ? "sort_by_blocks" : "select_by_blocks", ", ",
-                      block_shape(plan, stage).threads)}};
+              {plan.kernel(sorts ? "sort_by_blocks" : "select_by_blocks",
+                           std::to_string(block_shape(plan, stage).threads))}};
   }
 }
 
 std::string program_key(const SelectPlan& plan, Stage stage) {
-  return {'s', static_cast<char>(stage), static_cast<char>(plan.element_bytes),
+  return {'s',
+          static_cast<char>(stage),
+          static_cast<char>(plan.element_bytes),
           static_cast<char>(plan.arguments.selection.walked),
-          static_cast<char>(stage == Stage::short_lines && plan.has_teams)};
+          static_cast<char>(stage == Stage::short_lines && plan.has_teams),
+          static_cast<char>(stage == Stage::short_lines && plan.has_thread_lines)};
 }
 
 /// Calls `visit(stage, the lines that it takes)` in the order of their launches.
@@ -252,25 +216,15 @@ void for_each_stage(const SelectPlan& plan, Visit visit) {
 void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineClass lines,
                const Kernels& kernels) {
   const SelectArguments& arguments = plan.arguments;
-  const auto blocks_of = [](int64_t work, int64_t per_warp) {
-    return ceil_div(work, per_warp * kWarpsPerBlock);
-  };
   const BlockShape shape = block_shape(plan, stage);
-  const int64_t resident = stream.gpu().multiprocessors * (kResidentSortThreads / shape.threads);
-  const auto looping = [&](int64_t blocks, int waves) {
-    return std::min(blocks, resident * waves);
-  };
-  if (stage == Stage::short_lines) {
-    return launch(
-        stream, kernels[0],
-        looping(blocks_of(arguments.line_count, arguments.lines_per_warp), kShortLineWaves),
-        {&arguments}, shape);
-  }
+  const int64_t resident = resident_blocks(stream, shape.threads);
+  if (stage == Stage::short_lines)
+    return launch(stream, kernels[0], plan.blocks_for_short_lines(stream), {&arguments}, shape);
 
   const LineList& list = arguments.lists[lines];
   if (stage == Stage::levels) {
     const auto find_levels = [&](int level, int spacing) {
-      launch(stream, kernels[0], blocks_of(list.most_tickets, spacing),
+      launch(stream, kernels[0], ceil_div<int64_t>(list.most_tickets, spacing * kWarpsPerBlock),
              {&arguments, &level, &spacing});
     };
     find_levels(0, plan.lists_lines ? kMinimaSpan : 1);
@@ -286,10 +240,10 @@ void run_stage(const Stream& stream, const SelectPlan& plan, Stage stage, LineCl
     }
   } else if (stage == Stage::descend) {
     const int64_t most = list.capacity + arguments.lists[kSmallBlockLines].capacity;
-    launch(stream, kernels[0], looping(most, kDescendWaves), {&arguments}, shape);
+    launch(stream, kernels[0], std::min(most, resident * kDescendWaves), {&arguments}, shape);
   } else {
-    launch(stream, kernels[0], looping(list.capacity, kBlockLineWaves), {&arguments, &lines},
-           shape);
+    launch(stream, kernels[0], plan.blocks_for(lines, stream, shape.threads, kBlockLineWaves),
+           {&arguments, &lines}, shape);
   }
 }
 
@@ -312,11 +266,7 @@ void select(const SelectProblem& problem, const Context& context) {
   });
   loader.finish();
   const Scratch scratch(stream, [&](Carver& carver) { plan.carve(carver); });
-  if (plan.lists_lines) {
-    check(driver().cuMemsetD8Async(address(plan.arguments.lists[0].totals), 0,
-                                   kLineClasses * sizeof(uint64_t), stream.handle()),
-          "selecting");
-  }
+  plan.clear_lists(stream);
   for_each_stage(plan, [&](Stage stage, LineClass lines) {
     run_stage(stream, plan, stage, lines, *kernels[static_cast<int>(stage)]);
   });

@@ -1,8 +1,9 @@
-"""Top-k and sort."""
+"""Top-k, sort and quantiles."""
 
 import numpy as np
 import torch
 
+import quantile_oracle
 import row_oracle
 import select_oracle
 import serried as sr
@@ -17,6 +18,7 @@ from catalogue.cases import (
 )
 from catalogue.steps import (
     BOTH,
+    for_each_row,
     out_of_places,
     step,
 )
@@ -105,12 +107,52 @@ def argsort(scene, _, x, index_dtype):
     return _expect_selected(scene, x, result, out, rows, -1)
 
 
+@step("select", q=("a number", "a sequence", "one for each row"))
+def quantile(scene, _, x, q):
+    options = {"method": scene.pick(quantile_oracle.METHODS), "skip_nan": scene.pick(BOTH)}
+    dtype = quantile_oracle.result_dtype(x.dtype, options["method"])
+
+    def of_rows(fractions):
+        pairs = zip(x.rows, np.broadcast_to(fractions, len(x.rows)), strict=True)
+        return for_each_row(x, [quantile_oracle.quantile(*p, **options) for p in pairs], dtype)
+
+    if q == "one for each row":
+        each = scene.rng.random(len(x.rows))
+        given, expected = sr.per_row(scene.place(each.reshape(x.outer))), of_rows(each)
+    else:
+        given = scene.rng.random() if q == "a number" else [scene.rng.random(), 1]
+        expected = of_rows(given) if q == "a number" else np.stack(list(map(of_rows, given)))
+    out = scene.out(expected.shape, dtype)
+    return scene.expect_array(
+        sr.quantile(x.given, given, **x.along, **options, out=out), out, expected
+    )
+
+
+@step("select")
+def median(scene, _, x):
+    results = [quantile_oracle.quantile(row, 0.5, "median") for row in x.rows]
+    expected = for_each_row(x, results, quantile_oracle.result_dtype(x.dtype, "median"))
+    out = scene.out(expected.shape, expected.dtype)
+    return scene.expect_array(sr.median(x.given, **x.along, out=out), out, expected)
+
+
 call_on_each_layout("topk", lambda s, a: sr.topk(s.x(a), 1))
 call_on_each_layout("sort", lambda s, a: sr.sort(s.x(a)))
 call_on_each_layout("topk_mask", lambda s, a: sr.topk_mask(s.x(a), 1))
 call("argsort", lambda s, a: sr.argsort(s.ragged(a)))
 call("a k for each row", lambda s, a: sr.topk(s.ragged(a), a(s.picks, "indices")))
 call("a bounded k", lambda s, a: sr.topk(s.ragged(a), a(s.picks, "indices"), max_k=50))
+call_on_each_layout("median", lambda s, a: sr.median(s.x(a)))
+call("quantiles", lambda s, a: sr.quantile(s.ragged(a), [0.1, 0.9]))
+call(
+    "a q for each row",
+    lambda s, a: sr.quantile(s.ragged(a), sr.per_row(a(s.picks / s.rows, "input"))),
+)
+
+
+def _quantile_of_each_row(x):
+    q = torch.linspace(0.1, 0.9, 5, device=values_of(x).device)
+    return sr.quantile(x, sr.per_row(q), **axis_of(x), keepdims=True, skip_nan=True, empty=0)
 
 
 linear(
@@ -123,6 +165,13 @@ linear(
         ),
         "topk of columns": (["dense"], lambda x: sr.topk(x[0], [4, 1], 0, max_k=3).values),
         "sort": (ALL, lambda x: sr.sort(x, **axis_of(x), descending=True)),
+        "median": (ALL, lambda x: sr.median(x, **axis_of(x), empty=0)),
+        "quantiles": (ALL, lambda x: sr.quantile(x, [0.3, 1], **axis_of(x), empty=0)),
+        "quantile, q for each row": (ALL, _quantile_of_each_row),
+        "quantile of two axes": (
+            ["dense"],
+            lambda x: sr.quantile(x, 0.3, (0, -1), method="nearest"),
+        ),
     }
 )
 without_gradient(
