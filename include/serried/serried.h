@@ -12,6 +12,7 @@
 #include "serried/reduce.h"
 #include "serried/repack.h"
 #include "serried/rows.h"
+#include "serried/sample.h"
 #include "serried/scan.h"
 #include "serried/select.h"
 #include "serried/take.h"

@@ -12,6 +12,7 @@
 #include "ops/expand/expand.h"
 #include "ops/offsets/back_ends.h"
 #include "ops/reduce/tuning.h"
+#include "ops/sample/tuning.h"
 #include "ops/scan/cuda/arguments.h"
 #include "ops/scan/tuning.h"
 #include "ops/select/tuning.h"
@@ -73,6 +74,7 @@ nb::dict tuning() {
   constants["guess_keys"] = cuda::kGuessKeys;
   constants["cpu_sorted_quantile_line"] = cpu::kSortedQuantileLine;
   constants["cpu_bisected_line"] = cpu::kBisectedLine;
+  constants["sample_tile"] = cuda::kSampleTile;
   constants["cpu_segment"] = cpu::kSelectedSpan;
   constants["update_piece"] = cuda::kUpdateTuning.inner_reach;
   constants["update_least_line"] = cuda::kUpdateTuning.least_strand;

@@ -10,6 +10,7 @@ from serried import (
     _lookup_records,
     _quantile,
     _reduce,
+    _sample,
     _scan,
     _select,
     _take,
@@ -29,6 +30,7 @@ from serried._padded import Padded
 from serried._quantile import *
 from serried._ragged import Ragged
 from serried._reduce import *
+from serried._sample import *
 from serried._scan import *
 from serried._select import *
 from serried._take import *
@@ -44,6 +46,7 @@ __all__ += _join.__all__
 __all__ += _lookup_records.__all__
 __all__ += _quantile.__all__
 __all__ += _reduce.__all__
+__all__ += _sample.__all__
 __all__ += _scan.__all__
 __all__ += _select.__all__
 __all__ += _take.__all__

@@ -11,7 +11,7 @@ _reduce_lookup = traceable("reduce_lookup")
 _cast = traceable("cast")
 _concat_ragged = traceable("concat_ragged")
 
-_NEED_EXACT_VALUES = ("scan", "topk", "topk_mask", "sort", "argsort", "quantile", "cast")
+_NEED_EXACT_VALUES = ("scan", "topk", "topk_mask", "sort", "argsort", "quantile", "sample", "cast")
 """The others only move values, and so may as well round them first."""
 
 

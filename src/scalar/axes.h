@@ -15,12 +15,7 @@ struct Divisor {
   int shift;
 
   [[nodiscard]] int64_t divide(int64_t n) const {
-#ifdef __CUDACC_RTC__
-    const uint64_t high = __umul64hi(n, multiplier);
-#else
-    const auto high = static_cast<uint64_t>(static_cast<__uint128_t>(n) * multiplier >> 64);
-#endif
-    return static_cast<int64_t>(high >> shift);
+    return static_cast<int64_t>(high_product(n, multiplier) >> shift);
   }
 
   /// As divide(), but the divisor may be 1.

@@ -97,6 +97,24 @@ constexpr T ceil_div(T a, T b) {
   return (a + b - 1) / b;
 }
 
+/// The upper half of a product.
+inline uint64_t high_product(uint64_t a, uint64_t b) {
+#ifdef __CUDACC_RTC__
+  return __umul64hi(a, b);
+#else
+  return static_cast<uint64_t>(static_cast<__uint128_t>(a) * b >> 64);
+#endif
+}
+
+/// How many bits it takes to write the number.
+inline int bit_width(uint64_t x) {
+#ifdef __CUDACC_RTC__
+  return 64 - __clzll(static_cast<long long>(x));
+#else
+  return x == 0 ? 0 : 64 - __builtin_clzll(x);
+#endif
+}
+
 template <class T>
 bool is_nan(T x) {
   return x != x;  // NOLINT(misc-redundant-expression)

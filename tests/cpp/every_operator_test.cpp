@@ -145,6 +145,11 @@ class Calls {
                                         Dims(std::span(shape).first(shape.size() - 1)));
     compress(x, mask, new_ragged(size_, kRows), context_);
 
+    Layout logits = mask;
+    elements(logits) = view(values_, elements(mask).shape);
+    sample(logits, {view(indices_.picks), 1L, 100.0, view(indices_.counts), 0.9}, ints({kRows}),
+           floats({kRows}), context_);
+
     for (const Count& k :
          {Count(view(indices_.counts)), Count(std::int64_t{3}), Count(WholeRow{})}) {
       attempt([&] {

@@ -41,6 +41,7 @@ T atomicAdd(T*, U);
 template <class T, class U>
 T atomicMin(T*, U);
 int __clz(unsigned);
+unsigned long long __float2ull_rn(float), __double2ull_rn(double);
 int __ffsll(long long);
 template <class T, class U>
 T atomicOr(T*, U);
@@ -107,6 +108,8 @@ MATHS(cospi);
 #include "ops/offsets/cuda/offsets.cuh"
 #include "ops/reduce/cuda/reduce.cuh"
 #include "ops/reduce/cuda/small.cuh"
+#include "ops/sample/cuda/long_rows.cuh"
+#include "ops/sample/cuda/whole_rows.cuh"
 #include "ops/scan/cuda/prepare.cuh"
 #include "ops/scan/cuda/scan.cuh"
 #include "ops/scan/cuda/scan_columns.cuh"

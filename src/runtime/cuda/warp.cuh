@@ -58,6 +58,15 @@ T shuffle_down(const T& value, int distance) {
   return bit_cast<T>(words);
 }
 
+/// The value of that lane. The whole warp must call.
+template <class T>
+T shuffle(const T& value, int lane) {
+  auto words = bit_cast<Words<T>>(value);
+#pragma unroll
+  for (uint32_t& word : words.at) word = __shfl_sync(kWholeWarp, word, lane);
+  return bit_cast<T>(words);
+}
+
 /// The sum over this lane and those before it in its team. The whole warp must call.
 template <int kTeam = kWarp, class Number>
 Number scan_warp(Number own) {

@@ -170,6 +170,15 @@ void selections(const Sample& sample) {
   const Array quantiles(quantile_result(sample.x, 0.3, options));
   quantile(sample.x, 0.3, quantiles, options);
   print(quantiles, "quantile", sample.name);
+
+  if (!is_floating(sample.values.dtype) || sample.values.rank() > 1) return;
+  for (const std::int64_t k : {0, 40}) {
+    const Array tokens(DType::int64, {sample.rows});
+    const Array logprobs(sample_result(sample.x).dtype, tokens.shape);
+    serried::sample(sample.x, {1L, 2L, 0.7, k, 0.9, 0.01}, tokens, logprobs);
+    print(tokens, "tokens", k, sample.name);
+    print(logprobs, "logprobs", k, sample.name);
+  }
 }
 
 void moves(const Sample& sample) {

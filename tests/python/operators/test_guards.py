@@ -67,6 +67,7 @@ def thresholds(family, form, is_gpu):
             + tuned(f"small_sort{wide}", f"large_sort{wide}"),
             [2 * LANES, TUNING["cpu_segment"]],
         ),
+        "sample": ([TUNING["sample_tile"], 2 * TUNING["sample_tile"]], [TUNING["cpu_tile"]]),
         "place": ([TUNING["medium_row"], 2 * CHUNK, 8 * CHUNK], [TUNING["cpu_segment"]]),
         "scan": (
             [CHUNK + LANES, 2 * CHUNK, *tuned("scan_tile", "softmax_held_row")],
@@ -87,6 +88,7 @@ def tiling(family, is_gpu):
         "reduce": ((TUNING["staged_tile_float32"], 1), (TUNING["cpu_tile"], 2)),
         "copy": ((TUNING["copy_tile_bytes"] // 4, 0), (TUNING["cpu_copy_tile_bytes"] // 4, 0)),
         "select": ((TUNING["radix_tile"], 0), (TUNING["cpu_segment"], 16)),
+        "sample": ((TUNING["sample_tile"], 0), (TUNING["cpu_tile"], 2)),
         "place": ((2 * CHUNK, 0), (TUNING["cpu_segment"], 0)),
         "scan": ((TUNING["scan_tile"], 1), (TUNING["cpu_scan_tile"], 1)),
         "filter": ((TUNING["expand_tile"], 1), (TUNING["cpu_scan_tile"], 1)),

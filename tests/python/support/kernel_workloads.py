@@ -52,6 +52,7 @@ def every_kernel():
     sr.sort(zeros(LONG))
     sr.sort(zeros(8000))
     sr.median(x)
+    sr.sample(x, seed=0, counter=0)
     sr.concat([x] * 4, 1)
     many.to_padded(1, check=False)
     sr.take_rows(x, zeros(2, "i8"), max_size=LONG)
@@ -85,6 +86,10 @@ def _largest_selections():
     for dtype in ("u1", "f2"):
         sr.topk(zeros(8000, dtype), 4096)
         sr.sort(zeros(LONG, dtype))
+
+
+def _largest_sample():
+    sr.sample(rows("f8"), seed=0, counter=0)
 
 
 def _largest_scans():
@@ -144,6 +149,7 @@ def every_operator_and_the_largest_variants():
     every_kernel()
     _every_operator()
     _largest_selections()
+    _largest_sample()
     _largest_scans()
     _largest_reduction()
     _largest_lookups()

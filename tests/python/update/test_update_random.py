@@ -6,28 +6,12 @@ import pytest
 import serried as sr
 from backends import to_numpy
 from expect import assert_identical
-
-WORD = 2**32 - 1
-
-
-def philox(counter, key):
-    a, b, c, d = (np.asarray(word, np.uint64) for word in counter)
-    low, high = key
-    for _ in range(10):
-        first, second = a * np.uint64(0xD2511F53), c * np.uint64(0xCD9E8D57)
-        (e, f), (g, h) = (divmod(product, np.uint64(2**32)) for product in (second, first))
-        a, b, c, d = e ^ b ^ np.uint64(low), f, g ^ d ^ np.uint64(high), h
-        low, high = (low + 0x9E3779B9) & WORD, (high + 0xBB67AE85) & WORD
-    return a, b, c, d
+from philox import WORD, drawn_bits, philox
 
 
 def uniform(dtype, seed, counter, member, size, draw):
-    seed, counter = seed % 2**64, counter % 2**64
-    key = philox([counter & WORD, counter >> 32, member, 0], [seed & WORD, seed >> 32])
-    words = philox([np.arange(size), 0, draw, key[2]], [int(key[0]), int(key[1])])
-    if dtype == "f4":
-        return ((words[0] >> 8) / 2**24).astype(dtype)
-    return ((words[0] << 32 | words[1]) >> 11) / 2**53
+    bits = drawn_bits(seed, counter, member, np.arange(size), draw)
+    return ((bits >> 40) / 2**24).astype(dtype) if dtype == "f4" else (bits >> 11) / 2**53
 
 
 def test_the_oracle_gives_the_published_answers():

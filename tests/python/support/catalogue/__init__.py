@@ -4,7 +4,18 @@ An operator has three kinds of entry there: steps, calls and cases. test_records
 of the package's records lacks any.
 """
 
-from catalogue import copies, filters, links, reductions, scans, selections, takes, updates, views
+from catalogue import (
+    copies,
+    filters,
+    links,
+    reductions,
+    sampling,
+    scans,
+    selections,
+    takes,
+    updates,
+    views,
+)
 from catalogue.calls import Sample
 
 SMALL_CALLS = Sample([3, 0, 5, 4], 2).calls()
@@ -15,6 +26,7 @@ __all__ = [
     "filters",
     "links",
     "reductions",
+    "sampling",
     "scans",
     "selections",
     "takes",

@@ -12,7 +12,7 @@ import serried as sr
 from backends import COMPLEXES, DTYPES, LAYOUTS
 
 _NOT_OPERATORS = {
-    *("Batch", "Padded", "Ragged", "TopK", "Job", "CompileError"),
+    *("Batch", "Padded", "Ragged", "TopK", "Sampled", "Job", "CompileError"),
     *("__version__", "debug", "get_num_threads", "set_num_threads"),
 }
 OPERATORS = {*sr.__all__, "to_padded", "to_ragged", "compact", "chunks"} - _NOT_OPERATORS
