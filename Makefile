@@ -33,7 +33,7 @@ MANYLINUX := build/manylinux
 MANYLINUX_BUILD := CXX=$(CURDIR)/$(MANYLINUX)/bin/x86_64-conda-linux-gnu-g++ \
   CXXFLAGS='-idirafter /usr/include' LDFLAGS=-static-libstdc++ hwy_DIR=/usr/lib/x86_64-linux-gnu/cmake/hwy
 
-.PHONY: demo test chains benchmark lint format sanitize sanitize-python sanitize-gpu
+.PHONY: demo test chains every-float benchmark lint format sanitize sanitize-python sanitize-gpu
 .PHONY: test-aarch64 compile-aarch64 wheel install-check build clean
 
 demo: build $(VENV)/demo.installed $(if $(shell command -v nvidia-smi),$(VENV)/gpu.installed)
@@ -46,6 +46,10 @@ test: build $(VENV)/test.installed
 # Random chains of operators, on fresh seeds.
 chains: build $(VENV)/test.installed
 	$(LONG_RUN) $(PYTEST_ON_ALL_CORES) tests/python/operators/test_chains.py $(ARGS)
+
+# exp, log and pow on every float32 input. It takes about a quarter of an hour.
+every-float: build
+	SERRIED_EVERY_FLOAT=1 build/dev/tests/cpp/serried_tests --gtest_filter='Elementary/0.*'
 
 benchmark: build $(VENV)/test.installed
 	python -m benchmarks $(ARGS)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 
@@ -59,8 +60,9 @@ def _check_some_rows(
     filled = lengths.nonzero().flatten()
     for row in [int(lengths.argmax()), *filled[:: len(filled) // 20 + 1].tolist()]:
         own = values[offsets[row] : offsets[row + 1]].double()
-        expected = own.var(correction=0) if name == "var" else getattr(own, name)()
-        torch.testing.assert_close(out[row].double(), expected.double(), rtol=1e-5, atol=0)
+        options = {"var": {"correction": 0}, "logsumexp": {"dim": 0}}.get(name, {})
+        expected = getattr(own, name)(**options)
+        torch.testing.assert_close(out[row].double(), expected.double(), rtol=1e-5, atol=1e-6)
 
 
 def _reducer(machine: Machine, name: str, values: torch.Tensor, distribution: str) -> Row:
@@ -79,11 +81,21 @@ def _reducer(machine: Machine, name: str, values: torch.Tensor, distribution: st
 
 
 def reducers(machine: Machine) -> Iterator[Row]:
-    cases = [(name, torch.float32) for name in ("max", "argmax", "var", "norm")]
+    cases = [(name, torch.float32) for name in ("max", "argmax", "mean", "var", "norm")]
     for name, dtype in [*cases, ("sum", torch.bfloat16), ("sum", torch.float64)]:
         values = machine.random(machine.values, dtype=dtype)
         for distribution in workloads.DISTRIBUTIONS:
             yield _reducer(machine, name, values, distribution)
+
+
+def logsumexps(machine: Machine) -> Iterator[Row]:
+    values = machine.random(machine.values)
+    for distribution in workloads.DISTRIBUTIONS:
+        row = _reducer(machine, "logsumexp", values, distribution)
+        if not machine.is_gpu:
+            x = sr.Ragged(values, machine.offsets(distribution, len(values)))
+            row.peers = machine.time_peers({"softmax": partial(sr.softmax, x, out=sr.softmax(x))})
+        yield row.with_share_or_peer(0.7, is_gpu=machine.is_gpu)
 
 
 def _features(machine: Machine, values: torch.Tensor, distribution: str) -> Row:

@@ -12,6 +12,7 @@ from benchmarks.report import GIVEN_ROW_IDS, Row
 
 TWO_READS = ("long", "powerlaw", "one_giant", "single")
 DENSE_ROW = 4096
+DECAY = 0.99
 
 
 def random_rows(machine: Machine, distribution: str, *features: int) -> sr.Ragged:
@@ -65,6 +66,38 @@ def cumsums(machine: Machine) -> Iterator[Row]:
     for distribution in workloads.DISTRIBUTIONS:
         yield _measure(
             machine, "cumsum", random_rows(machine, distribution), distribution, peers, 0.7
+        )
+
+
+def _check_recurrence(x: sr.Ragged, decay: float | torch.Tensor, y: sr.Ragged) -> None:
+    before = y.values.roll(1)
+    before[x.offsets[:-1][x.lengths > 0]] = 0
+    assert torch.allclose(y.values, x.values + decay * before, rtol=0, atol=1e-3)
+
+
+def decays(machine: Machine) -> Iterator[Row]:
+    for distribution in workloads.DISTRIBUTIONS:
+        x = random_rows(machine, distribution)
+        out = sr.cumsum(x, decay=DECAY)
+        _check_recurrence(x, DECAY, out)
+        floor = machine.floor(x.values, x.offsets, out.values)
+        plain = machine.time(partial(sr.cumsum, x, out=out))
+        ours = machine.time(partial(sr.cumsum, x, decay=DECAY, out=out))
+        row = Row(f"cumsum, decay {DECAY}, {distribution}", ours, floor, {"no decay": plain})
+        row.target, row.limit = "within 10 points", floor / (floor / plain - 0.1)
+        yield row
+    for distribution in ("tiny", "powerlaw", "single"):
+        x = random_rows(machine, distribution)
+        each = x.with_values(torch.rand_like(x.values))
+        out = sr.cumsum(x, decay=each)
+        _check_recurrence(x, each.values, out)
+        floor = machine.floor(x.values, x.offsets, out.values)
+        ours = machine.time(partial(sr.cumsum, x, decay=each, out=out))
+        yield Row(
+            f"cumsum, a decay for each, {distribution}", ours, floor + machine.floor(each.values)
+        )
+        yield Row(
+            f"cumprod, {distribution}", machine.time(partial(sr.cumprod, each, out=out)), floor
         )
 
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <variant>
 
 #include "serried/context.h"
 #include "serried/rows.h"
@@ -12,8 +13,14 @@ namespace serried {
 
 struct SoftmaxOptions {
   std::optional<std::int64_t> axis = -1;  ///< For a dense input. Without one, it is a single row.
-  bool fill_outside = false;  ///< Otherwise what lies outside the rows of `out` is left alone.
+  bool fill_outside = false;      ///< Otherwise what lies outside the rows of `out` is left alone.
+  std::optional<DType> dtype{};   ///< The result's, a float. By default it is the input's.
+  std::optional<double> empty{};  ///< Fills a row that has nothing above -inf, instead of NaN.
 };
+
+/// One number, or an operand with the layout and shapes of the input, read by their own offsets or
+/// lengths.
+using Decay = std::variant<double, Input>;
 
 struct ScanOptions {
   std::optional<std::int64_t> axis = -1;  ///< Likewise, and the result then has one axis.
@@ -21,6 +28,7 @@ struct ScanOptions {
   bool reverse = false;                   ///< From the end of each row.
   std::optional<DType> dtype{};           ///< The result's. Widens the accumulator if it is wider.
   bool fill_outside = false;
+  std::optional<Decay> decay{};  ///< For a sum: y[i] = x[i] + decay[i] * y[i - 1].
 };
 
 /// The dtype of `out`, and its shape, or that of its values or data. It has the layout of `x`.
@@ -31,7 +39,7 @@ TensorSpec scan_result(std::string_view reducer, const Input& x, const ScanOptio
 void scan(std::string_view reducer, const Input& x, const Input& out,
           const ScanOptions& options = {}, const Context& context = {});
 
-/// `out` has the layout, shapes and float dtype of `x`, and may be `x` itself.
+/// `x` has floats. `out` has its layout and shapes, and may be `x` itself.
 void softmax(const Input& x, const Input& out, const SoftmaxOptions& options = {},
              const Context& context = {});
 void log_softmax(const Input& x, const Input& out, const SoftmaxOptions& options = {},

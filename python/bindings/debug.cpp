@@ -14,6 +14,7 @@
 #include "ops/reduce/tuning.h"
 #include "ops/sample/tuning.h"
 #include "ops/scan/cuda/arguments.h"
+#include "ops/scan/softmax.h"
 #include "ops/scan/tuning.h"
 #include "ops/select/tuning.h"
 #include "ops/take/places.h"
@@ -88,7 +89,7 @@ nb::dict tuning() {
   constants["few_joined_inputs"] = cuda::kFewJoinedInputs;
   constants["scan_group"] = kScanGroup;
   constants["scan_tile"] = cuda::scan_tiling(1).size;
-  constants["softmax_held_row"] = cuda::kLongestHeldRow;
+  constants["softmax_held_row"] = kLongestHeldRow;
   constants["column_tile"] = cuda::column_tiling(cuda::kColumnPanelBytes).size;
   constants["cpu_scan_tile"] = cpu::kScanTileValues;
   constants["expand_tile"] = cuda::kExpandTilePlaces;

@@ -17,13 +17,20 @@ std::string_view reducer_of(std::string_view name) {
 }
 
 nb::object scan(nb::handle name, nb::handle x, nb::handle axis, nb::handle exclusive,
-                nb::handle reverse, nb::handle dtype, nb::handle out) {
+                nb::handle reverse, nb::handle decay, nb::handle empty, nb::handle dtype,
+                nb::handle out) {
   const std::string_view reducer = reducer_of(nb::cast<std::string_view>(name));
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
   ScanOptions options{read_axis(axis, input), read_flag(exclusive, "exclusive"),
                       read_flag(reverse, "reverse"), read_chosen_dtype(dtype)};
-  std::optional<ops::Scan> checked(std::in_place, reducer, input, options);
+  if (PyFloat_Check(decay.ptr()) != 0) {
+    options.decay = read_real(decay, "decay");
+  } else if (!decay.is_none()) {
+    options.decay = read_operand(call, decay, "decay", Role::input);
+  }
+  const auto filler = empty.is_none() ? std::nullopt : std::optional(read_real(empty, "empty"));
+  std::optional<ops::Scan> checked(std::in_place, reducer, input, options, filler);
   const TensorSpec usual = checked->result();
   const Output output = output_like(call, out, x, input, [&] { return usual; });
   // A library may narrow a new result, and a scan in place keeps its input's dtype.
@@ -31,7 +38,7 @@ nb::object scan(nb::handle name, nb::handle x, nb::handle axis, nb::handle exclu
   if (written != usual.dtype &&
       (out.is_none() || (!options.dtype && written == dtype_of(input, "x")))) {
     options.dtype = written;
-    checked.emplace(reducer, input, options);
+    checked.emplace(reducer, input, options, filler);
   }
   checked->fill_outside(output.needs_fill);
   call.run([&](const Context& context) { checked->run(output.operand, context); });

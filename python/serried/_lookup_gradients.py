@@ -222,7 +222,7 @@ def _slope(reducer: Reducer, parts: Parts, g: Array, y: Array) -> tuple[str, boo
         "is_std": int(name == "std"),
         "skips_nan": 0,
     }
-    shared = {"g": g, "mean": zero, "std": std, "n": count(), **numbers}
+    shared = {"g": g, "mean": zero, "excess": zero, "std": std, "n": count(), **numbers}
     unit = {"x": framework.broadcast(one, g.shape)}
     return "spread", skips, mean, elementwise("spread_gradient", unit, shared)
 

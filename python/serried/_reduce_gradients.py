@@ -105,9 +105,9 @@ class Reducer(NamedTuple):
         options = is_dense(x), dtype, skips, empty, self.correction, self.order
         return _stats(names, x, self.axis, *options, None)
 
-    def _counted(self, body: str, x: Any, **shared: Any) -> Array:
+    def _summed(self, body: str, x: Any, dtype: str, **shared: Any) -> Array:
         shared["skips_nan"] = int(self.skip_nan)
-        return row_sums(body, {"x": x}, shared, "int64", self._row_shape(x))
+        return row_sums(body, {"x": x}, shared, dtype, self._row_shape(x))
 
     def _count(self, x: Any) -> Array:
         """Of the values that are not skipped."""
@@ -116,7 +116,7 @@ class Reducer(NamedTuple):
         if not self.skip_nan and is_dense(x):
             length = math.prod(x.shape[axis] for axis in reduced_axes(x, self.axis))
             return framework_of(x).full(x, (), "int64", length)
-        return self._counted("count_present", x)
+        return self._summed("count_present", x, "int64")
 
     def _slope(self, x: Any, y: Array | None, accumulator: str) -> tuple[str, dict[str, Any]]:
         """The body that gives the gradient, and its arguments besides `x` and `g`."""
@@ -134,19 +134,24 @@ class Reducer(NamedTuple):
                 return "mean_gradient", {"n": self._count(x)}
             case "prod":
                 nonzero = elementwise("zeros_to_ones", {"x": x}, {})
-                (rest,) = self._statistics(nonzero, ("prod",), accumulator)
-                return "product_gradient", {"rest": rest, "zeros": self._counted("count_zeros", x)}
+                # It may be out of range where its quotient by a factor is not.
+                (rest,) = self._statistics(nonzero, ("prod",), "float64")
+                zeros = self._summed("count_zeros", x, "int64")
+                return "product_gradient", {"rest": rest, "zeros": zeros}
             case "var" | "std":
                 mean, std = self._statistics(x, ("mean", "std"), accumulator)
                 numbers = {"correction": float(self.correction), "is_std": int(self.name == "std")}
-                return "spread_gradient", {"mean": mean, "std": std, "n": self._count(x), **numbers}
+                moments = {"mean": mean, "std": std}
+                moments["excess"] = self._summed("deviations", x, accumulator, **moments)
+                return "spread_gradient", {"n": self._count(x), **moments, **numbers}
         if y is None:  # it was rounded
             (y,) = self._statistics(x, (self.name,), accumulator)
         shared = {"y": y.reshape(self._row_shape(x))}
         if self.name == "logsumexp":
-            return "logsumexp_gradient", shared
+            total = self._summed("logsumexp_shares", x, accumulator, **shared)
+            return "logsumexp_gradient", shared | {"total": total}
         if self.name == "norm" and not math.isinf(self.order):
             body = "norm_gradient" if self.order in (0, 1, 2) else "p_norm_gradient"
             return body, shared | {"order": float(self.order)}
         shared["of_magnitudes"] = int(self.name == "norm")
-        return "extreme_gradient", shared | {"n": self._counted("count_ties", x, **shared)}
+        return "extreme_gradient", shared | {"n": self._summed("count_ties", x, "int64", **shared)}

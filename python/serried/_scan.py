@@ -3,25 +3,38 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from serried._decay import Direction, as_operand
 from serried._formulas import elementwise, elementwise_with_total
 from serried._inputs import LAST, Input
-from serried._layouts import count_of, is_dense, new, new_like, precision, reduced_shape
+from serried._layouts import count_of, first_of, is_dense, new, new_like, precision, reduced_shape
 from serried._libraries import DTypeLike
 from serried._record import Derivative, Operator, runner
-from serried._reduce import reduced_dtype, sum
+from serried._reduce import max, reduced_dtype, sum
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "log_softmax", "softmax"]
+
+_ARGUMENTS = """
+
+    x: a dense array, a Ragged, a Padded, a Batch or a list of arrays. The result has its layout.
+    axis: for a dense array. None flattens it.
+    exclusive: leaves each element out of its own result, so a row starts with an empty row's value.
+    reverse: runs from the end of each row.
+    dtype: the result's. By default it is the reduction's.
+    out: where to write. It may be `x`.
+    """
 
 
 class Scan(Operator):
     name = "scan"
-    gradients = ("x",)
+    gradients = ("x", "decay")
 
     function: str
     x: Input
     axis: int | None
     exclusive: bool
     reverse: bool
+    decay: Input
+    empty: float | None
     dtype: DTypeLike
     out: Input
 
@@ -31,26 +44,29 @@ class Scan(Operator):
 
     @property
     def lost_gradients(self) -> tuple[str, ...]:
-        return ("x",) if self.function in ("cumprod", "cummin", "cummax") else ()
+        return ("x",) if self.function in ("cummin", "cummax") else ()
 
     def result(self) -> Any:
         x, reducer = self.x, self.function.removeprefix("cum")
         if reducer == self.function:
-            return new_like(x)
-        dtype = reduced_dtype(reducer, x, self.dtype)
+            return new_like(x, self.dtype)
+        dtype = reduced_dtype(reducer if self.decay is None else "mean", x, self.dtype)
         return new(x, (count_of(x),), dtype) if self.axis is None else new_like(x, dtype)
 
     def derivatives(self, result: Any) -> Sequence[Derivative]:
-        function, axis, exclusive, reverse = self.function, self.axis, self.exclusive, self.reverse
-        if function == "cumsum":
-            return [
-                Derivative(
-                    result,
-                    self.x,
-                    lambda g: cumsum(g, axis, exclusive=exclusive, reverse=not reverse),
-                    linear=lambda v: cumsum(v, axis, exclusive=exclusive, reverse=reverse),
-                )
-            ]
+        direction = Direction(self.axis, self.exclusive, self.reverse)
+        if self.lost_gradients:
+            return []
+        if self.function == "cumprod":
+            return [direction.of_product(result, self.x)]
+        if self.function != "cumsum":
+            return [self._of_softmax(result)]
+        if not is_dense(first_of(self.decay)):
+            return [direction.of_sum(result, self.x, self.decay)]
+        return [direction.of_decayed_sum(result, self.x, self.decay)]
+
+    def _of_softmax(self, result: Any) -> Derivative:
+        function, axis = self.function, self.axis
 
         def backward(g: Any, y: Any) -> Any:
             body, each = f"{function}_gradient", {"y": y, "g": g}
@@ -61,7 +77,13 @@ class Scan(Operator):
             shape = reduced_shape(y, axis, keepdims=is_dense(y))
             return elementwise_with_total(body, each, total_body, shape)
 
-        return [] if self.lost_gradients else [Derivative(result, self.x, backward, (result,))]
+        def unless_empty(g: Any, y: Any, x: Any) -> Any:
+            peak = max(x, axis, keepdims=True) if is_dense(x) else max(x)
+            return elementwise("unless_empty", {"g": backward(g, y)}, {"peak": peak})
+
+        if self.empty is None:
+            return Derivative(result, self.x, backward, (result,))
+        return Derivative(result, self.x, unless_empty, (result, self.x))
 
 
 _scan = runner(Scan)
@@ -90,35 +112,60 @@ def _running(name: str, summary: str) -> Running:
         dtype: DTypeLike = None,
         out: Input = None,
     ) -> Any:
-        return _scan(name, x, axis, exclusive, reverse, dtype, out)
+        return _scan(name, x, axis, exclusive, reverse, None, None, dtype, out)
 
     scan.__name__ = scan.__qualname__ = name
-    scan.__doc__ = f"""{summary}
-
-    x: a dense array, a Ragged, a Padded, a Batch or a list of arrays. The result has its layout.
-    axis: for a dense array. None flattens it.
-    exclusive: leaves each element out of its own result, so a row starts with an empty row's value.
-    reverse: runs from the end of each row.
-    dtype: the result's. By default it is the reduction's.
-    out: where to write. It may be `x`.
-    """
+    scan.__doc__ = summary + _ARGUMENTS
     return scan
 
 
-cumsum = _running("cumsum", "Each row's running sum.")
+def cumsum(
+    x: Input,
+    axis: int | None = LAST,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    decay: Input = None,
+    dtype: DTypeLike = None,
+    out: Input = None,
+) -> Any:
+    if decay is not None:
+        decay = as_operand(decay, x, axis)
+    return _scan("cumsum", x, axis, exclusive, reverse, decay, None, dtype, out)
+
+
+cumsum.__doc__ = f"""Each row's running sum.{_ARGUMENTS.rstrip()}
+    decay: gives `y[i] = x[i] + decay[i] * y[i - 1]`. A number, a `per_row`, or laid out as `x`.
+    """
 cumprod = _running("cumprod", "Each row's running product.")
 cummin = _running("cummin", "Each row's running minimum. From a NaN on, it is NaN.")
 cummax = _running("cummax", "Each row's running maximum. From a NaN on, it is NaN.")
 
 
-def softmax(x: Input, axis: int | None = LAST, *, out: Input = None) -> Any:
-    """`exp(x)` over its sum in each row, without overflow. `out` may be `x`.
+def softmax(
+    x: Input,
+    axis: int | None = LAST,
+    *,
+    dtype: DTypeLike = None,
+    empty: float | None = None,
+    out: Input = None,
+) -> Any:
+    """`exp(x)` over its sum in each row, without overflow. A row with a NaN or +inf is all NaN.
 
-    A row with a NaN or +inf, or with nothing but -inf, is all NaN.
+    dtype: the result's, by default that of `x`.
+    empty: fills a row that has nothing above -inf, instead of NaN. Its gradient is then 0.
+    out: where to write. It may be `x`.
     """
-    return _scan("softmax", x, axis, False, False, None, out)
+    return _scan("softmax", x, axis, False, False, None, empty, dtype, out)
 
 
-def log_softmax(x: Input, axis: int | None = LAST, *, out: Input = None) -> Any:
+def log_softmax(
+    x: Input,
+    axis: int | None = LAST,
+    *,
+    dtype: DTypeLike = None,
+    empty: float | None = None,
+    out: Input = None,
+) -> Any:
     """The logarithm of `softmax`, which stays exact where that would underflow."""
-    return _scan("log_softmax", x, axis, False, False, None, out)
+    return _scan("log_softmax", x, axis, False, False, None, empty, dtype, out)

@@ -47,6 +47,9 @@ struct RowMemory {
   int bytes;
   /// Rows follow each other with one stride, so that a place alone leads to its element.
   bool packed;
+  /// Its own offsets or lengths count, which may differ from those of the rows. Only address_at()
+  /// heeds them.
+  bool has_own_rows = false;
 
   /// Finds an element of packed rows.
   [[nodiscard]] Stretch from_place(const DirectedRows& rows, int64_t place, int64_t feature) const {
@@ -84,7 +87,14 @@ __attribute__((noinline)) inline int64_t address_at(const DirectedRows& rows,
   const Extent extent = rows.extent(row);
   const int64_t index = place - extent.start;
   if (index < 0 || index >= extent.length) return 0;
-  return memory.from_index(rows, row, extent, index, feature).address;
+  if (!memory.has_own_rows) return memory.from_index(rows, row, extent, index, feature).address;
+  const Source& source = memory.source;
+  const int64_t own_row = rows.reverse ? rows.count - 1 - row : row;
+  const int64_t own_index = rows.reverse ? extent.length - 1 - index : index;
+  const Extent own = source.rows.extent(own_row);
+  if (own_index >= own.length) return 0;
+  return reinterpret_cast<int64_t>(source.line_address(own_row, own.start, feature, memory.bytes)) +
+         own_index * source.walk.strides.along[0] * memory.bytes;
 }
 
 /// Calls `visit(stretch, count, index in the row)` for `count` elements of one row, from `index`

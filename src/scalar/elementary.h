@@ -96,23 +96,29 @@ Real logarithm_series(Real z) {
   }
 }
 
-/// log(x 2^shift), as n log 2 + 2 atanh(s), where (1 + s) / (1 - s) is within a factor sqrt 2 of 1.
+/// log(x 2^shift) for a positive, normal x, and else some finite number. It is n log 2 + 2
+/// atanh(s), where (1 + s) / (1 - s) is within a factor sqrt 2 of 1.
+template <class Real>
+Real normal_logarithm(Real x, Exponent<Real> shift = 0) {
+  using Bits = decltype(magnitude_bits(x));
+  const Bits low = magnitude_bits(static_cast<Real>(0.70710678118654752));
+  const Bits above = bit_cast<Bits>(x) - low;
+  const Bits fraction = above & ((Bits{1} << kMantissaBits<Real>)-1);
+  const Real excess = bit_cast<Real>(fraction + low) - 1;
+  const auto n = static_cast<Real>(
+      static_cast<int32_t>((static_cast<Exponent<Real>>(above) >> kMantissaBits<Real>)+shift));
+  const Real s = excess / (2 + excess);
+  const Real correction = s * (excess - logarithm_series<1>(s * s)) - n * kLog2Low<Real>;
+  return n * kLog2High<Real> + (excess - correction);
+}
+
+/// log(x 2^shift).
 template <class Real>
 Real logarithm(Real x, Exponent<Real> shift = 0) {
   const Wide<Real> normal = Wide<Real>::of(x, shift);
-  const auto low_bits = magnitude_bits(static_cast<Real>(0.70710678118654752));
-  const auto biased =
-      (magnitude_bits(normal.mantissa) + magnitude_bits(Real{1}) - low_bits) >> kMantissaBits<Real>;
-  const auto more = static_cast<Exponent<Real>>(biased) - kExponentBias<Real>;
-  const Real excess = bit_cast<Real>(magnitude_bits(normal.mantissa) -
-                                     (decltype(biased)(more) << kMantissaBits<Real>)) -
-                      1;
-  const auto n = static_cast<Real>(static_cast<int32_t>(normal.exponent + more));
-  const Real s = excess / (2 + excess);
-  const Real correction = s * (excess - logarithm_series<1>(s * s)) - n * kLog2Low<Real>;
-  const Real result = n * kLog2High<Real> + (excess - correction);
   const Real outside = select(x == 0, -infinity<Real>(), select(x < 0, not_a_number<Real>(), x));
-  return select((x > 0) & (x < infinity<Real>()), result, outside);
+  return select((x > 0) & (x < infinity<Real>()),
+                normal_logarithm(normal.mantissa, normal.exponent), outside);
 }
 
 /// (base / divisor)^exponent, where neither is negative, also if their quotient is out of range.

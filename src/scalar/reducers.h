@@ -3,6 +3,7 @@
 #pragma once
 
 #include "scalar/elementary.h"
+#include "scalar/rescaled.h"
 
 namespace serried {
 
@@ -51,6 +52,10 @@ struct Reducer {
   static constexpr Arithmetic kArithmetic = Arithmetic::none;
   /// Whether the result is one of the values, and so has their dtype even if they are integers.
   static constexpr bool kSelects = false;
+  /// The highest power of the values that it adds up, if that can leave the range although the
+  /// result does not. See Rescaled.
+  static constexpr int kDegree = 0;
+  static constexpr bool kGivesSquare = false;
 
   /// How many of a row's `length` values count.
   template <class State>
@@ -67,24 +72,41 @@ template <class T>
 struct Sum : Reducer<T> {
   static constexpr const char* kName = "sum";
   static constexpr Arithmetic kArithmetic = Arithmetic::wrapping;
+  static constexpr int kDegree = kIsFloat<T> ? 1 : 0;
   using State = Wrapping<T>;
 
   static State identity() { return 0; }
   static State step(State sum, T x, int64_t /*index*/) { return sum + static_cast<State>(x); }
   static State combine(State a, State b) { return a + b; }
   static T finish(State sum, int64_t /*count*/) { return static_cast<T>(sum); }
+
+  static State gauge(State sum) { return sum; }
+  static State scaled(State sum, State factor) { return sum * factor; }
 };
 
 template <class T>
 struct Prod : Reducer<T> {
   static constexpr const char* kName = "prod";
   static constexpr Arithmetic kArithmetic = Arithmetic::wrapping;
-  using State = Wrapping<T>;
+  using State = uint64_t;
 
   static State identity() { return 1; }
   static State step(State prod, T x, int64_t /*index*/) { return prod * static_cast<State>(x); }
   static State combine(State a, State b) { return a * b; }
   static T finish(State prod, int64_t /*count*/) { return static_cast<T>(prod); }
+};
+
+template <class T>
+  requires kIsFloat<T>
+struct Prod<T> : Reducer<T> {
+  static constexpr const char* kName = "prod";
+  static constexpr Arithmetic kArithmetic = Arithmetic::wrapping;
+  using State = Wide<T>;
+
+  static State identity() { return {1, 0}; }
+  static State step(State prod, T x, int64_t /*index*/) { return prod.times(x); }
+  static State combine(State a, State b) { return a * b; }
+  static T finish(State prod, int64_t /*count*/) { return prod.rounded(); }
 };
 
 template <class T, bool kLargest>
@@ -117,11 +139,11 @@ struct Extreme<float, kLargest> : Reducer<float> {
   static State step(State best, float x, int64_t /*index*/) { return combine(best, x); }
   static State combine(State a, State b) {
     if constexpr (kLargest) {
-      asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+      return greater_or_nan(a, b);
     } else {
       asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+      return a;
     }
-    return a;
   }
   static float finish(State best, int64_t /*count*/) { return best; }
 };
@@ -226,12 +248,18 @@ struct SkipNan : Inner {
     return {select(skip, state.inner, Inner::step(state.inner, x, index)),
             state.count + (skip ? 0 : 1)};
   }
-  static State combine(State a, State b) {
+  [[nodiscard]] State combine(State a, State b) const {
     return {Inner::combine(a.inner, b.inner), a.count + b.count};
   }
   static int64_t counted(const State& state, int64_t /*length*/) { return state.count; }
   [[nodiscard]] auto finish(State state, int64_t count) const {
     return Inner::finish(state.inner, count);
+  }
+
+  static auto gauge(const State& state) { return Inner::gauge(state.inner); }
+  static bool are_all_zero(const State& state) { return Inner::are_all_zero(state.inner); }
+  static State scaled(const State& state, typename Inner::Value factor) {
+    return {Inner::scaled(state.inner, factor), state.count};
   }
 };
 
@@ -255,6 +283,8 @@ struct Mean : Real<Sum<T>> {
 template <class T>
 struct Var : Real<Reducer<T>> {
   static constexpr const char* kName = "var";
+  static constexpr int kDegree = 2;
+  static constexpr bool kGivesSquare = true;
   T parameter = 0;  ///< The correction.
 
   struct State {
@@ -264,12 +294,12 @@ struct Var : Real<Reducer<T>> {
     T squares;
   };
 
-  static State identity() { return {0, 0, 0, 0}; }
+  // Differences are subtracted, so that the sum stays -0 as long as they are all zero.
+  static State identity() { return {0, 0, -T{0}, 0}; }
   static State step(State state, T x, int64_t /*index*/) {
     const T pivot = select(state.count == 0, x, state.pivot);
-    const T difference = x - pivot;
-    return {state.count + 1, pivot, state.sum + difference,
-            state.squares + difference * difference};
+    const T lack = pivot - x;
+    return {state.count + 1, pivot, state.sum - lack, state.squares + lack * lack};
   }
   static State combine(State a, State b) {
     // An empty state borrows the other's pivot, and then adds nothing.
@@ -285,10 +315,15 @@ struct Var : Real<Reducer<T>> {
   [[nodiscard]] T finish(State state, int64_t count) const {
     const auto n = static_cast<T>(count);
     const T spread = state.squares - state.sum * (state.sum / n);
-    // Squares that overflowed give inf - inf, although the values were finite.
-    const bool overflowed = is_nan(spread) && magnitude(state.sum) < infinity<T>();
-    const T variance = overflowed ? infinity<T>() : greater(spread, T{0}) / (n - parameter);
+    const T variance = greater(spread, T{0}) / (n - parameter);
     return count > 0 && n > parameter ? variance : not_a_number<T>();
+  }
+
+  static T gauge(const State& state) { return state.squares; }
+  static bool are_all_zero(const State& state) { return is_negative_zero(state.sum); }
+  static State scaled(const State& state, T factor) {
+    const T sum = select(are_all_zero(state), state.sum, state.sum * factor + 0);
+    return {state.count, state.pivot * factor, sum, state.squares * factor * factor};
   }
 
  private:
@@ -299,40 +334,55 @@ struct Var : Real<Reducer<T>> {
   }
 
   static State moved(State state, T pivot) {
-    const T shift = state.pivot - pivot;
-    const T sum = state.sum + state.count * shift;
-    return {state.count, pivot, sum, state.squares + shift * (state.sum + sum)};
+    const T shift = pivot - state.pivot;
+    const T sum = state.sum - state.count * shift;
+    return {state.count, pivot, sum, state.squares - shift * (state.sum + sum)};
   }
 };
 
 template <class T>
 struct Std : Var<T> {
   static constexpr const char* kName = "std";
+  static constexpr bool kGivesSquare = false;
 
   [[nodiscard]] T finish(typename Var<T>::State state, int64_t count) const {
     return square_root(Var<T>::finish(state, count));
   }
 };
 
-/// The sum of exp(x - peak), rescaled whenever the peak rises, so that nothing overflows.
+/// The largest of some values, and the sum of what each weighs beside that.
+template <class T>
+struct Mass {
+  T peak;
+  T sum;
+
+  /// For exponentials. The peak is finite, so that -inf weighs 0 and not NaN.
+  static constexpr Mass none() {
+    return {static_cast<T>(kSame<T, float> ? -0x1.fffffep127 : -0x1.fffffffffffffp1023), 0};
+  }
+
+  /// `ratio` is what the lower peak weighs beside the higher.
+  [[nodiscard]] Mass joined(Mass other, T ratio) const {
+    const bool rises = other.peak > peak;
+    return {greater_or_nan(peak, other.peak), select(rises, multiply_add(sum, ratio, other.sum),
+                                                     multiply_add(other.sum, ratio, sum))};
+  }
+};
+
 template <class T>
 struct LogSumExp : Real<Reducer<T>> {
   static constexpr const char* kName = "logsumexp";
+  using State = Mass<T>;
 
-  struct State {
-    T peak;
-    T sum;
-  };
-
-  static State identity() { return {-infinity<T>(), 0}; }
+  static State identity() { return State::none(); }
   static State step(State state, T x, int64_t /*index*/) { return combine(state, {x, 1}); }
   static State combine(State a, State b) {
-    // Equal infinities are no distance apart. A NaN goes through the scale into the sum.
-    const T scale = exponential(a.peak == b.peak ? T{0} : -magnitude(a.peak - b.peak));
-    const bool rises = b.peak > a.peak;
-    return {rises ? b.peak : a.peak, (rises ? b.sum : a.sum) + (rises ? a.sum : b.sum) * scale};
+    return a.joined(b, weight_under_peak(-magnitude(a.peak - b.peak)));
   }
-  static T finish(State state, int64_t /*count*/) { return state.peak + logarithm(state.sum); }
+  /// Where the peak is not finite, the sum may be NaN. Its logarithm is finite even then.
+  static T finish(State state, int64_t /*count*/) {
+    return select(state.sum == 0, -infinity<T>(), state.peak + normal_logarithm(state.sum));
+  }
 };
 
 // "norm" stands for one of these, by its `ord`.
@@ -347,6 +397,7 @@ struct Norm0 : Real<CountNonzero<T>> {
 template <class T>
 struct Norm1 : Real<Sum<T>> {
   static constexpr const char* kName = "norm 1";
+  static constexpr int kDegree = 0;
 
   static T step(T sum, T x, int64_t /*index*/) { return sum + magnitude(x); }
 };
@@ -354,20 +405,37 @@ struct Norm1 : Real<Sum<T>> {
 template <class T>
 struct Norm2 : Real<Sum<T>> {
   static constexpr const char* kName = "norm 2";
+  static constexpr int kDegree = 2;
 
-  static T step(T sum, T x, int64_t /*index*/) { return sum + x * x; }
-  static T finish(T sum, int64_t /*count*/) { return square_root(sum); }
+  // The sum stays -0 as long as all values are zero.
+  static T identity() { return -T{0}; }
+  static T step(T sum, T x, int64_t /*index*/) { return select(x == 0, sum, sum + x * x); }
+  static T finish(T sum, int64_t /*count*/) { return square_root(magnitude(sum)); }
+
+  static bool are_all_zero(T sum) { return is_negative_zero(sum); }
+  static T scaled(T sum, T factor) { return sum * factor * factor; }
 };
 
 template <class T>
-struct NormP : Real<Sum<T>> {
+struct NormP : Real<Reducer<T>> {
   static constexpr const char* kName = "norm p";
   T parameter = 1;
+  using State = Mass<T>;
 
-  [[nodiscard]] T step(T sum, T x, int64_t /*index*/) const {
-    return sum + power(magnitude(x), parameter);
+  static State identity() { return {0, 0}; }
+  [[nodiscard]] State step(State state, T x, int64_t /*index*/) const {
+    return combine(state, {magnitude(x), 1});
   }
-  [[nodiscard]] T finish(T sum, int64_t /*count*/) const { return power(sum, 1 / parameter); }
+  [[nodiscard]] State combine(State a, State b) const {
+    const bool rises = b.peak > a.peak;
+    return a.joined(b,
+                    power(select(rises, a.peak, b.peak), parameter, select(rises, b.peak, a.peak)));
+  }
+  [[nodiscard]] T finish(State state, int64_t /*count*/) const {
+    return Wide<T>::of(state.peak)
+        .times(wide_exponential(logarithm(state.sum) / parameter))
+        .rounded();
+  }
 };
 
 template <class T, bool kLargest>

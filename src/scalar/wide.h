@@ -32,8 +32,6 @@ struct Wide {
   Real mantissa;
   Exponent<Real> exponent;
 
-  static Wide one() { return {1, 0}; }
-
   /// Exact. The mantissa is below 4, and only that of a subnormal number is below 1.
   static Wide of(Real x, Exponent<Real> exponent = 0) {
     const auto biased = static_cast<Exponent<Real>>(magnitude_bits(x) >> kMantissaBits<Real>);
@@ -41,10 +39,23 @@ struct Wide {
     return {x * power_of_two<Real>(-own), exponent + own};
   }
 
-  /// Rounds as a product of plain floats does within their range.
+  /// Rounds as a product of plain floats does within their range. The mantissa may grow, so only a
+  /// few of these may follow each other.
+  [[nodiscard]] Wide times(Wide other) const {
+    return {mantissa * other.mantissa, exponent + other.exponent};
+  }
+
+  /// Likewise, for a product of up to a chunk of plain floats.
+  [[nodiscard]] Wide times(Real x) const {
+    const Wide product = times(of(x));
+    return of(product.mantissa, product.exponent);
+  }
+
+  /// Likewise, for any number of factors. The exponent saturates.
   Wide operator*(Wide other) const {
-    constexpr Exponent<Real> kMost = kHighest<Exponent<Real>> / 4;
-    return of(mantissa * other.mantissa, clamped(exponent + other.exponent, -kMost, kMost));
+    constexpr Exponent<Real> kMost = kHighest<Exponent<Real>> / 8;
+    const Wide product = times(other);
+    return of(product.mantissa, clamped(product.exponent, -kMost, kMost));
   }
 
   [[nodiscard]] Real rounded() const {

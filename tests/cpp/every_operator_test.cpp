@@ -133,7 +133,10 @@ class Calls {
     dot(x, per_row, floats(dot_result(x, per_row).shape), {.fill_outside = true}, context_);
     cast(x, like(x), {.scale = 2.0, .fill_outside = true}, context_);
     scan("sum", x, like(x), {.reverse = features_ > 1, .fill_outside = true}, context_);
-    softmax(x, like(x), {}, context_);
+    scan("prod", x, like(x), {}, context_);
+    scan("sum", x, like(x), {.decay = 0.5}, context_);
+    scan("sum", x, like(x), {.reverse = true, .decay = Input(x)}, context_);
+    softmax(x, like(x), {.empty = 0}, context_);
     median(x, floats(per_row.shape), {}, context_);
     expand(per_row, like(x), {.fill_outside = true}, context_);
     attempt([&] { take_rows(x, view(indices_.picks), new_ragged(size_, kRows), context_); });

@@ -40,6 +40,8 @@ template <class T, class U>
 T atomicAdd(T*, U);
 template <class T, class U>
 T atomicMin(T*, U);
+template <class T, class U>
+T atomicExch(T*, U);
 int __clz(unsigned);
 unsigned long long __float2ull_rn(float), __double2ull_rn(double);
 int __ffsll(long long);
@@ -110,6 +112,8 @@ MATHS(cospi);
 #include "ops/reduce/cuda/small.cuh"
 #include "ops/sample/cuda/long_rows.cuh"
 #include "ops/sample/cuda/whole_rows.cuh"
+#include "ops/scan/cuda/decay.cuh"
+#include "ops/scan/cuda/decay_columns.cuh"
 #include "ops/scan/cuda/prepare.cuh"
 #include "ops/scan/cuda/scan.cuh"
 #include "ops/scan/cuda/scan_columns.cuh"

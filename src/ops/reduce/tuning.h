@@ -49,6 +49,9 @@ constexpr int kSingleTileStateBytes = 128;
 /// The most values for each multiprocessor in a small call.
 constexpr int kSmallReductionValues = 65536;
 
+/// What a finishing thread loads at once. It loads at least four states, unless they pass this
+/// size.
 constexpr int kFinishLoadedBytes = 128;
+constexpr int kFinishLargeState = 48;
 
 }  // namespace serried::cuda

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/reduce/reducer_choice.h"
-#include "ops/scan/rules.h"
+#include "ops/scan/decay.h"
 #include "rows/row_set.h"
 #include "runtime/cuda/compiler.h"
 #include "serried/context.h"
@@ -10,20 +10,36 @@
 namespace serried {
 
 struct ScanProblem {
-  enum class Kind : unsigned char { scan, softmax, log_softmax };
+  enum class Kind : unsigned char { scan, decayed_sum, softmax, log_softmax };
 
   Kind kind;
-  ReducerChoice reducer;  ///< A softmax uses only its working type.
+  ReducerChoice reducer;  ///< The other kinds use only its working type.
   ScanMode mode;
   ScanLayout layout;
   const Table* in_table;
   const Table* out_table;
+  bool fills_empty_rows;  ///< Whether a softmax has an `empty`.
+  double decay;
+  std::optional<RowMemory> decays{};  ///< Instead of `decay`.
+  const Table* decay_table = nullptr;
+
+  [[nodiscard]] bool is_softmax() const { return kind >= Kind::softmax; }
 };
 
 /// visit_reducer() for the reducers that have a scan.
 template <class Visit>
 void visit_scan_reducer(ReducerChoice choice, Visit visit) {
   visit_reducer_among<Sum, Prod, Min, Max>(choice, visit);
+}
+
+/// Calls `visit` with the rule of a decayed sum.
+template <class Visit>
+void visit_decay(const ScanProblem& problem, Visit visit) {
+  const auto in_type = [&]<class Real>(Real decay) {
+    problem.decays ? visit(VaryingDecay<Real>{}) : visit(SteadyDecay<Real>::of(decay));
+  };
+  problem.reducer.work == DType::float32 ? in_type(convert<float>(problem.decay))
+                                         : in_type(problem.decay);
 }
 
 }  // namespace serried

@@ -1,4 +1,4 @@
-// Scans and softmax. docs/numerics.md describes their orders in words.
+// What scans and softmax share. docs/numerics.md describes the order of a scan in words.
 #pragma once
 
 #include "rows/row_map.h"
@@ -39,51 +39,45 @@ struct ScanLayout {
 
 /// What a scan's rows start from, and whether an element counts toward its own result.
 struct ScanMode {
-  uint64_t start;  ///< The reducer's identity, or the limit of a narrower integer, as a Value.
+  /// As a Value: the reducer's identity, the limit of a narrower integer, or softmax's `empty`.
+  uint64_t start;
   bool exclusive;
 };
 
+template <class Value>
+Value start_value(const ScanMode& mode) {
+  Value start;
+  SERRIED_LIBC(memcpy)(&start, &mode.start, sizeof start);
+  return start;
+}
+
 template <class Reducer>
 typename Reducer::State scan_start(const ScanMode& mode) {
-  typename Reducer::Value start;
-  SERRIED_LIBC(memcpy)(&start, &mode.start, sizeof start);
+  const auto start = start_value<typename Reducer::Value>(mode);
   return Reducer::kSelects ? Reducer::step(Reducer::identity(), start, 0) : Reducer::identity();
 }
 
-/// The largest of some values, and the sum of their exponentials once that is taken from each.
-template <class Real>
-struct Mass {
-  Real peak;
-  Real sum;
+/// Whether a result, as it is stored, can stand for its state. That of a product of floats cannot.
+template <class Reducer>
+constexpr bool kResumes = kFieldCount<typename Reducer::State> == 0;
 
-  /// The peak of no values is finite, so that a chunk of -inf weighs 0 and not NaN. A NaN, or
-  /// +inf, spoils the sum, and a row of -inf gives 0 / 0.
-  static Real least_peak() {
-    if constexpr (kSame<Real, float>)
-      return -0x1.fffffep127F;
-    else
-      return -0x1.fffffffffffffp1023;
+/// As combine(), for a state that only becomes a result. A product then needs no normal form.
+template <class Reducer, class State>
+State with_carry(State carry, State state) {
+  if constexpr (kResumes<Reducer>) {
+    return Reducer::combine(carry, state);
+  } else {
+    return carry.times(state);
   }
+}
 
-  [[nodiscard]] Real sum_under(Real higher_peak) const {
-    return sum * exponential(peak - higher_peak);
-  }
-};
-
-/// A result is `finish(raise(x - peak), scale)`, where the peak is that of x's own chunk.
-template <class Real, bool kLog>
-struct SoftmaxRule {
-  static Real scale(Real sum) { return kLog ? logarithm(sum) : 1 / sum; }
-
-  /// For one chunk of a row of several.
-  static Real scale(Real chunk_peak, Mass<Real> row) {
-    return kLog ? row.peak - chunk_peak + logarithm(row.sum)
-                : exponential(chunk_peak - row.peak) / row.sum;
-  }
-
-  static Real raise(Real lowered) { return kLog ? lowered : exponential(lowered); }
-
-  static Real finish(Real raised, Real scale) { return kLog ? raised - scale : raised * scale; }
-};
+/// Joins to a state within a chunk what comes before that chunk on each level from `first` on.
+template <class Reducer, class State>
+State with_carries(const State* carries, State state, int first = 0) {
+  SERRIED_UNROLL
+  for (int level = first; level < kChunkLevels; ++level)
+    state = with_carry<Reducer>(carries[level], state);
+  return state;
+}
 
 }  // namespace serried

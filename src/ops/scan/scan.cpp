@@ -30,28 +30,44 @@ Tensor with_axis_last(Tensor x, int axis) {
 
 }  // namespace
 
-Scan::Scan(std::string_view name, const Input& x, const ScanOptions& options)
+Scan::Scan(std::string_view name, const Input& x, const ScanOptions& options,
+           std::optional<double> empty)
     : x_(x),
       options_(options),
-      kind_(kind_of(name)),
+      empty_(empty),
+      kind_(options.decay ? ScanProblem::Kind::decayed_sum : kind_of(name)),
       rows_(rows_to_scan(x, "x")),
       result_{rows_.source.dtype, shape_of(x)} {
-  const DType dtype = rows_.source.dtype;
-  const bool is_scan = kind_ == ScanProblem::Kind::scan;
-  if (!is_arithmetic(dtype) || (!is_scan && !is_floating(dtype))) {
-    fail<TypeError>("x has dtype ", dtype,
-                    is_scan ? ", which cannot be scanned"
-                            : ", but must be float16, bfloat16, float32 or float64");
-  }
-  if (options.dtype && !is_arithmetic(*options.dtype))
-    fail<TypeError>("dtype is ", *options.dtype, ", which no scan gives");
+  check_dtypes(name);
   if (rows_.source.longest > kLongestScannedRow)
     fail<ValueError>("a row of x may have ", rows_.source.longest,
                      " values, but the limit is 2^35");
-  reducer_ = choose_reducer(is_scan ? name : "sum", dtype, options.dtype, false);
-  if (!is_scan) return;
+  // The others work in floating point, as a mean does.
+  const DType dtype = rows_.source.dtype;
+  reducer_ =
+      choose_reducer(kind_ == ScanProblem::Kind::scan ? name : "mean", dtype, options.dtype, false);
   result_.dtype = options.dtype.value_or(default_result_dtype(reducer_, dtype));
-  if (!options.axis) result_.shape = {rows_.source.rows.values};
+  if (!options.axis && kind_ < ScanProblem::Kind::softmax)
+    result_.shape = {rows_.source.rows.values};
+}
+
+void Scan::check_dtypes(std::string_view name) const {
+  constexpr const char* kMustBeFloat = ", but must be float16, bfloat16, float32 or float64";
+  if (options_.decay && name != "sum")
+    fail<ValueError>("only a sum has a decay, and not '", name, "'");
+  const bool is_scan = kind_ < ScanProblem::Kind::softmax;
+  const auto suits = [&](DType dtype) {
+    return is_arithmetic(dtype) && (is_scan || is_floating(dtype));
+  };
+  if (!suits(rows_.source.dtype))
+    fail<TypeError>("x has dtype ", rows_.source.dtype,
+                    is_scan ? ", which cannot be scanned" : kMustBeFloat);
+  if (options_.dtype && !suits(*options_.dtype))
+    fail<TypeError>("dtype is ", *options_.dtype, is_scan ? ", which no scan gives" : kMustBeFloat);
+}
+
+const Input* Scan::decays() const {
+  return options_.decay ? std::get_if<Input>(&*options_.decay) : nullptr;
 }
 
 RowSet Scan::rows_to_scan(const Input& operand, const char* name) const {
@@ -62,7 +78,9 @@ RowSet Scan::rows_to_scan(const Input& operand, const char* name) const {
   return dense_rows(with_axis_last(*dense, rows.outer.size()), dense->rank() - 1, dense->rank());
 }
 
-ScanProblem Scan::problem(const RowSet& out) const {
+uint64_t Scan::start() const {
+  if (kind_ != ScanProblem::Kind::scan)
+    return convert_to_bits(empty_.value_or(not_a_number<double>()), reducer_.work);
   uint64_t start = 0;
   visit_scan_reducer(reducer_, [&]<class Reducer>(Reducer) {
     using Value = typename Reducer::Value;
@@ -71,26 +89,56 @@ ScanProblem Scan::problem(const RowSet& out) const {
       return convert_to_bits(limit, kDTypeOf<Value>);
     });
   });
+  return start;
+}
+
+ScanProblem Scan::problem(const RowSet& out) const {
+  const bool is_steady = options_.decay && decays() == nullptr;
   return {kind_,
           reducer_,
-          {start, options_.exclusive},
+          {start(), options_.exclusive},
           {directed(rows_.source.rows, options_.reverse), memory_of(rows_), memory_of(out),
            rows_.source.features},
           rows_.table,
-          out.table};
+          out.table,
+          empty_.has_value(),
+          is_steady ? std::get<double>(*options_.decay) : 1};
+}
+
+void Scan::add_decays(ScanProblem& problem, const RowSet& decays, Device device) const {
+  problem.decay_table = decays.table;
+  RowMemory& memory = problem.decays.emplace(memory_of(decays));
+  Source& source = memory.source;
+  if (indices_of(x_) == nullptr || are_same_rows(source.rows, rows_.source.rows)) return;
+  if (device.is_cuda()) {
+    memory.packed = false;
+    memory.has_own_rows = true;
+  } else if (memory.packed) {
+    source.data =
+        source.first_value(0, places_behind(source.rows, rows_.source.rows), memory.bytes);
+  }
 }
 
 void Scan::run(const Input& out, const Context& context) const {
   check_device(x_, context.device);
   check_like(out, "out", x_, "x", result_.shape);
+  if (decays() != nullptr) check_paired(*decays(), "decay", x_, "x", shape_of(x_), context.device);
   if (is_empty_batch(x_)) return;
   check_dtype(out, "out", result_.dtype);
   check_output(out, "out", context.device, {{x_, "x", true}});
+  std::optional<RowSet> decay_rows;
+  if (decays() != nullptr) {
+    check_output(out, "out", context.device, {{*decays(), "decay"}});
+    const DType dtype = decay_rows.emplace(rows_to_scan(*decays(), "decay")).source.dtype;
+    if (!is_arithmetic(dtype))
+      fail<TypeError>("decay has dtype ", dtype, ", which cannot be scanned");
+  }
   RowSet written = rows_to_scan(out, "out");
   written.share_rows(rows_);
   if (rows_.source.rows.values * rows_.source.features == 0) return;
   const bool fills = options_.fill_outside && indices_of(out) != nullptr;
-  const ScanProblem checked = problem(written);
+  ScanProblem checked = problem(written);
+  if (decay_rows) add_decays(checked, *decay_rows, context.device);
   if (context.device.is_cuda() && cuda::scan_without_tiles(checked, fills, context)) return;
   if (fills) fill_rows(written, std::nullopt, 0, context);
   if (rows_.source.rows.count == 0) return;
@@ -117,7 +165,9 @@ ops::Scan running(std::string_view reducer, const Input& x, const ScanOptions& o
 void run_softmax(const char* name, const Input& x, const Input& out, const SoftmaxOptions& options,
                  const Context& context) {
   as_operator(name, [&] {
-    ops::Scan(name, x, {.axis = options.axis, .fill_outside = options.fill_outside})
+    ops::Scan(name, x,
+              {.axis = options.axis, .dtype = options.dtype, .fill_outside = options.fill_outside},
+              options.empty)
         .run(out, context);
   });
 }

@@ -10,8 +10,9 @@ namespace serried::ops {
 /// Refers to its input. Errors from here do not name the operator yet.
 class Scan {
  public:
-  /// `name` is a reducer's, or softmax or log_softmax.
-  Scan(std::string_view name, const Input& x, const ScanOptions& options);
+  /// `name` is a reducer's, or softmax or log_softmax, which `empty` is for.
+  Scan(std::string_view name, const Input& x, const ScanOptions& options,
+       std::optional<double> empty = {});
 
   [[nodiscard]] const TensorSpec& result() const { return result_; }
 
@@ -23,10 +24,15 @@ class Scan {
 
  private:
   [[nodiscard]] RowSet rows_to_scan(const Input& operand, const char* name) const;
+  [[nodiscard]] const Input* decays() const;
+  void check_dtypes(std::string_view name) const;
+  [[nodiscard]] uint64_t start() const;
   [[nodiscard]] ScanProblem problem(const RowSet& out) const;
+  void add_decays(ScanProblem& problem, const RowSet& decays, Device device) const;
 
   const Input& x_;
   ScanOptions options_;
+  std::optional<double> empty_;
   ScanProblem::Kind kind_;
   RowSet rows_;
   ReducerChoice reducer_{};

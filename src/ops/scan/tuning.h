@@ -23,6 +23,8 @@ constexpr int kScanMostWidth = 2;
 /// The most bytes at one place of a panel, and of those, what one thread takes.
 constexpr int kColumnPanelBytes = 64;
 constexpr int kColumnThreadBytes = 8;
+/// At one place, where states are larger than values, or a second panel has decays.
+constexpr int kNarrowColumnPanelBytes = 32;
 /// A panel has this many bytes, unless a chunk needs more.
 constexpr int kLeastPanelBytes = 32768;
 constexpr int kColumnSlack = 256;
@@ -31,6 +33,7 @@ constexpr int kColumnLoads = 4;
 constexpr int kPanelLoadedBytes = 64;
 constexpr int kPanelMostLoads = 16;
 constexpr int column_blocks(int place_bytes) { return place_bytes == kColumnPanelBytes ? 3 : 5; }
+constexpr int kVaryingDecayBlocks = 2;
 /// A thread's loads in flight: usually, and where its places lie in several rows.
 constexpr int kScanLoads = 32;
 constexpr int kScanScatteredLoads = 4;

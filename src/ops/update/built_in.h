@@ -120,25 +120,57 @@ struct ProductGradient : Skipping<Real> {
   }
 };
 
+/// What values are multiplied by, so that no sum of their deviations overflows.
 template <class Real>
-struct SpreadGradient : Skipping<Real> {
-  static constexpr BuiltInNames kNames{"spread_gradient", "x g mean std n", "", "result",
-                                       "skips_nan correction is_std"};
-  Real correction;
-  Real is_std;
+Real deviation_unit(Real std) {
+  return std > 0x1p64F ? 0x1p-64F : 1;
+}
 
-  void operator()(Real x, Real g, Real mean, Real std, Real n, Real& result) const {
-    const Real slope = is_std == 0 ? 2 * g : std == 0 ? 0 : g / std;
-    result = this->unless_skipped(x, n <= correction ? 0 : slope * (x - mean) / (n - correction));
+/// Their sum is what the mean lost when it was rounded.
+template <class Real>
+struct Deviations : Skipping<Real> {
+  static constexpr BuiltInNames kNames{"deviations", "x mean std", "", "sum", "skips_nan"};
+  void operator()(Real x, Real mean, Real std, Real& sum) const {
+    const Real unit = deviation_unit(std);
+    sum = this->unless_skipped(x, x * unit - mean * unit);
   }
 };
 
 template <class Real>
-struct LogSumExpGradient : Skipping<Real> {
-  static constexpr BuiltInNames kNames{"logsumexp_gradient", "x g y", "", "result",
+struct SpreadGradient : Skipping<Real> {
+  static constexpr BuiltInNames kNames{"spread_gradient", "x g mean excess std n", "", "result",
+                                       "skips_nan correction is_std"};
+  Real correction;
+  Real is_std;
+
+  void operator()(Real x, Real g, Real mean, Real excess, Real std, Real n, Real& result) const {
+    const Real unit = deviation_unit(std);
+    const Real deviation = (x * unit - mean * unit) - excess / n;
+    const Real slope = is_std != 0 ? deviation / (std * unit) / (n - correction)
+                                   : deviation / (n - correction) * (2 / unit);
+    result = this->unless_skipped(x, n <= correction || std == 0 ? 0 : g * slope);
+  }
+};
+
+/// The result is rounded, and so these need not add up to 1.
+template <class Real>
+struct LogSumExpShares : Skipping<Real> {
+  static constexpr BuiltInNames kNames{"logsumexp_shares", "x y", "", "sum", "skips_nan", true};
+
+  [[nodiscard]] Real share(Real x, Real y) const {
+    return this->unless_skipped(x,
+                                select(x == -infinity<Real>(), Real{0}, weight_under_peak(x - y)));
+  }
+  void operator()(Real x, Real y, Real& sum) const { sum = share(x, y); }
+};
+
+template <class Real>
+struct LogSumExpGradient : LogSumExpShares<Real> {
+  static constexpr BuiltInNames kNames{"logsumexp_gradient", "x g y total", "", "result",
                                        "skips_nan",          true};
-  void operator()(Real x, Real g, Real y, Real& result) const {
-    result = this->unless_skipped(x, x == -infinity<Real>() ? 0 : g * Maths<Real>::exp(x - y));
+  void operator()(Real x, Real g, Real y, Real total, Real& result) const {
+    const Real share = this->share(x, y);
+    result = select(share == 0, Real{0}, g * (share / total));
   }
 };
 
@@ -161,8 +193,8 @@ struct PNormGradient : Skipping<Real> {
   Real order;
 
   void operator()(Real x, Real g, Real y, Real& result) const {
-    const Real power = Maths<Real>::pow(magnitude(x) / y, order - 1);
-    result = this->unless_skipped(x, x == 0 || y == 0 ? 0 : sign_of(x) * g * power);
+    const Real slope = sign_of(x) * power(magnitude(x), order - 1, y);
+    result = this->unless_skipped(x, select((x == 0) | (y == 0), Real{0}, g * slope));
   }
 };
 
@@ -191,7 +223,33 @@ template <class Real>
 struct LogSoftmaxGradient {
   static constexpr BuiltInNames kNames{"log_softmax_gradient", "y g total", "", "result", "", true};
   void operator()(Real y, Real g, Real total, Real& result) const {
-    result = g - Maths<Real>::exp(y) * total;
+    result = g - weight_under_peak(y) * total;
+  }
+};
+
+/// A row whose `peak` is -inf was filled, and has no gradient.
+template <class Real>
+struct UnlessEmpty {
+  static constexpr BuiltInNames kNames{"unless_empty", "g peak", "", "result"};
+  void operator()(Real g, Real peak, Real& result) const {
+    result = peak == -infinity<Real>() ? 0 : g;
+  }
+};
+
+// These two serve the backward passes of products and of sums with a decay.
+
+template <class Real>
+struct Plus {
+  static constexpr BuiltInNames kNames{"plus", "a b", "", "result"};
+  void operator()(Real a, Real b, Real& result) const { result = a + b; }
+};
+
+/// A zero wins over a factor that has overflowed.
+template <class Real>
+struct Times {
+  static constexpr BuiltInNames kNames{"times", "rows a b", "", "result"};
+  void operator()(Real /*rows*/, Real a, Real b, Real& result) const {
+    result = a == 0 || b == 0 ? 0 : a * b;
   }
 };
 
@@ -229,7 +287,11 @@ struct Clip {
   Real norm;
   Real max_norm;
 
-  void operator()(Real& g) const { g *= clipping_factor(norm, max_norm); }
+  /// A factor that underflows would lose the gradient.
+  void operator()(Real& g) const {
+    const Real factor = clipping_factor(norm, max_norm);
+    g = factor < 0x1p-126F && norm > 1 ? g / norm * max_norm : g * factor;
+  }
 };
 
 /// Works out once for each tensor, in float64, what its elements share in an optimizer's step.
@@ -250,8 +312,8 @@ struct BeginStep {
     to_gradient = sign * clipping_factor(scaled_norm / scale, max_norm) / scale;
     kept = 1 - lr * weight_decay;
     rate = lr;
-    first_correction = 1 - Maths<Real>::pow(b1, step);
-    second_correction = Maths<Real>::sqrt(1 - Maths<Real>::pow(b2, step));
+    first_correction = 1 - power(b1, step);
+    second_correction = Maths<Real>::sqrt(1 - power(b2, step));
   }
 };
 
@@ -334,8 +396,9 @@ struct BodyList {
 
 using BuiltIns =
     BodyList<CountPresent, MeanGradient, CountTies, ExtremeGradient, QuantileGradient, ZerosToOnes,
-             CountZeros, ProductGradient, SpreadGradient, LogSumExpGradient, NormGradient,
-             PNormGradient, Products, Gradients, SoftmaxGradient, LogSoftmaxGradient, ShiftedPlaces,
-             KeptPlaces, Clip, BeginStep, AdamW, AveragedAdamW, Lion, AveragedLion>;
+             CountZeros, ProductGradient, Deviations, SpreadGradient, LogSumExpShares,
+             LogSumExpGradient, NormGradient, PNormGradient, Products, Gradients, SoftmaxGradient,
+             LogSoftmaxGradient, UnlessEmpty, Plus, Times, ShiftedPlaces, KeptPlaces, Clip,
+             BeginStep, AdamW, AveragedAdamW, Lion, AveragedLion>;
 
 }  // namespace serried::update

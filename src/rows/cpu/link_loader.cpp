@@ -199,7 +199,7 @@ void copy_unweighted(LinkLoader& loader, Extent places, std::byte* to) {
   const int64_t element = loader.reader.element_bytes();
   const int64_t pitch = loader.width * element;
   if (source.has_adjacent_features() && pitch > int64_t{sizeof(double)}) {
-    loader.find_entries(places);
+    loader.find_entries(places, entry_buffer);
     const int64_t ahead = links_ahead(pitch);
     for (int64_t i = 0; i < places.length; ++i) {
       prefetch_entry(loader.entries[i + ahead], pitch);
@@ -259,9 +259,9 @@ LinkLoader::LinkLoader(const Source& source, const Linking& linking, int64_t fir
   }
 }
 
-void LinkLoader::find_entries(Extent places) {
+void LinkLoader::find_entries(Extent places, Buffer& room) {
   const int64_t count = places.length + kMostLinksAhead;
-  entries = reinterpret_cast<const std::byte**>(entry_buffer.reserve(count * sizeof(void*)));
+  entries = reinterpret_cast<const std::byte**>(room.reserve(count * sizeof(void*)));
   first_place = places.start;
   for_each_entry(*this, places, first_feature * reader.element_bytes(),
                  [all = entries](int64_t i, const std::byte* entry) { all[i] = entry; });

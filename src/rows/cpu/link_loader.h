@@ -9,6 +9,7 @@
 #include "rows/cpu/spans.h"
 #include "rows/linking.h"
 #include "rows/lookup.h"
+#include "runtime/cpu/thread_pool.h"
 #include "runtime/tuning.h"
 
 namespace serried::cpu {
@@ -57,8 +58,9 @@ struct LinkLoader {
   /// Writes the panel of each of `places`. The formula is `entry`.
   void copy(Extent places, std::byte* to);
 
-  /// Finds the entries of the places that add() is then given. The table has adjacent floats.
-  void find_entries(Extent places);
+  /// Lists in `room` the entries of the places that add() is then given. The table has adjacent
+  /// floats.
+  void find_entries(Extent places, Buffer& room);
 
   /// Link i of `places`, which lie in `row`, is added to vector i % kLanes of `sums`. Up to kLanes
   /// links instead give their sum from left to right, as the first vector.

@@ -106,11 +106,11 @@ void reductions(const Sample& sample) {
     print_computed(out, reducer, name..., sample.name);
   };
   for (const char* reducer : {"sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all",
-                              "count_nonzero", "var", "std"}) {
+                              "count_nonzero", "var", "std", "logsumexp"}) {
     run(reducer, {});
     run(reducer, {.skip_nan = true}, "skip_nan");
   }
-  for (const double ord : {0.0, 1.0, 2.0, double{INFINITY}, -double{INFINITY}})
+  for (const double ord : {0.0, 1.0, 1.5, 2.0, double{INFINITY}, -double{INFINITY}})
     run("norm", {.ord = ord}, ord);
   run("sum", {.dtype = DType::float64}, "into float64");
 }
@@ -126,27 +126,14 @@ void scans(const Sample& sample) {
   }
 }
 
-/// In float32, a row of one chunk takes no function from the machine's C library.
-void short_softmax(const Sample& sample) {
-  const Ragged x{sample.values, view(sample.offsets, {std::ranges::find(kLengths, kChunk + 1) -
-                                                      kLengths.begin() + 1})};
-  const Array out(DType::float32, sample.values.shape);
-  softmax(x, Ragged{out, x.offsets});
-  print_computed(out, "softmax", sample.name);
-}
-
-/// The machine's own exp, log and pow may differ in float64's last places, so few bits are kept.
-void inexact_operators(const Sample& sample) {
-  const Array out(DType::float64, sample.values.shape);
+void float_scans(const Sample& sample) {
+  const Array out(sample.values.dtype, sample.values.shape);
   softmax(sample.x, sample.rows_of(out));
-  print(converted(out, DType::bfloat16), "softmax", sample.name);
+  print_computed(out, "softmax", sample.name);
   log_softmax(sample.x, sample.rows_of(out));
-  print(converted(out, DType::bfloat16), "log_softmax", sample.name);
-  const Array per_row(reduce_result("norm", sample.x));
-  reduce("logsumexp", sample.x, per_row);
-  print(converted(per_row, DType::bfloat16), "logsumexp", sample.name);
-  reduce("norm", sample.x, per_row, {.ord = 3});
-  print(converted(per_row, DType::bfloat16), "norm 3", sample.name);
+  print_computed(out, "log_softmax", sample.name);
+  scan("sum", sample.x, sample.rows_of(out), {.decay = 0.99});
+  print_computed(out, "decayed sum", sample.name);
 }
 
 void selections(const Sample& sample) {
@@ -267,8 +254,7 @@ void updates(DType dtype) {
 void operators(const Sample& sample) {
   reductions(sample);
   scans(sample);
-  if (sample.values.dtype == DType::float32) short_softmax(sample);
-  if (sample.values.dtype == DType::float64) inexact_operators(sample);
+  if (is_floating(sample.values.dtype)) float_scans(sample);
   selections(sample);
   moves(sample);
 }

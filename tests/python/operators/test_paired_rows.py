@@ -124,6 +124,9 @@ def test_gradients(backend, layout):
         (gradient,) = torch.autograd.grad(sr.sum(sr.cumsum(result, reverse=True)).sum(), values)
         assert x.with_values(gradient).tolist() == expected
         assert not outside_of(x.with_values(gradient)).any()
+    decayed = sr.cumsum(in_torch([[5.0, 1.0], [1.0]], 4), decay=x)
+    (gradient,) = torch.autograd.grad(sr.sum(decayed).sum(), values)
+    assert x.with_values(gradient).tolist() == [[0, 5], [0]]
 
 
 def unequal_calls(backend, layout):

@@ -160,6 +160,7 @@ def test_a_cut_off_download_is_refused(example, saved):
         ("load_images", "PyTorch agree"),
         ("spike_timing", "PyTorch agree"),
         ("lion", "learned"),
+        ("returns", "loop agree"),
         ("recommender", "PyTorch agree"),
     ],
 )

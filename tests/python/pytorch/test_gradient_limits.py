@@ -29,7 +29,7 @@ def test_indices_and_masks_need_none(backend, name, layout):
     assert torch.equal(result, flattened(call(LAYOUTS[layout](values.detach()))))
 
 
-@pytest.mark.parametrize("name", ["cumprod", "cummin", "cummax"])
+@pytest.mark.parametrize("name", ["cummin", "cummax"])
 def test_a_scan_without_a_gradient_says_so(rows, name):
     with raises(RuntimeError, f"{name}: x[1] requires grad, but {name} has no gradient"):
         getattr(sr, name)([rows.values.detach(), rows.values])

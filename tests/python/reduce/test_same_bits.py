@@ -126,9 +126,8 @@ def test_every_layout_and_device(backend, name, length):
     ]
     if length % 2 == 0:
         results.append(reducer(put(matrix.reshape(20, 2, -1).swapaxes(0, 1).copy()), (0, 2)))
-    # What needs exp and log has the same bits on one device only.
     expected = (
-        to_numpy(results[0]) if name == "logsumexp" else ordered(name, columns, [0, length])[0]
+        sr.logsumexp(matrix, 1) if name == "logsumexp" else ordered(name, columns, [0, length])[0]
     )
     for result in results:
         assert_same_bits(to_numpy(result), expected)

@@ -71,23 +71,26 @@ def test_no_architecture_has_less_than_the_smallest():
     assert Resources(*map(min, *LIMITS.values())) == LIMITS[SMALLEST]
 
 
-@pytest.mark.parametrize("architecture", LIMITS)
-def test_every_kernel_fits(architecture):
-    record = run_on_mock_gpu(
-        kernel_workloads.every_operator_and_the_largest_variants
-        if architecture == SMALLEST
-        else kernel_workloads.every_kernel,
-        architecture,
-    )
+def launches_that_fit(work, architecture):
+    record = run_on_mock_gpu(work, architecture)
     cubins = [Cubin(image) for image in record.images]
     faults = {
         f"{launch.symbol}: {fault}"
         for launch in set(record.launches)
         for fault in faults_of(launch, cubins[launch.module], architecture)
     }
-    faults |= {
-        f"{kernel}: never launched; add a call to every_kernel()"
-        for kernel in kernels_in_the_sources()
-        if not any(is_instance_of(launch.symbol, kernel) for launch in record.launches)
-    }
     assert not faults, "\n".join(sorted(faults))
+    return record.launches
+
+
+@pytest.mark.parametrize("architecture", LIMITS)
+def test_every_kernel_fits(architecture):
+    launches = launches_that_fit(kernel_workloads.every_kernel, architecture)
+    for kernel in kernels_in_the_sources():
+        is_launched = any(is_instance_of(launch.symbol, kernel) for launch in launches)
+        assert is_launched, f"{kernel}: never launched; add a call to every_kernel()"
+
+
+@pytest.mark.parametrize("work", kernel_workloads.SLOW_TO_COMPILE)
+def test_every_operator_and_the_largest_variants_fit(work):
+    assert launches_that_fit(work, SMALLEST)

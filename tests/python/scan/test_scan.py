@@ -60,6 +60,15 @@ def test_any_rows(backend, layout, lengths, seed, options):
     check(backend, "cumsum", layout, random_rows(lengths, F, seed), **options)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "features"), [("f4", ()), (BFLOAT16, ()), ("f2", (18,))], ids=str
+)
+def test_products_around_each_threshold(backend, dtype, features):
+    rows = random_rows(SCAN_LENGTHS, dtype, 0, features, around_one=True)
+    check(backend, "cumprod", "ragged", rows, exclusive=True)
+    check(backend, "cumprod", "ragged", rows, reverse=True)
+
+
 @pytest.mark.sanitize
 @pytest.mark.parametrize("features", [(), (2,), (3,), (8,), (2, 9)], ids=str)
 def test_lengths_around_each_threshold(backend, features):

@@ -8,8 +8,8 @@ import torch
 from hypothesis import given
 
 import serried as sr
-from backends import FLOATS, LAYOUTS, to_numpy
-from expect import assert_identical, outside_of, rows_in
+from backends import FLOATS, LAYOUTS, Backend, to_numpy
+from expect import assert_identical, outside_of, raises, rows_in
 from reference import assert_same_bits
 from samples import CHUNK, SCAN_LENGTHS, random_rows, random_values, row_lengths, seeds
 from views import VIEWS, viewed
@@ -39,6 +39,9 @@ def check(backend, name, layout, rows):
     for actual, row in zip(rows_in(result), rows, strict=True):
         assert_close(name, actual, row)
     assert not outside_of(result).any()
+    if backend.is_gpu:
+        on_cpu = getattr(sr, name)(Backend("cpu").rows(layout, rows))
+        assert_same_bits(np.concatenate(rows_in(result)), np.concatenate(rows_in(on_cpu)))
     return rows_in(result)
 
 
@@ -105,6 +108,51 @@ def test_large_and_infinite_values(backend, name, dtype):
                 rows.append(plain.copy())
                 rows[-1][spoilt] = special
     check(backend, name, "ragged", rows)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("features", "small"),
+    [
+        pytest.param((), False, marks=pytest.mark.small_calls(False)),
+        pytest.param((), True, marks=pytest.mark.small_calls(True)),
+        ((5,), False),
+    ],
+    ids=str,
+)
+def test_dtype_and_empty(backend, name, features, small):
+    function = getattr(sr, name)
+    lengths = [1, 7, 100, 3000, 5000 if small else 40_000]
+    rows = random_rows(lengths, "f2", 0, features)
+    for row in rows:
+        row[1:-1] = -np.inf
+    rows += [np.full_like(row, -np.inf) for row in rows] + [np.full_like(rows[1], np.nan)]
+    wanted = [function(row.astype(F), 0) for row in rows]
+    for row in wanted[len(lengths) : -1]:
+        row[:] = 7
+    found = function(backend.rows("ragged", rows), dtype="float32", empty=7)
+    assert_same_bits(np.concatenate(rows_in(found)), np.concatenate(wanted))
+    dense = function(backend.put(np.stack(rows[1 :: len(lengths)])), 1, dtype="float32", empty=7)
+    assert_same_bits(to_numpy(dense), np.stack(wanted[1 :: len(lengths)]))
+
+
+def test_dtype_widens_or_rounds_once(backend):
+    x = random_values((3, 50), F)
+    assert_identical(sr.softmax(backend.put(x), dtype="float64"), sr.softmax(x.astype("f8")))
+    assert_identical(sr.softmax(backend.put(x), dtype="float16"), sr.softmax(x).astype("f2"))
+    with raises(TypeError, "softmax: dtype is int32, but must be float16"):
+        sr.softmax(backend.put(x), dtype="int32")
+    with raises(TypeError, "softmax: empty"):
+        sr.softmax(backend.put(x), empty="0")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_filled_row_has_no_gradient(backend, name):
+    x = torch.tensor([[0, 1, -np.inf], [-np.inf] * 3], device=backend.torch_device).requires_grad_()
+    g = torch.arange(6.0, device=x.device).view(2, 3)
+    (found,) = torch.autograd.grad(getattr(sr, name)(x, empty=0.5), x, g)
+    (wanted,) = torch.autograd.grad(getattr(torch, name)(x[0], 0), x, g[0])
+    torch.testing.assert_close(found, wanted)
 
 
 def test_the_whole_range_of_the_exponential(backend):

@@ -46,6 +46,8 @@ def every_kernel():
     sr.softmax(x)
     sr.cumsum(rows("f4", 4))
     sr.softmax(rows("f4", 4))
+    sr.cumsum(x, decay=0.5)
+    sr.cumsum(x, decay=x)
     softmax_gradient(x)
     sr.topk(x, 1)
     sr.topk(zeros(LONG), 4096)
@@ -97,6 +99,10 @@ def _largest_scans():
     for x in (rows("f8", 2), rows("f2", 3), rows("f2", 32)):
         sr.cumsum(x)
         sr.softmax(x)
+    for x in (rows("f8"), rows("f2"), rows("f2", 32)):
+        sr.cumprod(x)
+        sr.cumsum(x, decay=0.5)
+        sr.cumsum(x, decay=x)
     softmax_gradient(rows("f8"))
     sr.softmax(zeros(8000, "f8"))
 
@@ -145,18 +151,18 @@ def _integers_where_floats_are_usual():
     sr.sum(zeros(4, "?"))
 
 
-def every_operator_and_the_largest_variants():
-    every_kernel()
-    _every_operator()
-    _largest_selections()
-    _largest_sample()
-    _largest_scans()
-    _largest_reduction()
-    _largest_lookups()
-    _largest_copy()
-    _largest_update()
-    _float8_in_software()
-    _integers_where_floats_are_usual()
+SLOW_TO_COMPILE = (
+    _every_operator,
+    _largest_selections,
+    _largest_sample,
+    _largest_scans,
+    _largest_reduction,
+    _largest_lookups,
+    _largest_copy,
+    _largest_update,
+    _float8_in_software,
+    _integers_where_floats_are_usual,
+)
 
 
 def one_sum():

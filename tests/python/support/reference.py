@@ -34,8 +34,24 @@ def _sum(row):
     return fold(row, np.add, 0)
 
 
+def _product_in_range(multiply, exponents_of, row):
+    """Multiplies mantissas, which stay in range, and adds exponents.
+
+    Each mantissa is chosen so that the running product, and thus any part of it, stays near 1.
+    """
+    logs = np.log2(np.abs(row), where=np.isfinite(row) & (row != 0), out=np.zeros_like(row))
+    exponents = np.diff(np.rint(logs.cumsum(0, "f8")).astype(int), axis=0, prepend=0)
+    return np.ldexp(
+        multiply(np.ldexp(row, -exponents)), exponents_of(exponents, 0).clip(-9999, 9999)
+    )
+
+
 def _prod(row):
-    return fold(row, np.multiply, 1)
+    return _product_in_range(lambda factors: fold(factors, np.multiply, 1), np.sum, row)
+
+
+def running_product(row):
+    return _product_in_range(lambda factors: scanned(factors, np.multiply, 1), np.cumsum, row)
 
 
 def _mean(row):
@@ -83,9 +99,7 @@ def _var(row, correction=0):
     if count <= correction:
         return np.full_like(total, np.nan)
     spread = squares - total * (total / count)
-    has_overflowed = np.isnan(spread) & np.isfinite(total)
-    variance = np.maximum(spread, row.dtype.type(0)) / (count - correction)
-    return np.where(has_overflowed, row.dtype.type(np.inf), variance)
+    return np.maximum(spread, row.dtype.type(0)) / (count - correction)
 
 
 def _std(row, correction=0):
@@ -95,11 +109,20 @@ def _std(row, correction=0):
 _REDUCERS = {"sum": _sum, "prod": _prod, "mean": _mean, "norm": _norm, "var": _var, "std": _std}
 
 
+def _in_range(name, row, **options):
+    """As if the exponent had no limits: the values are brought near 1, and the result back."""
+    peak = np.abs(row).max(0, initial=0, where=np.isfinite(row))
+    shift = 0 if name == "prod" else np.frexp(peak)[1]
+    shift = np.where(np.abs(shift) > np.finfo(row.dtype).maxexp // 4, shift, 0)
+    result = _REDUCERS[name](np.ldexp(row, -shift), **options)
+    return np.ldexp(result, 2 * shift if name == "var" else shift)
+
+
 def ordered(name, values, offsets, **options):
     """The exact bits of each row's reduction of floats."""
     wide = values.astype(np.float64 if values.dtype == np.float64 else np.float32)
     with np.errstate(invalid="ignore"):  # the mean of an empty row
-        results = [_REDUCERS[name](row, **options) for row in rows_of(wide, offsets)]
+        results = [_in_range(name, row, **options) for row in rows_of(wide, offsets)]
     return np.array(results, wide.dtype).astype(values.dtype).reshape(-1, *values.shape[1:])
 
 

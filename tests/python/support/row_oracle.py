@@ -6,7 +6,7 @@ import numpy as np
 import cast_oracle
 import oracle
 from backends import FLOATS
-from reference import ordered, scanned
+from reference import ordered, running_product, scanned
 
 SCANS = {"cumsum": "sum", "cumprod": "prod", "cummin": "min", "cummax": "max"}
 _UFUNCS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
@@ -48,13 +48,43 @@ def scan(name, row, dtype, *, exclusive, reverse):
         result = _UFUNCS[reducer].accumulate(row, 0, oracle.result_dtype(reducer, row.dtype))
     elif reducer in ("min", "max"):
         result = _running_extreme(reducer, row)
+    elif reducer == "prod":
+        result = running_product(widened(row))
     else:
-        result = scanned(widened(row), _UFUNCS[reducer], reducer == "prod")
+        result = scanned(widened(row), np.add, 0)
     if exclusive:
         start = reduced(reducer, row[:0]).astype(result.dtype)
         result = np.concatenate([start[None], result])[:-1]
     result = result[::-1] if reverse else result
     return result.astype(dtype) if dtype in FLOATS else cast_oracle.cast(result, dtype)
+
+
+def decayed(x, decay):
+    """y[i] = x[i] + decay[i] * y[i - 1], by doubling the reach of each place."""
+    y, factors, reach = x.copy(), np.broadcast_to(decay, x.shape).astype(x.dtype), 1
+    while reach < len(x):
+        y[reach:] += factors[reach:] * y[:-reach]
+        factors[reach:] = factors[reach:] * factors[:-reach]
+        reach *= 2
+    return y
+
+
+def assert_decayed(actual, row, decay, *, exclusive=False, reverse=False):
+    """As near as one rounding at each place would come, wherever that is finite."""
+    work, own = np.finfo(widened(actual[:0]).dtype), ml_dtypes.finfo(actual.dtype)
+    decay = np.broadcast_to(np.asarray(decay).astype(work.dtype), row.shape)
+    if reverse:
+        actual, row, decay = actual[::-1], row[::-1], decay[::-1]
+    x = row.astype(np.float64).astype(np.longdouble if work.bits == 64 else np.float64)
+    exact, sizes = decayed(x, decay), decayed(np.abs(x), np.abs(decay))
+    bound = np.minimum(decayed(sizes, np.abs(decay)), 4000 * sizes) * work.eps + work.tiny
+    bound += float(own.eps) * np.abs(exact) + float(own.smallest_subnormal)
+    fits = np.logical_and.accumulate(sizes < float(own.max) / 2)
+    if exclusive:
+        assert not actual[:1].any()
+        actual, exact, bound, fits = actual[1:], exact[:-1], bound[:-1], fits[:-1]
+    wrong = fits & ~(np.abs(actual.astype(np.float64) - exact) <= bound)
+    assert not wrong.any(), f"{actual[wrong][:3]} is not {exact[wrong][:3]}"
 
 
 def log_softmax(row):

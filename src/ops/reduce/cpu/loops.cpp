@@ -1,11 +1,11 @@
 #include "ops/reduce/cpu/loops.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
-#include <tuple>
-#include <utility>
 
 #include "rows/result.h"
+#include "runtime/cpu/lanes.h"
 #include "runtime/cpu/vectors.h"
 #include "runtime/tuning.h"
 #include "scalar/order.h"
@@ -18,33 +18,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace serried::cpu::HWY_NAMESPACE {
 namespace {
-
-/// kLanes states, stored field by field so that loops over them vectorise.
-template <class State, class Indices = std::make_integer_sequence<int, kFieldCount<State>>>
-class Lanes;
-
-template <class Number>
-class Lanes<Number, std::integer_sequence<int>> {
- public:
-  Lanes() {}  // NOLINT(*-equals-default): a tuple would then zero it
-  [[nodiscard]] Number get(int lane) const { return numbers_[lane]; }
-  void set(int lane, Number number) { numbers_[lane] = number; }
-
- private:
-  Number numbers_[kLanes];
-};
-
-template <class State, int... kIndex>
-class Lanes<State, std::integer_sequence<int, kIndex...>> {
- public:
-  [[nodiscard]] State get(int lane) const { return {std::get<kIndex>(fields_).get(lane)...}; }
-  void set(int lane, const State& state) {
-    (std::get<kIndex>(fields_).set(lane, field<kIndex>(state)), ...);
-  }
-
- private:
-  std::tuple<Lanes<decltype(field<kIndex>(State{}))>...> fields_;
-};
 
 /// Four places of kLanes rows, turned so that each place is one vector across the rows.
 template <class Value>
@@ -170,8 +143,19 @@ struct Loops {
     }
   }
 
-  [[gnu::flatten]] static void reset(void* states, int width) {
-    for (int i = 0; i < width; ++i) static_cast<State*>(states)[i] = Reducer::identity();
+  static void refold(double parameter, const void* values, int length, int64_t index,
+                     void* result) {
+    if constexpr (kRescales<Reducer>) {
+      using Joiner = Rescaled<Reducer>;
+      *static_cast<typename Joiner::State*>(result) = Joiner::of([&](Value factor) {
+        Value scaled[kChunk];
+        std::fill_n(scaled + (length & -kLanes) % kChunk, kLanes, 0);
+        for (int i = 0; i < length; ++i) scaled[i] = static_cast<const Value*>(values)[i] * factor;
+        State state;
+        fold_chunk(parameter, scaled, length, index, &state);
+        return state;
+      });
+    }
   }
 
   [[gnu::flatten]] static void step(double parameter, void* __restrict states,
@@ -183,19 +167,67 @@ struct Loops {
     }
   }
 
-  [[gnu::flatten]] static void combine(void* __restrict states, const void* __restrict later_states,
-                                       int width) {
-    auto* state = static_cast<State*>(states);
+  [[gnu::flatten]] static void finish(double parameter, const void* __restrict states,
+                                      const int* lengths, int64_t length, int width,
+                                      void* __restrict results) {
+    const auto reducer = make_reducer<Reducer>(parameter);
+    const auto finish_all = [&](auto length_of) {
+      for (int i = 0; i < width; ++i) {
+        const State state = static_cast<const State*>(states)[i];
+        static_cast<ResultOf<Reducer>*>(results)[i] =
+            reducer.finish(state, reducer.counted(state, length_of(i)));
+      }
+    };
+    if (lengths != nullptr) return finish_all([=](int i) { return lengths[i]; });
+    finish_all([=](int) { return length; });
+  }
+
+  [[gnu::flatten]] static bool are_sound(const void* states, int width) {
+    int unsound = 0;
+    for (int i = 0; i < width; ++i)
+      unsound |= is_sound<Reducer>(static_cast<const State*>(states)[i]) ? 0 : 1;
+    return unsound == 0;
+  }
+
+  static void in_range(const void* __restrict states, int width, void* __restrict to) {
     for (int i = 0; i < width; ++i) {
-      state[i] = Reducer::combine(state[i], static_cast<const State*>(later_states)[i]);
+      static_cast<typename InRange<Reducer>::State*>(to)[i] =
+          as_in_range<Reducer>(static_cast<const State*>(states)[i]);
     }
   }
 };
 
+template <class Reducer>
+struct Joins {
+  using State = typename Reducer::State;
+
+  [[gnu::flatten]] static void reset(void* states, int width) {
+    for (int i = 0; i < width; ++i) static_cast<State*>(states)[i] = Reducer::identity();
+  }
+
+  [[gnu::flatten]] static void combine(double parameter, void* __restrict states,
+                                       const void* __restrict later_states, int width) {
+    const auto reducer = make_reducer<Reducer>(parameter);
+    auto* state = static_cast<State*>(states);
+    for (int i = 0; i < width; ++i)
+      state[i] = reducer.combine(state[i], static_cast<const State*>(later_states)[i]);
+  }
+
+  static constexpr StateLoops kLoops{sizeof(State), reset, combine};
+};
+
 void find_reducer_loops(ReducerChoice choice, ReducerLoops* found) {
-  visit_reducer(choice, [&](auto reducer) {
-    using Own = Loops<decltype(reducer)>;
-    *found = {Own::fold_chunk, Own::fold_rows, Own::reset, Own::step, Own::combine};
+  visit_reducer(choice, [&]<class Reducer>(Reducer) {
+    using Own = Loops<Reducer>;
+    *found = {Own::fold_chunk,
+              Own::fold_rows,
+              Own::refold,
+              Own::step,
+              Own::finish,
+              Own::are_sound,
+              Own::in_range,
+              Joins<Reducer>::kLoops,
+              Joins<InRange<Reducer>>::kLoops};
   });
 }
 

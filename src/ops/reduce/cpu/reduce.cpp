@@ -17,6 +17,8 @@ namespace {
 thread_local Buffer value_buffer;
 thread_local Buffer state_buffer;
 thread_local Buffer link_buffer;
+thread_local Buffer line_buffer;
+thread_local Buffer rescued_buffer;
 
 using LongRows = std::vector<std::pair<int64_t, Extent>>;
 /// Those of one tile, so that threads meet at a lock once for all of them.
@@ -88,7 +90,7 @@ class Reduction {
     for (std::size_t i = 0; i < problem.reducers.size(); ++i) {
       const ErasedReducer reducer(problem, i);
       passes_.push_back({reducer, Reader(source_, reducer.work()),
-                         zeroed<std::byte>(states * reducer.state_bytes(), source_.rows)});
+                         zeroed<std::byte>(states * reducer.chunk_state_bytes(), source_.rows)});
     }
   }
 
@@ -137,21 +139,63 @@ class Reduction {
 
   std::byte* slot(Pass& pass, Extent row, int64_t chunk, int64_t feature) const {
     const int64_t state = (first_slot(row) + chunk) * source_.features + feature;
-    return pass.chunk_states.get() + state * pass.reducer.state_bytes();
+    return pass.chunk_states.get() + state * pass.reducer.chunk_state_bytes();
   }
 
-  /// The slot for a chunk's result. Each long row is noted once, for finishing.
-  std::byte* claim_slot(Pass& pass, int64_t row, Extent extent, int64_t index, int64_t feature) {
-    if (index == 0 && feature == 0 && &pass == passes_.data())
+  /// Puts a chunk's states into their slots. Each long row is noted once, for finishing.
+  void keep_chunk(Pass& pass, const std::byte* states, int64_t row, Extent extent, int64_t index,
+                  Panel panel) {
+    if (index == 0 && panel.first == 0 && &pass == passes_.data())
       tile_long_rows.emplace_back(row, extent);
-    return slot(pass, extent, index / kChunk, feature);
+    pass.reducer.keep(states, panel.width, slot(pass, extent, index / kChunk, panel.first));
+    rescue(pass, states, row, extent, index, panel);
+  }
+
+  /// Folds again the lines of a piece whose `states` are unsound, and overwrites their results or
+  /// slots. `extent` is the whole row's.
+  void rescue(Pass& pass, const std::byte* states, int64_t row, Extent extent, int64_t index,
+              Panel panel) const {
+    pass.reducer.for_each_unsound(states, panel.width, [&](int i) {
+      const int64_t feature = panel.first + i;
+      const auto length = static_cast<int>(lesser<int64_t>(extent.length - index, kChunk));
+      const std::byte* values = read_line(pass, row, {extent.start, length}, index, feature);
+      if (extent.length > kChunk)
+        return pass.reducer.refold(values, length, index,
+                                   slot(pass, extent, index / kChunk, feature));
+      std::byte* state = rescued_buffer.reserve(pass.reducer.chunk_state_bytes());
+      pass.reducer.refold(values, length, 0, state);
+      pass.reducer.store_joined(row, length, feature, 1, state);
+    });
+  }
+
+  /// `own` has the row's start, and the number of places to read from `index` on.
+  [[nodiscard]] const std::byte* read_line(const Pass& pass, int64_t row, Extent own, int64_t index,
+                                           int64_t feature) const {
+    const int64_t bytes = pass.reader.work_bytes();
+    std::byte* values = line_buffer.reserve(2 * kChunk * sizeof(double));
+    if (linking_ == nullptr) {
+      pass.reader.line(row, own.start, index, static_cast<int>(own.length), feature, values);
+      return values;
+    }
+    const Extent places{own.start + index, own.length};
+    LinkLoader loader(source_, *linking_, feature, 1);
+    if (adds_links_) {
+      loader.find_entries(places, rescued_buffer);
+      for (int64_t i = 0; i < places.length; ++i)
+        loader.add(row, {places.start + i, 1}, values + i * bytes);
+      return values;
+    }
+    std::byte* copied = values + kChunk * sizeof(double);
+    loader.copy(places, copied);
+    return RunReader(LinkLoader::copied_dtype(source_, *linking_), pass.reducer.work())
+        .read(copied, 1, places.length, values);
   }
 
   void reduce_links(const Tile& tile, Panel panel) {
     LinkLoader loader(source_, *linking_, panel.first, panel.width);
     if (adds_links_) {
       Pass& pass = passes_.front();
-      loader.find_entries({tile.first_value, tile.values});
+      loader.find_entries({tile.first_value, tile.values}, link_buffer);
       const auto fold = [&](int64_t row, Extent own, int64_t index, std::byte* lanes) {
         const auto add = [&] { loader.add(row, {own.start + index, own.length}, lanes); };
         own.length <= kLanes ? add() : pass.reducer.fold_in_lanes(panel.width, lanes, add);
@@ -194,13 +238,17 @@ class Reduction {
           }
           pass.reducer.fold_rows(values, rows, states);
           pass.reducer.store_rows(rows, feature, states);
+          pass.reducer.for_each_unsound(states, rows.count, [&](int i) {
+            rescue(pass, states + i * pass.reducer.state_bytes(), rows.first_row + i,
+                   {tile.first_value + rows.begins[i], rows.lengths[i]}, 0, {feature, 1});
+          });
         },
         [&](int64_t row, Extent extent, int64_t index, int length) {
           const int64_t at = (extent.start + index - tile.first_value) * reader.work_bytes();
           const std::byte* chunk =
               packed_ ? values + at : reader.chunk(row, index, length, feature, buffer);
-          pass.reducer.fold_chunk(chunk, length, index,
-                                  claim_slot(pass, row, extent, index, feature));
+          pass.reducer.fold_chunk(chunk, length, index, states);
+          keep_chunk(pass, states, row, extent, index, {feature, 1});
         });
   }
 
@@ -220,28 +268,28 @@ class Reduction {
   /// `fold(row, {its start, the piece's length}, the piece's index, lanes)` folds a piece.
   template <class Fold>
   void fold_panel(Pass& pass, const Tile& tile, Panel panel, Fold fold) {
-    const std::size_t bytes = panel.width * pass.reducer.state_bytes();
-    std::byte* lanes = state_buffer.reserve(kLanes * bytes);
+    std::byte* lanes = state_buffer.reserve(kLanes * panel.width * pass.reducer.state_bytes());
     for_each_piece(
         source_.rows, tile,
         [&](const RowBatch& rows) {
           for (int i = 0; i < rows.count; ++i) {
-            fold(rows.first_row + i, {tile.first_value + rows.begins[i], rows.lengths[i]}, 0,
-                 lanes);
-            pass.reducer.store_features(rows.first_row + i, rows.lengths[i], panel.first,
-                                        panel.width, lanes);
+            const int64_t row = rows.first_row + i;
+            const Extent extent{tile.first_value + rows.begins[i], rows.lengths[i]};
+            fold(row, extent, 0, lanes);
+            pass.reducer.store_features(row, extent.length, panel.first, panel.width, lanes);
+            rescue(pass, lanes, row, extent, 0, panel);
           }
         },
         [&](int64_t row, Extent extent, int64_t index, int length) {
           fold(row, {extent.start, length}, index, lanes);
-          std::memcpy(claim_slot(pass, row, extent, index, panel.first), lanes, bytes);
+          keep_chunk(pass, lanes, row, extent, index, panel);
         });
   }
 
   /// Reduces a row's chunk results in rounds. Each round overwrites the front of the one before.
   void finish_long_row(Pass& pass, int64_t row, Extent extent, Panel panel) const {
-    const std::size_t bytes = panel.width * pass.reducer.state_bytes();
-    const std::size_t pitch = source_.features * pass.reducer.state_bytes();
+    const std::size_t bytes = panel.width * pass.reducer.chunk_state_bytes();
+    const std::size_t pitch = source_.features * pass.reducer.chunk_state_bytes();
     std::byte* lanes = state_buffer.reserve(kLanes * bytes);
     for (int64_t count = chunk_count(extent.length); count > 1; count = chunk_count(count)) {
       for (int64_t first = 0; first < count; first += kChunk) {
@@ -251,7 +299,7 @@ class Reduction {
         std::memcpy(slot(pass, extent, first / kChunk, panel.first), lanes, bytes);
       }
     }
-    pass.reducer.store_features(row, extent.length, panel.first, panel.width, lanes);
+    pass.reducer.store_joined(row, extent.length, panel.first, panel.width, lanes);
   }
 
   const Source& source_;

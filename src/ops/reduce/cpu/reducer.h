@@ -31,6 +31,15 @@ class Reader {
     return along(row, index, count, feature, buffer, count % kLanes == 0);
   }
 
+  /// `count` places of any row, from `index` on, always into `buffer`.
+  void line(int64_t row, int64_t row_start, int64_t index, int count, int64_t feature,
+            std::byte* buffer) const {
+    const Walk& walk = source_.walk_of(row);
+    runs_.read(reinterpret_cast<const std::byte*>(
+                   source_.line_address(row, row_start, feature, runs_.element_bytes())),
+               walk.axes, walk.strides, index, count, buffer, false);
+  }
+
   /// A whole row that is not packed, always into `buffer`.
   void gather(int64_t row, int length, int64_t feature, std::byte* buffer) const {
     along(row, 0, length, feature, buffer, false);
@@ -73,7 +82,26 @@ class ErasedReducer {
   ErasedReducer(const ReduceProblem& problem, std::size_t i);
 
   [[nodiscard]] DType work() const { return work_; }
-  [[nodiscard]] std::size_t state_bytes() const { return state_bytes_; }
+  [[nodiscard]] std::size_t state_bytes() const { return loops_.plain.state_bytes; }
+  /// A chunk's state is in range.
+  [[nodiscard]] std::size_t chunk_state_bytes() const { return loops_.in_range.state_bytes; }
+
+  /// Calls `visit(i)` for those of `count` states that have to be folded again.
+  template <class Visit>
+  void for_each_unsound(const std::byte* states, int count, Visit visit) const {
+    if (loops_.are_sound(states, count)) return;
+    for (int i = 0; i < count; ++i) {
+      if (!loops_.are_sound(states + i * state_bytes(), 1)) visit(i);
+    }
+  }
+
+  void refold(const std::byte* values, int length, int64_t index, std::byte* chunk_state) const {
+    loops_.refold(target_.parameter, values, length, index, chunk_state);
+  }
+
+  void keep(const std::byte* states, int width, std::byte* chunk_states) const {
+    loops_.as_in_range(states, width, chunk_states);
+  }
 
   void fold_chunk(const std::byte* values, int length, int64_t index, std::byte* state) const {
     loops_.fold_chunk(target_.parameter, values, length, index, state);
@@ -87,7 +115,7 @@ class ErasedReducer {
   /// `lanes` has room for kLanes vectors of states, and the first of them is the result.
   template <class Read>
   void fold_vectors(int length, int64_t index, int width, std::byte* lanes, Read read) const {
-    fold_across(length, width, lanes, [&](std::byte* states, int i) {
+    fold_across(loops_.plain, length, width, lanes, [&](std::byte* states, int i) {
       loops_.step(target_.parameter, states, read(i), index + i, width);
     });
   }
@@ -95,33 +123,43 @@ class ErasedReducer {
   /// As fold_vectors() for more than kLanes vectors, where `step_all()` takes all the steps.
   template <class StepAll>
   void fold_in_lanes(int width, std::byte* lanes, StepAll step_all) const {
-    const LanePanel panel(loops_, state_bytes_, kChunk, width, lanes);
+    const LanePanel panel(loops_.plain, kChunk, width, lanes);
     step_all();
-    panel.join();
+    panel.join(target_.parameter);
   }
 
   /// As fold_vectors(), for the results of chunks, which lie `pitch` bytes apart.
   void fold_states(const std::byte* states, std::size_t pitch, int length, int width,
                    std::byte* lanes) const {
-    fold_across(length, width, lanes,
-                [&](std::byte* into, int i) { loops_.combine(into, states + i * pitch, width); });
+    fold_across(loops_.in_range, length, width, lanes, [&](std::byte* into, int i) {
+      loops_.in_range.combine(target_.parameter, into, states + i * pitch, width);
+    });
   }
 
   /// Stores one feature of each row.
-  void store_rows(const RowBatch& rows, int64_t feature, const std::byte* states) const {
-    store_rows_(source_, target_, rows, feature, states);
-  }
+  void store_rows(const RowBatch& rows, int64_t feature, const std::byte* states) const;
 
   /// Stores `width` features of one row, from `feature` on.
   void store_features(int64_t row, int64_t length, int64_t feature, int width,
                       const std::byte* states) const;
 
+  /// Likewise from states in range.
+  void store_joined(int64_t row, int64_t length, int64_t feature, int width,
+                    const std::byte* chunk_states) const {
+    store_joined_(source_, target_, row, length, feature, width, chunk_states);
+  }
+
  private:
+  /// Stores `count` adjacent results, from the element at `offset` on.
+  void finish(int64_t offset, const std::byte* states, const int* lengths, int64_t length,
+              int count) const;
+
   template <class Step>
-  void fold_across(int length, int width, std::byte* lanes, Step step) const {
-    const LanePanel panel(loops_, state_bytes_, length, width, lanes);
+  void fold_across(const StateLoops& loops, int length, int width, std::byte* lanes,
+                   Step step) const {
+    const LanePanel panel(loops, length, width, lanes);
     for (int i = 0; i < length; ++i) step(panel.states_for(i), i);
-    panel.join();
+    panel.join(target_.parameter);
   }
 
   const Source& source_;
@@ -129,15 +167,13 @@ class ErasedReducer {
   DType work_;
   bool skips_nan_;
   ReducerLoops loops_;
-  std::size_t state_bytes_ = 0;
   void (*store_rows_)(const Source&, const Target&, const RowBatch&, int64_t,
                       const std::byte*) = nullptr;
   void (*store_features_)(const Source&, const Target&, int64_t, int64_t, int64_t, int,
                           const std::byte*) = nullptr;
-  // These serve instead where a row's results are plain and adjacent, the second if they are
-  // halves.
-  void (*finish_)(double, const std::byte*, int64_t, int, void*) = nullptr;
-  CastLoop narrow_ = nullptr;
+  decltype(store_features_) store_joined_ = nullptr;
+  bool is_finished_in_vectors_ = false;  ///< Where the results are adjacent.
+  CastLoop narrow_ = nullptr;            ///< If they are halves.
 };
 
 }  // namespace serried::cpu

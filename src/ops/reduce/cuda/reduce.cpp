@@ -28,11 +28,12 @@ struct TileShape {
 };
 
 /// Gives at least the size of the pass's state, however its parts are padded.
-std::size_t state_bytes(std::span<const ReducerChoice> reducers) {
+std::size_t state_bytes(std::span<const ReducerChoice> reducers, bool of_chunks) {
   std::size_t bytes = 0;
   for (const ReducerChoice choice : reducers) {
-    visit_reducer(choice, [&](auto reducer) {
-      const std::size_t own = sizeof reducer.identity();
+    visit_reducer(choice, [&]<class Reducer>(Reducer) {
+      const std::size_t own =
+          of_chunks ? sizeof(typename InRange<Reducer>::State) : sizeof(typename Reducer::State);
       bytes += reducers.size() == 1 ? own : ceil_div(own, sizeof(int64_t)) * sizeof(int64_t);
     });
   }
@@ -41,7 +42,7 @@ std::size_t state_bytes(std::span<const ReducerChoice> reducers) {
 
 /// How many features' states a thread may hold.
 int64_t fitting_features(const ReduceProblem& problem) {
-  return std::max<int64_t>(kPanelStateBytes / state_bytes(problem.reducers), 1);
+  return std::max<int64_t>(kPanelStateBytes / state_bytes(problem.reducers, false), 1);
 }
 
 TileShape choose_indexed_shape(const ReduceProblem& problem) {
@@ -225,7 +226,7 @@ std::string program_key(const ReduceProblem& problem, TileShape shape) {
 bool reduce_if_small(const Stream& stream, const ReduceProblem& problem, const Source& source,
                      TileShape shape) {
   if (shape.access != Access::adjacent ||
-      !finishes_single_tile(false, state_bytes(problem.reducers)))
+      !finishes_single_tile(false, state_bytes(problem.reducers, true)))
     return false;
   const auto small =
       plan_small_call(stream.gpu(), source, 1, kMostBlockThreads, kSmallReductionValues);
@@ -266,7 +267,7 @@ void reduce(const ReduceProblem& problem, const Context& context) {
   const Scratch scratch(stream, [&](Carver& carver) {
     arguments.cuts = carve_cuts(carver, stream, source.rows, arguments.tiling, blocks);
     if (source.longest <= kChunk) return;
-    const std::size_t each_state = state_bytes(problem.reducers);
+    const std::size_t each_state = state_bytes(problem.reducers, true);
     if (tiles == 1 && finishes_single_tile(source.features > 1, each_state)) return;
     handover.slots = slot_count(source.rows);
     handover.window_size = std::min(arguments.tiling.size, kChunk);

@@ -4,7 +4,8 @@
 #pragma once
 
 #include "ops/reduce/cuda/arguments.h"
-#include "ops/reduce/cuda/tile_folds.cuh"
+#include "ops/reduce/cuda/pass.cuh"
+#include "ops/reduce/cuda/refold.cuh"
 #include "ops/reduce/tuning.h"
 #include "rows/cuda/direct_loader.cuh"
 #include "rows/cuda/gathered_loader.cuh"
@@ -19,14 +20,24 @@ namespace serried::cuda {
 template <class Loader, class PassType, bool kPlain>
 struct ReduceSink {
   using State = typename PassType::State;
+  using OfChunks = typename PassType::OfChunks;
+  using ChunkState = typename OfChunks::State;
   static constexpr bool kPanels = Loader::kWidth * Loader::kFeatures > 1;
-  static constexpr bool kMayFinish = finishes_single_tile(kPanels, sizeof(State));
+  static constexpr bool kMayFinish = finishes_single_tile(kPanels, sizeof(ChunkState));
 
   const ReduceArguments& arguments;
   PassType pass;
+  OfChunks of_chunks;
   int64_t tile_index;
 
+  /// Whether the block has stored an unsound state. A register for that would spill.
+  static int& saw_unsound() {
+    __shared__ int flag;
+    return flag;
+  }
+
   void store_row(const State& state, int64_t row, int length, int64_t feature) const {
+    note(pass.is_sound(state));
     pass.template store<typename Loader::Element, kPlain>(state, arguments.source, row, length,
                                                           feature);
   }
@@ -39,22 +50,29 @@ struct ReduceSink {
   [[nodiscard]] bool store_packet(const State (&states)[kCount], int64_t row, int length,
                                   int64_t first_feature) const {
     if (!arguments.stores_packets) return false;
+    bool are_sound = true;
+#pragma unroll
+    for (const State& state : states) are_sound &= pass.is_sound(state);
+    note(are_sound);
     store_plain<typename Loader::Element, kCount>(pass.reducer, states, length, pass.target, row,
                                                   first_feature);
     return true;
   }
 
   void store_chunk(const State& state, const Piece& piece, int64_t feature) const {
+    note(pass.is_sound(state));
+    hand_over(pass.as_in_range(state), piece, feature);
+    if (finishes_long_rows()) return;
     const Extent row = piece.extent;
     const Handover& handover = arguments.handover;
-    const int64_t slot = first_slot(row) + piece.index / kChunk;
-    if (finishes_long_rows()) {
-      own_slots()[slot] = state;
-      return;
-    }
     if (feature == 0 && announces_group(piece.index, row)) announce(piece);
-    static_cast<State*>(handover.states)[feature * handover.slots + slot] = state;
     if (piece.index == kGroupValues) handover.groups_done[handover.counter_of(feature, row)] = 0;
+  }
+
+  /// Overwrites what store_row() or store_chunk() has stored.
+  void store_again(const ChunkState& state, const Piece& piece, int64_t feature) const {
+    if (piece.extent.length > kChunk) return hand_over(state, piece, feature);
+    store_whole_row(state, piece, feature);
   }
 
   /// A call of a single tile has no second kernel: its chunk results stay in shared memory.
@@ -68,18 +86,37 @@ struct ReduceSink {
     const Piece piece = plan.piece(thread_index());
     const Extent row = piece.extent;
     if (row.length <= kChunk || piece.index != 0) return;
-    const State* states = own_slots() + first_slot(row);
-    State state = pass.identity();
+    const ChunkState* states = own_slots() + first_slot(row);
+    ChunkState state = of_chunks.identity();
 #pragma unroll 1
     for (int chunk = 0; chunk < chunk_count(row.length); ++chunk)
-      state = pass.combine(state, states[chunk]);
-    store_row(state, piece.row, static_cast<int>(row.length), 0);
+      state = of_chunks.combine(state, states[chunk]);
+    store_whole_row(state, piece, 0);
   }
 
  private:
-  static State* own_slots() {
+  static void note(bool is_sound) {
+    if (!is_sound) atomicExch(&saw_unsound(), 1);
+  }
+
+  void store_whole_row(const ChunkState& state, const Piece& piece, int64_t feature) const {
+    of_chunks.template store<typename Loader::Element, kPlain>(state, arguments.source, piece.row,
+                                                               piece.extent.length, feature);
+  }
+
+  void hand_over(const ChunkState& state, const Piece& piece, int64_t feature) const {
+    const Handover& handover = arguments.handover;
+    const int64_t slot = first_slot(piece.extent) + piece.index / kChunk;
+    if (finishes_long_rows()) {
+      own_slots()[slot] = state;
+    } else {
+      static_cast<ChunkState*>(handover.states)[feature * handover.slots + slot] = state;
+    }
+  }
+
+  static ChunkState* own_slots() {
     static_assert(Loader::kTileSize <= kLanes * kChunk, "its chunks go left to right");
-    __shared__ State slots[kMayFinish ? 2 * Loader::kTileSize / kChunk : 1];
+    __shared__ ChunkState slots[kMayFinish ? 2 * Loader::kTileSize / kChunk : 1];
     return slots;
   }
 
@@ -123,6 +160,7 @@ __global__ void __launch_bounds__(kBlockThreads, least_tile_blocks<Loader, PassT
   if (first_panel == 0 && thread_index() < handover.windows_per_tile)
     handover.windows_of(tile_index)[thread_index()] = -1;
   plan.clear();
+  if (PassType::kMayRescale && thread_index() == 0) Sink::saw_unsound() = 0;
   const Tile tile = locate_tile(rows, tiling, arguments.cuts, tile_index);
 
   // Plan while the values are on their way.
@@ -130,16 +168,21 @@ __global__ void __launch_bounds__(kBlockThreads, least_tile_blocks<Loader, PassT
   plan.fill(rows, tile, loader.extents());
   loader.await();
 
-  const Sink sink{arguments, PassType(targets.at), tile_index};
-  fold_tile(sink.pass, sink, loader, plan, tile,
-            {first_panel, arguments.panel_shift, arguments.source.features});
+  const Sink sink{arguments, PassType(targets.at), typename Sink::OfChunks(targets.at), tile_index};
+  const Panels panels{first_panel, arguments.panel_shift, arguments.source.features};
+  fold_tile(sink.pass, sink, loader, plan, tile, panels);
+  if constexpr (PassType::kMayRescale) {
+    __syncthreads();
+    if (Sink::saw_unsound() != 0) refold_tile(sink.pass, sink, loader, plan, tile, panels);
+  }
   if (sink.finishes_long_rows()) sink.finish_long_rows(plan);
 }
 
 template <class Element, class PassType, bool kPlain>
 struct Finishing {
   using State = typename PassType::State;
-  static constexpr int kLoads = greater<int>(kFinishLoadedBytes / sizeof(State), 1);
+  static constexpr int kLoads =
+      greater<int>(kFinishLoadedBytes / sizeof(State), sizeof(State) <= kFinishLargeState ? 4 : 1);
 
   const ReduceArguments& arguments;
   OverStates<PassType> fold;
@@ -212,8 +255,9 @@ __global__ void __launch_bounds__(kBlockThreads,
                                   least_blocks(kFinishBlocks, 2 * sizeof(typename PassType::State)))
     reduce_finish(const __grid_constant__ ReduceArguments arguments,
                   const __grid_constant__ Targets<PassType::kCount> targets) {
-  using Work = Finishing<Element, PassType, kPlain>;
-  const Work finishing{arguments, OverStates<PassType>(targets.at)};
+  using OfChunks = typename PassType::OfChunks;
+  using Work = Finishing<Element, OfChunks, kPlain>;
+  const Work finishing{arguments, OverStates<OfChunks>(targets.at)};
   const int64_t feature = arguments.handover.by_windows.divide(grid_thread_index());
   const int64_t window = grid_thread_index() - feature * arguments.handover.windows;
   await_previous_kernel();

@@ -135,8 +135,7 @@ class LongRow {
   }
 
   /// A step weighs its count for top_k, and else the most mass that it can have. Gives the total,
-  /// and
-  /// the `running` sums through this thread's steps.
+  /// and the `running` sums through this thread's steps.
   uint64_t weigh_steps(const Rule<Real>& rule, const GapSteps<Real>& steps,
                        uint64_t (&running)[kOwnSteps]) const {
     uint32_t counts[kOwnSteps] = {};

@@ -3,9 +3,10 @@
 #pragma once
 
 #include <span>
+#include <tuple>
 
 #include "ops/scan/problem.h"
-#include "ops/scan/rules.h"
+#include "ops/scan/softmax.h"
 
 namespace serried::cpu {
 
@@ -19,17 +20,49 @@ struct ScanLoops {
   void (*apply)(const ScanMode& mode, const void* in, void* out, int length, const void* carries);
 };
 
+/// For the reducers that resume.
 ScanLoops scan_loops(ReducerChoice choice);
+
+/// A tile's values, and their decays at the same places.
+template <class Value>
+struct Reads {
+  const Value* values;
+  const Value* decays;
+
+  Reads operator+(int64_t places) const { return {values + places, decays + places}; }
+};
+
+template <class Rule>
+struct DecayLoops {
+  using Real = typename Rule::Value;
+
+  /// As that of ScanLoops. `entering` is the y before the first row.
+  void (*rows)(const Rule& rule, bool exclusive, Reads<Real> in, Real* out,
+               std::span<const TileExtent> rows, Real entering);
+  typename Rule::Total (*measure)(const Rule& rule, Reads<Real> in);
+};
+
+template <class Real>
+using FloatScanLoops =
+    std::tuple<ScanLoops, DecayLoops<SteadyDecay<Real>>, DecayLoops<VaryingDecay<Real>>>;
+using TwoPassLoops = std::tuple<FloatScanLoops<float>, FloatScanLoops<double>>;
+TwoPassLoops two_pass_loops();
+
+/// The ScanLoops are those of a product.
+template <class Loops, class Real>
+Loops float_scan_loops() {
+  return std::get<Loops>(std::get<FloatScanLoops<Real>>(two_pass_loops()));
+}
 
 template <class Real>
 struct SoftmaxLoops {
   /// Takes whole rows, which must come in the order that they lie in.
-  void (*rows)(const Real* in, Real* out, std::span<const TileExtent> rows);
+  void (*rows)(const Real* in, Real* out, std::span<const TileExtent> rows, Real empty);
   /// Leaves the exponentials in `raised`, unless that is null.
-  Mass<Real> (*measure)(const Real* in, int length, Real* raised);
-  void (*apply)(const Real* in, Real* out, int length, Real peak, Real scale);
+  Mass<Real> (*measure)(const Real* in, int length, bool by_lanes, Real* raised);
+  void (*apply)(const Real* in, Real* out, int length, Real peak, Real scale, Real empty);
   /// As `apply`, from what `measure` has left.
-  void (*apply_to_raised)(const Real* raised, Real* out, int length, Real scale);
+  void (*apply_to_raised)(const Real* raised, Real* out, int length, Real scale, Real empty);
 };
 
 template <class Real>

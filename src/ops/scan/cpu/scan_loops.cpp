@@ -1,12 +1,11 @@
 // The CPU's inner loops for scans.
 #include "ops/scan/cpu/loops.h"
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 
+#include "ops/scan/cpu/segments.h"
 #include "ops/scan/cpu/tile.h"
-#include "runtime/cpu/vectors.h"
 #include "runtime/tuning.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -18,10 +17,6 @@ HWY_BEFORE_NAMESPACE();
 namespace serried::cpu::HWY_NAMESPACE {
 namespace {
 
-// Rows are cut into segments of kScanGroup values. Those go side by side in the lanes of a vector,
-// whatever rows they belong to, which keeps the order within each. A segment is a TileExtent whose
-// length is all that is left of its row. It goes on past the row's end, where the next will write:
-// that costs less than a wrong guess.
 template <class Reducer>
 struct Loops {
   using Value = typename Reducer::Value;
@@ -103,31 +98,18 @@ struct Loops {
 
   [[gnu::flatten, gnu::noinline]] static void rows(const ScanMode& mode, const void* in, void* out,
                                                    std::span<const TileExtent> rows) {
-    constexpr int kBatch = 4 * kScanGroup;
     constexpr int kHalf = kScanGroup / 2;
     const States start = splat(scan_start<Reducer>(mode));
     const bool exclusive = mode.exclusive;
     States carry = start;
-    TileExtent segments[kBatch + kScanGroup + kWidth];
-    for (auto row = rows.begin(); row != rows.end();) {
-      int count = 0;
-      for (; row != rows.end() && count < kBatch; ++row) {
-        TileExtent rest = segments[count++] = *row;
-        while (rest.length > kScanGroup)
-          rest = segments[count++] = {rest.begin + kScanGroup, rest.length - kScanGroup};
-      }
-      std::fill_n(segments + count, kWidth, segments[count - 1]);
-      for (int first = 0; first < count; first += kWidth) {
-        int reach = 0;
-        for (int lane = 0; lane < kWidth; ++lane) reach |= segments[first + lane].length - 1;
-        const auto scan = [&]<int kPlaces> {
-          scan_segments<kPlaces>(static_cast<const Value*>(in), static_cast<Value*>(out),
-                                 segments + first, lesser(count - first, kWidth), exclusive, start,
-                                 carry);
-        };
-        reach < kHalf ? scan.template operator()<kHalf>() : scan.template operator()<kScanGroup>();
-      }
-    }
+    for_segments_of<kWidth>(rows, [&](Segments segments) {
+      const auto scan = [&]<int kPlaces> {
+        scan_segments<kPlaces>(static_cast<const Value*>(in), static_cast<Value*>(out), segments.at,
+                               segments.count, exclusive, start, carry);
+      };
+      segments.reach < kHalf ? scan.template operator()<kHalf>()
+                             : scan.template operator()<kScanGroup>();
+    });
   }
 
   [[gnu::flatten]] static void measure(const ScanMode& mode, const void* in, void* total) {
@@ -157,19 +139,17 @@ struct Loops {
     auto* results = static_cast<Value*>(out);
     for (int at = 0; at < length; at += kPerCacheLine) __builtin_prefetch(results + at + kAhead, 1);
     for (int i = 0; i < length; ++i) {
-      State state = Reducer::step(above[0], alone[i], 0);
-      for (int level = 1; level < kChunkLevels; ++level)
-        state = Reducer::combine(above[level], state);
-      results[i] = Reducer::finish(state, 0);
+      const State state = Reducer::step(above[0], alone[i], 0);
+      results[i] = Reducer::finish(with_carries<Reducer>(above, state, 1), 0);
     }
   }
 };
 
 ScanLoops find_scan_loops(ReducerChoice choice) {
   ScanLoops found{};
-  visit_scan_reducer(choice, [&](auto reducer) {
-    using Own = Loops<decltype(reducer)>;
-    found = {Own::rows, Own::measure, Own::apply};
+  visit_scan_reducer(choice, [&]<class Reducer>(Reducer) {
+    using Own = Loops<Reducer>;
+    if constexpr (kResumes<Reducer>) found = {Own::rows, Own::measure, Own::apply};
   });
   return found;
 }

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "ops/scan/cpu/segments.h"
 #include "ops/scan/cpu/tile.h"
-#include "runtime/cpu/vectors.h"
 #include "runtime/tuning.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -19,19 +19,17 @@ namespace {
 
 template <class Real, bool kLog>
 struct Loops {
-  /// A sum has this many bytes of lanes on every target, which fixes its order.
-  static constexpr int kSumBytes = 64;
-  static constexpr int kSumLanes = kSumBytes / sizeof(Real);
-  static constexpr int kBytes = SERRIED_VECTOR_BYTES;
-  static constexpr int kWidth = kBytes / sizeof(Real);
-  static constexpr int kParts = kSumLanes / kWidth;
-  static_assert(kSumLanes <= kPieceOverrun);
+  /// Loops take a cache line's worth at a time. A narrow row has no more than that.
+  static constexpr int kPerCacheLine = kCacheLineBytes / sizeof(Real);
+  static constexpr int kWidth = SERRIED_VECTOR_BYTES / sizeof(Real);
+  static constexpr int kParts = kPerCacheLine / kWidth;
+  static_assert(kPerCacheLine <= kPieceOverrun);
   static constexpr std::size_t kBatchRows = 128;
   static constexpr int kBatchValues = 2 * kChunk;
-  static_assert(kBatchRows * kSumLanes <= kBatchValues && kBatchRows % kWidth == 0);
+  static_assert(kBatchRows * kPerCacheLine <= kBatchValues && kBatchRows % kWidth == 0);
   using Vector = VectorOf<Real, kWidth>;
-  using Integers = VectorOf<Either<kSame<Real, float>, int32_t, int64_t>, kWidth>;
-  using Rule = SoftmaxRule<Real, kLog>;
+  using Integers = VectorOf<Exponent<Real>, kWidth>;
+  using Rule = SoftmaxRule<Real, kLog, true>;
 
   static Vector load(const Real* from) {
     Vector values;
@@ -39,89 +37,60 @@ struct Loops {
     return values;
   }
 
-  /// Lanes past the `left` that exist get `otherwise`.
-  static Vector load(const Real* from, int left, Real otherwise) {
+  /// Lanes past the `left` that exist get -inf.
+  static Vector load(const Real* from, int left) {
     Integers lanes{};
     for (int i = 0; i < kWidth; ++i) lanes[i] = i;
-    return lanes < left ? load(from) : Vector{} + otherwise;
+    return lanes < left ? load(from) : Vector{} - infinity<Real>();
   }
 
   static void store(Real* to, Vector values) { std::memcpy(to, &values, sizeof values); }
 
-  /// Right for x <= 0 and NaN. In float32 to 2 ulp: 2^n times a Taylor series in x - n log 2.
-  static Vector exponentials(Vector x) {
-    if constexpr (kSame<Real, float>) {
-      constexpr float kRounding = 0x1.8p23F;  // adding it leaves a whole number in the last bits
-      constexpr float kSpared = 0x1p-32F;     // keeps 2^n normal, where the result is not
-      const auto vanishes = x < -104.0F;
-      x = vanishes ? Vector{} : x;
-      const Vector rounded = x * 1.44269504F + kRounding;
-      const Vector n = rounded - kRounding;
-      const Vector rest = x - n * 0.693359375F + n * 2.12194440e-4F;
-      const Vector square = rest * rest;
-      const Vector high =
-          (rest * (1.0F / 5040) + 1.0F / 720) * square + (rest * (1.0F / 120) + 1.0F / 24);
-      const Vector series = (high * square + (rest * (1.0F / 6) + 0.5F)) * square + rest + 1.0F;
-      const auto bits = reinterpret_cast<VectorOf<uint32_t, kWidth>>(rounded);
-      const auto power = reinterpret_cast<Vector>((bits + (127 + 32)) << 23);
-      return vanishes ? Vector{} : series * power * kSpared;
-    } else {
-      for (int i = 0; i < kWidth; ++i) x[i] = exponential(x[i]);
-      return x;
-    }
-  }
-
-  struct Same {
-    Vector operator()(Vector x, int /*place*/) const { return x; }
-  };
   /// A NaN may hide the peak, but spoils its row's sum anyway.
-  struct Larger {
-    Vector operator()(Vector a, Vector b) const { return a < b ? b : a; }
-  };
-  struct Add {
-    Vector operator()(Vector a, Vector b) const { return a + b; }
-  };
+  static Vector larger(Vector a, Vector b) { return a < b ? b : a; }
 
   template <int... kLane>
   static Vector swapped(Vector v, auto distance, std::integer_sequence<int, kLane...> /*lanes*/) {
     return __builtin_shufflevector(v, v, (kLane ^ decltype(distance)::value)...);
   }
 
-  /// Folds the lanes by halves.
   template <int kDistance = kWidth / 2>
-  static Real across(Vector v, auto combine) {
-    v = combine(v, swapped(v, std::integral_constant<int, kDistance>{},
-                           std::make_integer_sequence<int, kWidth>{}));
-    if constexpr (kDistance > 1) return across<kDistance / 2>(v, combine);
+  static Real across(Vector v) {
+    v = larger(v, swapped(v, std::integral_constant<int, kDistance>{},
+                          std::make_integer_sequence<int, kWidth>{}));
+    if constexpr (kDistance > 1) return across<kDistance / 2>(v);
     return v[0];
   }
 
-  /// Folds `change(values, their place)` by lane, and then the lanes by halves, down to one vector.
-  /// A narrow row has at most kSumLanes values.
+  /// A vector whose largest lane is the row's peak.
   template <bool kNarrow = false>
-  static Vector fold(const Real* in, int length, Real outside, auto change, auto combine) {
+  static Vector peaks_of(const Real* in, int length) {
     Vector lanes[kParts];
-    const int last = kNarrow ? 0 : (length - 1) & -kSumLanes;
+    const int last = kNarrow ? 0 : (length - 1) & -kPerCacheLine;
     for (int part = 0, at = last; part < kParts; ++part, at += kWidth)
-      lanes[part] = change(load(in + at, length - at, outside), at);
-    for (int first = 0; first < last; first += kSumLanes) {
-      for (int part = 0, at = first; part < kParts; ++part, at += kWidth)
-        lanes[part] = combine(lanes[part], change(load(in + at), at));
+      lanes[part] = load(in + at, length - at);
+    for (int first = 0; first < last; first += kPerCacheLine) {
+      for (int part = 0; part < kParts; ++part)
+        lanes[part] = larger(lanes[part], load(in + first + part * kWidth));
     }
-    for (int half = kParts / 2; half > 0; half /= 2) {
-      for (int part = 0; part < half; ++part)
-        lanes[part] = combine(lanes[part], lanes[part + half]);
-    }
+    for (int part = 1; part < kParts; ++part) lanes[0] = larger(lanes[0], lanes[part]);
     return lanes[0];
   }
 
-  /// Stores `change(values, their place)` for `length` rounded up to kSumLanes.
-  static void map(const Real* in, Real* out, int length, auto change) {
+  /// Stores `change(value)` for `length` rounded up to kPerCacheLine. `fetch(place)` comes before
+  /// each cache line's worth.
+  static void map(const Real* __restrict in, Real* __restrict out, int length, auto change,
+                  auto fetch) {
     int first = 0;
     do {
-      for (int at = first; at < first + kSumLanes; at += kWidth)
-        store(out + at, change(load(in + at), at));
-    } while ((first += kSumLanes) < length);
+      fetch(first);
+#pragma GCC unroll 1  // else it is taken apart before the vectoriser sees it
+      for (int i = 0; i < kPerCacheLine; ++i) out[first + i] = change(in[first + i]);
+    } while ((first += kPerCacheLine) < length);
+  }
+
+  static void map(const Real* in, Real* out, int length, auto change) {
+    map(in, out, length, change, [](int) {});
   }
 
   /// The lower or upper half of each group of 2 kHalf lanes, of `a` and then of `b`.
@@ -133,68 +102,112 @@ struct Loops {
   /// across() for `kRows` vectors from `next()` at once, in a third of the instructions. Each
   /// ends up in its own share of the lanes.
   template <int kRows = kWidth>
-  static Vector across_each(auto next, auto combine) {
+  static Vector across_each(auto next) {
     if constexpr (kRows == 1) {
       return next();
     } else {
       constexpr auto kEach = std::make_integer_sequence<int, kWidth>{};
-      const Vector a = across_each<kRows / 2>(next, combine);
-      const Vector b = across_each<kRows / 2>(next, combine);
-      return combine(halves<kWidth / kRows, 0>(a, b, kEach),
-                     halves<kWidth / kRows, 1>(a, b, kEach));
+      const Vector a = across_each<kRows / 2>(next);
+      const Vector b = across_each<kRows / 2>(next);
+      return larger(halves<kWidth / kRows, 0>(a, b, kEach), halves<kWidth / kRows, 1>(a, b, kEach));
     }
   }
 
-  /// Calls `use(row, its fold)` for each row, whose values are at `find(row)`.
+  /// Calls `use(row, its peak)` for each row.
   template <bool kNarrow>
-  static void fold_each(std::span<const TileExtent> rows, auto find, Real outside, auto combine,
-                        auto use) {
+  static void find_peaks(const Real* in, std::span<const TileExtent> rows, auto use) {
+    constexpr Real kLeast = Mass<Real>::none().peak;
     const auto lanes_of = [&](TileExtent row) {
-      return fold<kNarrow>(find(row), row.length, outside, Same{}, combine);
+      return peaks_of<kNarrow>(in + row.begin, row.length);
     };
     if constexpr (kNarrow) {
       for (auto next = rows.begin(), row = next; row != rows.end();) {
-        Real folds[kWidth];
-        store(folds, across_each([&] { return lanes_of(*next++); }, combine));
-        for (const Real own : folds) use(*row++, own);
+        Real peaks[kWidth];
+        store(peaks, larger(across_each([&] { return lanes_of(*next++); }), Vector{} + kLeast));
+        for (const Real own : peaks) use(*row++, own);
       }
     } else {
-      for (const TileExtent row : rows) use(row, across(lanes_of(row), combine));
+      for (const TileExtent row : rows) use(row, greater(across(lanes_of(row)), kLeast));
     }
+  }
+
+  /// Adds the first `places` weights of kWidth segments, each from left to right.
+  static Vector add_segments(const Real* weights, const TileExtent* segments, int places) {
+    Integers left{};
+    for (int lane = 0; lane < kWidth; ++lane) left[lane] = segments[lane].length;
+    Vector sums{};
+    for (int place = 0; place < places; place += kWidth, left -= kWidth) {
+      Vector square[kWidth];
+      load_turned(weights + place, segments, square);
+#pragma GCC unroll 16
+      for (int i = 0; i < kWidth; ++i) sums += left > i ? square[i] : Vector{};
+    }
+    return sums;
+  }
+
+  /// Leaves each row's sum in `sums`, which has room for a sum of each segment, and kWidth more.
+  static void add_rows(const Real* weights, std::span<const TileExtent> rows, Real* sums) {
+    Real* next = sums;
+    for_segments_of<kWidth>(rows, [&](Segments segments) {
+      store(next, add_segments(weights, segments.at, lesser(segments.reach + 1, kScanGroup)));
+      next += segments.count;
+    });
+    if (next == sums + rows.size()) return;
+    next = sums;
+    for (const TileExtent row : rows) {
+      const int count = ceil_div(row.length, kScanGroup);
+      *sums++ = add_chunk_parts([&](int i) { return next[i]; }, count, false);
+      next += count;
+    }
+  }
+
+  static Real add_by_lanes(const Real* weights, int length) {
+    Real lanes[kLanes]{};
+    for (int first = 0; first < length; first += kLanes) {
+#pragma GCC unroll 1
+      for (int i = 0; i < kLanes; ++i)
+        lanes[i] += select(first + i < length, weights[first + i], Real{0});
+    }
+    return add_as_tree([&](int i) { return lanes[i]; }, kLanes);
   }
 
   /// Each step goes over all rows before the next starts. The exponentials then fill their vectors
   /// whatever the lengths, and no row waits for its own latencies.
   template <bool kNarrow>
   [[gnu::flatten, gnu::noinline]] static void batch(const Real* in, Real* out,
-                                                    std::span<const TileExtent> rows) {
-    Real lowered[kBatchValues + kSumLanes];
-    Real raised[kBatchValues + 2 * kSumLanes];
-    Real scales[kBatchRows];
-    std::ptrdiff_t used = 0;
-    const auto in_input = [&](TileExtent row) { return in + row.begin; };
-    fold_each<kNarrow>(rows, in_input, -infinity<Real>(), Larger{}, [&](TileExtent row, Real peak) {
-      map(in_input(row), lowered + used, kNarrow ? 1 : row.length,
-          [&](Vector x, int) { return x - peak; });
+                                                    std::span<const TileExtent> rows, Rule rule) {
+    Real lowered[kBatchValues + kPerCacheLine];
+    Real weights[kBatchValues + kPerCacheLine + kScanGroup];
+    TileExtent packed[kBatchRows];
+    Real scales[kBatchRows + kBatchValues / kScanGroup + kWidth];
+    int used = 0;
+    TileExtent* next = packed;
+    find_peaks<kNarrow>(in, rows, [&](TileExtent row, Real peak) {
+      map(in + row.begin, lowered + used, kNarrow ? 1 : row.length,
+          [=](Real x) { return x - peak; });
+      *next++ = {used, row.length};
       used += row.length;
     });
     // What lay behind the last row could make the exponential slow.
-    std::memset(lowered + used, 0, kSumBytes);
-    map(lowered, raised, static_cast<int>(used), [&, begin = rows[0].begin](Vector x, int at) {
-      // Memory would be idle during the exponentials, so fetch the next rows now.
-      __builtin_prefetch(in + begin + used + at);
-      __builtin_prefetch(out + begin + at, 1);
-      return exponentials(x);
-    });
-    const Real* next = raised;
-    const auto in_turn = [&](TileExtent row) { return std::exchange(next, next + row.length); };
-    Real* sum = scales;
-    fold_each<kNarrow>(rows, in_turn, 0, Add{}, [&](TileExtent, Real own) { *sum++ = own; });
+    std::memset(lowered + used, 0, kCacheLineBytes);
+    map(
+        lowered, weights, used, [](Real x) { return weight_under_peak(x); },
+        [&, begin = rows[0].begin](int at) {
+          // Memory would be idle during the exponentials, so fetch the next rows now.
+          __builtin_prefetch(in + begin + used + at);
+          __builtin_prefetch(out + begin + at, 1);
+        });
+    if constexpr (kNarrow) {
+      for (std::size_t i = 0; i < kBatchRows; i += kWidth)
+        store(scales + i, add_segments(weights, packed + i, kPerCacheLine));
+    } else {
+      add_rows(weights, {packed, rows.size()}, scales);
+    }
     for (Real& scale : std::span(scales, rows.size())) scale = Rule::scale(scale);
-    next = kLog ? lowered : raised;
-    for (const Real* scale = scales; const TileExtent row : rows) {
-      map(in_turn(row), out + row.begin, kNarrow ? 1 : row.length,
-          [own = *scale++](Vector x, int) { return finish(x, own); });
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      map((kLog ? lowered : weights) + packed[i].begin, out + rows[i].begin,
+          kNarrow ? 1 : rows[i].length,
+          [rule, scale = scales[i]](Real x) { return rule.finish(x, scale); });
     }
   }
 
@@ -203,54 +216,53 @@ struct Loops {
       return false;
     int reach = 0;
     for (const TileExtent row : rows.first<kBatchRows>()) reach |= row.length - 1;
-    return reach < kSumLanes;
+    return reach < kPerCacheLine;
   }
 
-  static void rows(const Real* in, Real* out, std::span<const TileExtent> rows) {
+  static void rows(const Real* in, Real* out, std::span<const TileExtent> rows, Real empty) {
     for (std::size_t taken = 0; !rows.empty(); rows = rows.subspan(taken)) {
       if (starts_with_a_narrow_batch(rows)) {
         taken = kBatchRows;
-        batch<true>(in, out, rows.first(taken));
+        batch<true>(in, out, rows.first(taken), {empty});
       } else {
         taken = 0;
         for (int used = 0; taken < lesser(rows.size(), kBatchRows) && used < kChunk; ++taken)
           used += rows[taken].length;
-        batch<false>(in, out, rows.first(taken));
+        batch<false>(in, out, rows.first(taken), {empty});
       }
     }
   }
 
-  [[gnu::flatten]] static Mass<Real> measure(const Real* in, int length, Real* raised) {
-    const Vector peaks = fold(in, length, -infinity<Real>(), Same{}, Larger{});
-    const Real peak = greater(across(peaks, Larger{}), Mass<Real>::least_peak());
-    const auto raise = [&](Vector x, int at) {
-      __builtin_prefetch(in + at + kChunk);
-      const Vector powers = exponentials(x - peak);
-      if (raised != nullptr) store(raised + at, powers);
-      return powers;
-    };
-    return {peak, across(fold(in, length, -infinity<Real>(), raise, Add{}), Add{})};
+  [[gnu::flatten]] static Mass<Real> measure(const Real* in, int length, bool by_lanes,
+                                             Real* raised) {
+    const Real peak = greater(across(peaks_of(in, length)), Mass<Real>::none().peak);
+    Real own[kChunk];
+    Real* weights = raised != nullptr ? raised : own;
+    map(
+        in, weights, length, [=](Real x) { return weight_under_peak(x - peak); },
+        [=](int at) { __builtin_prefetch(in + at + kChunk); });
+    if (by_lanes) return {peak, add_by_lanes(weights, length)};
+    const TileExtent whole{0, length};
+    Real sums[kScanGroup + kWidth];
+    add_rows(weights, {&whole, 1}, sums);
+    return {peak, sums[0]};
   }
 
-  [[gnu::flatten]] static void apply(const Real* in, Real* out, int length, Real peak, Real scale) {
-    map(in, out, length, [&](Vector x, int at) {
-      __builtin_prefetch(in + at + kChunk);
-      __builtin_prefetch(out + at + kChunk, 1);
-      return finish(kLog ? x - peak : exponentials(x - peak), scale);
-    });
+  [[gnu::flatten]] static void apply(const Real* in, Real* out, int length, Real peak, Real scale,
+                                     Real empty) {
+    map(
+        in, out, length, [=](Real x) { return Rule{empty}.finish(Rule::raise(x - peak), scale); },
+        [=](int at) {
+          __builtin_prefetch(in + at + kChunk);
+          __builtin_prefetch(out + at + kChunk, 1);
+        });
   }
 
   [[gnu::flatten]] static void apply_to_raised(const Real* raised, Real* out, int length,
-                                               Real scale) {
-    map(raised, out, length, [&](Vector x, int at) {
-      __builtin_prefetch(out + at + kChunk, 1);
-      return finish(x, scale);
-    });
-  }
-
-  static Vector finish(Vector raised, Real scale) {
-    for (int i = 0; i < kWidth; ++i) raised[i] = Rule::finish(raised[i], scale);
-    return raised;
+                                               Real scale, Real empty) {
+    map(
+        raised, out, length, [=](Real x) { return Rule{empty}.finish(x, scale); },
+        [=](int at) { __builtin_prefetch(out + at + kChunk, 1); });
   }
 };
 

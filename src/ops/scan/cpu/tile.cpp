@@ -179,7 +179,7 @@ const std::byte* ScanTile::read(int64_t feature) {
   const Stretch all = in.from_place(layout_->rows, tile_.first_value, feature);
   if (in.packed && in.source.dtype == work_ && all.step == work_bytes_ &&
       in.source.data != layout_->out.source.data &&
-      tile_.first_value + tile_.values + kPieceOverrun <= layout_->rows.rows.values)
+      tile_.first_value + tile_.values + kPieceOverrun <= layout_->rows.start(layout_->rows.count))
     return pointer_to<std::byte>(all.address);
   std::byte* values = reserve(values_);
   for_each_run(layout_->in, feature, [&](Stretch run, int64_t count, int64_t at) {

@@ -57,13 +57,13 @@ constexpr int panel_places(int place_bytes) {
   return greater(kLeastPanelBytes / place_bytes, kChunk);
 }
 
+constexpr int panel_bytes(int place_bytes) {
+  return (kScanGroup + 1) * (panel_places(place_bytes) / kScanGroup) * place_bytes;
+}
+
 /// Where a tile's last chunk reaches further than the slack, its row gets a round of its own.
 constexpr Tiling column_tiling(int place_bytes) {
   return {panel_places(place_bytes) - kColumnSlack, 1};
 }
-
-/// Without columns, softmax tries to hold rows of up to this many values on the chip, in blocks
-/// that wait for each other.
-constexpr int64_t kLongestHeldRow = int64_t{kChunk} * kScanGroup;
 
 }  // namespace serried::cuda

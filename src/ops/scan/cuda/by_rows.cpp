@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "ops/scan/cuda/arguments.h"
-#include "ops/scan/cuda/uploaded.h"
+#include "ops/scan/cuda/launching.h"
 #include "rows/cuda/small_call.h"
 #include "rows/tuning.h"
 
@@ -19,22 +19,16 @@ BlockShape shape_with_storage(const ScanProblem& problem, int threads) {
 }
 
 std::string program_key(const ScanProblem& problem, char kernel, int span = 0) {
-  return {'w',
-          kernel,
-          static_cast<char>(std::bit_width<unsigned>(span)),
-          static_cast<char>(problem.kind),
-          static_cast<char>(problem.reducer.index),
-          static_cast<char>(problem.reducer.work),
-          static_cast<char>(problem.layout.in.source.dtype),
-          static_cast<char>(problem.layout.out.source.dtype)};
+  return std::string{'w', kernel, static_cast<char>(std::bit_width<unsigned>(span))} +
+         rule_key(problem);
 }
 
 template <class... More>
-Program softmax_program(const ScanProblem& problem, const char* kernel, const More&... more) {
-  return {"ops/scan/cuda/softmax_rows.cuh",
+Program make_program(const ScanProblem& problem, const char* kernel, const More&... more) {
+  return {problem.is_softmax() ? "ops/scan/cuda/softmax_rows.cuh" : "ops/scan/cuda/small.cuh",
           {message("serried::cuda::", kernel, '<', element_name(problem.layout.in.source.dtype),
-                   ", ", element_name(problem.reducer.work), ", ", std::boolalpha,
-                   problem.kind == ScanProblem::Kind::log_softmax, more..., '>')}};
+                   ", ", rule_name(problem), ", ", element_name(problem.layout.out.source.dtype),
+                   more..., '>')}};
 }
 
 bool scan_if_small(const Stream& stream, const ScanProblem& problem, bool fills_outside) {
@@ -46,13 +40,8 @@ bool scan_if_small(const Stream& stream, const ScanProblem& problem, bool fills_
   const auto small =
       plan_small_call(stream.gpu(), in, kWarp / lanes, kBlockThreads, kSmallScanValues);
   if (!small) return false;
-  const Kernels& kernels = load_kernels(stream, program_key(problem, 's'), [&] {
-    std::string reducer;
-    visit_scan_reducer(problem.reducer, [&](auto own) { reducer = type_name<decltype(own)>(); });
-    return Program{"ops/scan/cuda/small.cuh",
-                   {message("serried::cuda::scan_small<", element_name(in.dtype), ", ", reducer,
-                            ", ", element_name(out.dtype), '>')}};
-  });
+  const Kernels& kernels = load_kernels(stream, program_key(problem, 's'),
+                                        [&] { return make_program(problem, "scan_small"); });
   const UploadedLayout uploaded(stream, problem);
   launch(stream, kernels[0], small->blocks,
          {&uploaded.layout, &problem.mode, &small->team_warps, &lanes, &fills_outside},
@@ -77,11 +66,12 @@ void softmax_short_rows(const Stream& stream, const ScanProblem& problem) {
   const auto rows_per_warp =
       static_cast<int>(std::min<int64_t>(ceil_div(rows.count, warps), kChunk / span));
   const Kernels& kernels = load_kernels(stream, program_key(problem, 'r', span), [&] {
-    return softmax_program(problem, "softmax_short_rows", ", ", span);
+    return make_program(problem, "softmax_short_rows", ", ", span);
   });
   launch(stream, kernels[0],
          ceil_div<int64_t>(rows.count, rows_per_warp * (kLeastSmallCallThreads / kWarp)),
-         {&rows, &rows_per_warp}, shape_with_storage(problem, kLeastSmallCallThreads));
+         {&rows, &problem.mode, &rows_per_warp},
+         shape_with_storage(problem, kLeastSmallCallThreads));
 }
 
 /// Nothing where tiles do better: if rows may differ in length, or are too long or too few.
@@ -111,11 +101,11 @@ bool softmax_if_suited(const Stream& stream, const ScanProblem& problem, bool fi
   }
   const auto teams = plan_teams(stream.gpu(), problem, are_equal && in.longest > kChunk / 2);
   if (!teams) return false;
-  const Kernels& kernels = load_kernels(stream, program_key(problem, 't'), [&] {
-    return softmax_program(problem, "softmax_by_teams");
-  });
+  const Kernels& kernels = load_kernels(stream, program_key(problem, 't'),
+                                        [&] { return make_program(problem, "softmax_by_teams"); });
   const UploadedLayout uploaded(stream, problem);
-  launch(stream, kernels[0], teams->blocks, {&uploaded.layout, &teams->team_warps, &fills_outside},
+  launch(stream, kernels[0], teams->blocks,
+         {&uploaded.layout, &problem.mode, &teams->team_warps, &fills_outside},
          shape_with_storage(problem, teams->threads));
   uploaded.keep();
   return true;
@@ -126,9 +116,9 @@ bool softmax_if_suited(const Stream& stream, const ScanProblem& problem, bool fi
 bool scan_without_tiles(const ScanProblem& problem, bool fills_outside, const Context& context) {
   if (problem.layout.features != 1 || problem.layout.rows.count == 0) return false;
   const Stream stream(context);
-  return problem.kind == ScanProblem::Kind::scan
-             ? scan_if_small(stream, problem, fills_outside)
-             : softmax_if_suited(stream, problem, fills_outside);
+  if (problem.is_softmax()) return softmax_if_suited(stream, problem, fills_outside);
+  return problem.kind == ScanProblem::Kind::scan && !has_wide_state(problem) &&
+         scan_if_small(stream, problem, fills_outside);
 }
 
 }  // namespace serried::cuda

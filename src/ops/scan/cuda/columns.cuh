@@ -125,10 +125,11 @@ void for_own_short_rows(const DirectedRows& rows, const Tile& tile, Visit visit)
   }
 }
 
-/// Calls `work(panel)` for the block's tile, with its values loaded and its plan filled.
-template <class Panel, class Work>
+/// Calls `work(panel)` for the block's tile, with its values loaded and its plan filled. Each
+/// `load_more(panel)` runs while they arrive.
+template <class Panel, class Work, class... Load>
 void with_panel(const ScanArguments& arguments, ColumnPlan<Panel>& plan, int64_t longest_segmented,
-                Work work) {
+                Work work, Load... load_more) {
   await_previous_kernel();
   plan.clear();
   const uint32_t ticket = draw_ticket(arguments);
@@ -155,6 +156,7 @@ void with_panel(const ScanArguments& arguments, ColumnPlan<Panel>& plan, int64_t
 
     const Panel panel(arguments.layout, tile, ticket % arguments.panels);
     panel.start_load();
+    (load_more(panel), ...);
     plan.fill(arguments, tile, longest_segmented);
     Panel::await_load();
     if (tile.values > 0 && plan.is_sound()) work(panel);

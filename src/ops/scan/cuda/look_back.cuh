@@ -143,32 +143,34 @@ State join_lanes(State start, State own, int count, Combine combine) {
 #pragma unroll 1
   for (int first = 0; first < count; first += kAtOnce) {
 #pragma unroll
-    for (int n = 0; n < kAtOnce; ++n)
-      start = combine(start, __shfl_sync(kWholeWarp, own, first + n));
+    for (int n = 0; n < kAtOnce; ++n) start = combine(start, shuffle(own, first + n));
   }
   return start;
 }
 
-/// On each level, joins what comes before the chunk in its group. A chunk that completes a group
-/// posts that group's total before it waits for the next level, so no wait builds on another. The
-/// whole warp must call.
-template <class Reducer, class State>
-void find_carries(const LookBack<State>& look_back, const LongPiece& piece, State start,
-                  State total, State* carries) {
-  const auto each_level = [&](auto visit) {
-    ChunkLevel level = ChunkLevel::of(piece.row);
-    uint32_t own = piece.chunk;
+/// Calls `visit(level, the lane's slot in the chunk's group, how many are earlier, the group's
+/// slot)` for the levels on which something comes before the chunk.
+template <class Visit>
+void for_each_level(const LongPiece& piece, Visit visit) {
+  ChunkLevel level = ChunkLevel::of(piece.row);
+  uint32_t own = piece.chunk;
 #pragma unroll
-    for (int i = 0; i < kChunkLevels; ++i, level = level.above(), own /= kScanGroup) {
-      const auto earlier = static_cast<int>(own % kScanGroup);
-      carries[i] = start;
-      if (earlier > 0)
-        visit(i, level.first + (own - earlier + warp_lane()), earlier,
-              level.above().first + own / kScanGroup);
-    }
-  };
+  for (int i = 0; i < kChunkLevels; ++i, level = level.above(), own /= kScanGroup) {
+    const auto earlier = static_cast<int>(own % kScanGroup);
+    if (earlier > 0)
+      visit(i, level.first + (own - earlier + warp_lane()), earlier,
+            level.above().first + own / kScanGroup);
+  }
+}
+
+/// Calls `use(level, the lane's total or else `start`, how many are earlier)`, from the lowest
+/// level up. That gives a function for the total of the whole group. If the chunk completes the
+/// group, this is posted before the next wait, so that no wait builds on another. The whole warp
+/// must call.
+template <class State, class Use>
+void await_earlier(const LookBack<State>& look_back, const LongPiece& piece, State start, Use use) {
   typename LookBack<State>::Seen seen[kChunkLevels] = {};
-  each_level([&](int i, int64_t slot, int earlier, int64_t /*above*/) {
+  for_each_level(piece, [&](int i, int64_t slot, int earlier, int64_t /*above*/) {
     seen[i] = look_back.look(slot, warp_lane() < earlier, start);
   });
   // As many groups end with this chunk as the next one's number has zeros at its end.
@@ -176,11 +178,47 @@ void find_carries(const LookBack<State>& look_back, const LongPiece& piece, Stat
   const int completed = next < ChunkLevel::of(piece.row).count
                             ? (__ffs(static_cast<int>(next)) - 1) / kScanGroupBits
                             : 0;
-  each_level([&](int i, int64_t slot, int earlier, int64_t above) {
-    carries[i] = join_lanes(start, look_back.await(slot, seen[i]), earlier, Reducer::combine);
-    total = Reducer::combine(carries[i], total);
-    if (i < completed) look_back.post(above, total);
+  for_each_level(piece, [&](int i, int64_t slot, int earlier, int64_t above) {
+    const auto total = use(i, look_back.await(slot, seen[i]), earlier);
+    if (i < completed) look_back.post(above, total());
   });
+}
+
+/// On each level, joins what comes before the chunk in its group. The whole warp must call.
+template <class Reducer, class State>
+void find_carries(const LookBack<State>& look_back, const LongPiece& piece, State start,
+                  State total, State* carries) {
+#pragma unroll
+  for (int i = 0; i < kChunkLevels; ++i) carries[i] = start;
+  await_earlier(look_back, piece, start, [&](int i, State own, int earlier) {
+    carries[i] = join_lanes(start, own, earlier, Reducer::combine);
+    return [&, i] { return total = Reducer::combine(carries[i], total); };
+  });
+}
+
+/// The y that enters a chunk of a sum with a decay. The whole warp must call.
+template <class Rule, class Total>
+auto find_entering(const Rule& rule, const LookBack<Total>& look_back, const LongPiece& piece,
+                   Total total) {
+  Total totals[kChunkLevels] = {};
+  await_earlier(look_back, piece, rule.none(), [&](int i, Total own, int earlier) {
+    totals[i] = own;
+    return [&, i, earlier] {
+      Total before = rule.none();
+#pragma unroll 1
+      for (int lane = 0; lane < earlier; ++lane)
+        before = rule.join(before, shuffle(totals[i], lane), i + 1);
+      return total = rule.join(before, total, i + 1);
+    };
+  });
+  typename Rule::Value y = 0;
+#pragma unroll
+  for (int i = kChunkLevels - 1; i >= 0; --i) {
+    const auto earlier = static_cast<int>((piece.chunk >> i * kScanGroupBits) % kScanGroup);
+#pragma unroll(Rule::kVaries ? 1 : 4)
+    for (int lane = 0; lane < earlier; ++lane) y = rule.carry(y, shuffle(totals[i], lane), i + 1);
+  }
+  return y;
 }
 
 /// Joins the values of all threads, and gives each the result. The whole warp must call.

@@ -2,25 +2,19 @@
 #pragma once
 
 #include "ops/scan/cuda/look_back.cuh"
+#include "ops/scan/softmax.h"
 
 namespace serried::cuda {
 
-/// A piece's earlier segments are added left to right if they are this few, and else as a tree.
-constexpr int kFewSegments = 8;
-
-/// Whether the row has more chunks than one group. Such a row is never held on the chip, and its
-/// chunks are added up by lanes instead of segments.
-inline bool has_levels(Extent row) { return row.length > kLongestHeldRow; }
-
 template <class Real>
 auto look_at_masses(const LookBack<Mass<Real>>& look_back, int64_t first, int count) {
-  return look_back.look(first + warp_lane(), warp_lane() < count, {Mass<Real>::least_peak(), 0});
+  return look_back.look(first + warp_lane(), warp_lane() < count, Mass<Real>::none());
 }
 
 template <class Real>
 Mass<Real> join_warp_masses(Mass<Real> own) {
   const Real peak = join_warp(own.peak, greater<Real>);
-  return {peak, join_warp(own.sum_under(peak), [](Real a, Real b) { return a + b; })};
+  return {peak, join_warp(sum_under(own, peak), [](Real a, Real b) { return a + b; })};
 }
 
 /// Joins the posted masses from `first` on that were looked at.
@@ -50,9 +44,9 @@ void post_group_masses(const LookBack<Mass<Real>>& look_back, const LongPiece& p
 }
 
 /// Turns the values of one chunk into results.
-template <class Real, bool kLog>
+template <class Rule>
 struct ChunkScale {
-  using Rule = SoftmaxRule<Real, kLog>;
+  using Real = typename Rule::Real;
 
   Real peak;
   Real scale;
@@ -67,7 +61,9 @@ struct ChunkScale {
     return {peak, Rule::scale(peak, mass)};
   }
 
-  Real operator()(Real value) const { return Rule::finish(Rule::raise(value - peak), scale); }
+  Real operator()(Rule rule, Real value) const {
+    return rule.finish(Rule::raise(value - peak), scale);
+  }
 };
 
 /// Leaves a part of a row to the second kernel. One thread calls.

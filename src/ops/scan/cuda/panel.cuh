@@ -15,8 +15,10 @@ struct Column {
 };
 
 /// `kFeatures` features are held as `StoredType`, and move `kMoved` at a time. Where all memory is
-/// known to be packed, the search for rows is left out.
-template <class In, class StoredType, class Out, int kFeatures, int kMoved, bool kPacked>
+/// known to be packed, the search for rows is left out. `kEarlier` panels like it come first in
+/// shared memory.
+template <class In, class StoredType, class Out, int kFeatures, int kMoved, bool kPacked,
+          int kEarlier = 0>
 class ScanPanel {
  public:
   using Stored = StoredType;
@@ -28,6 +30,11 @@ class ScanPanel {
   static constexpr int kTeams = kBlockThreads / kAcross;
   template <class T>
   using Each = Vector<T, kEach>;
+  using Item = Features<Stored, kEach>;
+
+  /// The first of the thread's features, counted in the panel.
+  static int own_first() { return thread_index() % kAcross * kEach; }
+  static Item& item(int place) { return own_part<Item>(place); }
 
   static int team() { return thread_index() / kAcross; }
 
@@ -50,8 +57,8 @@ class ScanPanel {
   template <class Value, class State, class Step>
   static Each<State> fold(Column column, State start, Step step) {
     auto states = each([&](int) { return start; });
-    walk(column, [&](const Item& item, Item& /*stored*/) {
-      states = each([&](int f) { return step(states.at[f], convert<Value>(item[f]), f); });
+    walk(column, [&](const Item& held, int /*place*/) {
+      states = each([&](int f) { return step(states.at[f], convert<Value>(held[f]), f); });
     });
     return states;
   }
@@ -59,10 +66,34 @@ class ScanPanel {
   /// Replaces each value by `change(value, feature)`, from the first place to the last.
   template <class Value, class Change>
   static void map(Column column, Change change) {
-    walk(column, [&](const Item& item, Item& stored) {
-      stored = bit_cast<Item>(
-          each([&](int f) { return convert<Stored>(change(convert<Value>(item[f]), f)); }));
+    walk(column, [&](const Item& held, int place) {
+      put(place, [&](int f) { return change(convert<Value>(held[f]), f); });
     });
+  }
+
+  /// Gives each of the thread's features at that place the value `make(feature)`.
+  template <class Make>
+  static void put(int place, Make make) {
+    item(place) = bit_cast<Item>(each([&](int f) { return convert<Stored>(make(f)); }));
+  }
+
+  /// Calls `use(item, its place)`, from the first place to the last.
+  template <class Use>
+  static void walk(Column column, Use use) {
+#pragma unroll 1
+    for (; column.length > 0; column.length -= kColumnLoads) {
+      Item items[kColumnLoads];
+#pragma unroll
+      for (int n = 0; n < kColumnLoads; ++n) {
+        if (n == 0 || n < column.length) items[n] = item(column.begin + n * column.stride);
+      }
+#pragma unroll
+      for (int n = 0; n < kColumnLoads; ++n) {
+        if (n > 0 && n >= column.length) break;
+        use(items[n], column.begin + n * column.stride);
+      }
+      column.begin += kColumnLoads * column.stride;
+    }
   }
 
   ScanPanel(const ScanLayout& layout, const Tile& tile, uint32_t number)
@@ -81,7 +112,32 @@ class ScanPanel {
         start_vector_copy<sizeof stored>(&stored, in_global<In>(address));
       });
     } else {
-      load_through_registers();
+      load_through_registers(layout_.in);
+    }
+  }
+
+  /// What lies outside the rows becomes 0.
+  void load_through_registers(const RowMemory& memory) const {
+    constexpr int kAtOnce =
+        kPacked ? lesser<int>(kPanelLoadedBytes / sizeof(Moved<In>), kPanelMostLoads)
+                : kScanScatteredLoads;
+    if (own_packet() * kMoved >= features()) return;
+    const auto address_of = addresses_in(memory);
+#pragma unroll 1
+    for (int first = thread_index() / kPackets; first < tile_.values;
+         first += kAtOnce * kPlacesAtOnce) {
+      Moved<In> loaded[kAtOnce] = {};
+#pragma unroll
+      for (int n = 0; n < kAtOnce; ++n) {
+        if (first + n * kPlacesAtOnce >= tile_.values) continue;
+        const int64_t address = address_of(first + n * kPlacesAtOnce);
+        if (kPacked || address != 0) loaded[n] = load_global<Moved<In>>(address);
+      }
+#pragma unroll
+      for (int n = 0; n < kAtOnce; ++n) {
+        if (first + n * kPlacesAtOnce < tile_.values)
+          own_part<Moved<Stored>>(first + n * kPlacesAtOnce) = converted<In, Stored>(loaded[n]);
+      }
     }
   }
 
@@ -100,7 +156,6 @@ class ScanPanel {
   }
 
  private:
-  using Item = Features<Stored, kEach>;
   template <class Element>
   using Moved = Packet<Element, kMoved>;
   static constexpr int kPackets = kWidth / kMoved;
@@ -111,28 +166,8 @@ class ScanPanel {
   static Part& own_part(uint32_t place) {
     const uint32_t within = thread_index() * uint32_t{sizeof(Part)} % kPlaceBytes;
     const uint32_t offset = (place + place / kScanGroup) * kPlaceBytes + within;
-    return *reinterpret_cast<Part*>(&dynamic_storage<char>() + offset);
-  }
-
-  template <class Use>
-  static void walk(Column column, Use use) {
-    const auto own_at = [&](int i) -> Item& {
-      return own_part<Item>(column.begin + i * column.stride);
-    };
-#pragma unroll 1
-    for (; column.length > 0; column.length -= kColumnLoads) {
-      Item items[kColumnLoads];
-#pragma unroll
-      for (int n = 0; n < kColumnLoads; ++n) {
-        if (n == 0 || n < column.length) items[n] = own_at(n);
-      }
-#pragma unroll
-      for (int n = 0; n < kColumnLoads; ++n) {
-        if (n > 0 && n >= column.length) break;
-        use(items[n], own_at(n));
-      }
-      column.begin += kColumnLoads * column.stride;
-    }
+    return *reinterpret_cast<Part*>(&dynamic_storage<char>() + kEarlier * panel_bytes(kPlaceBytes) +
+                                    offset);
   }
 
   template <class From, class To>
@@ -173,30 +208,6 @@ class ScanPanel {
     for (int place = begin + thread_index() / kPackets; place < end; place += kPlacesAtOnce) {
       const int64_t address = address_of(place);
       if (kPacked || address != 0) move(own_part<Moved<Stored>>(place), address);
-    }
-  }
-
-  void load_through_registers() const {
-    constexpr int kAtOnce =
-        kPacked ? lesser<int>(kPanelLoadedBytes / sizeof(Moved<In>), kPanelMostLoads)
-                : kScanScatteredLoads;
-    if (own_packet() * kMoved >= features()) return;
-    const auto address_of = addresses_in(layout_.in);
-#pragma unroll 1
-    for (int first = thread_index() / kPackets; first < tile_.values;
-         first += kAtOnce * kPlacesAtOnce) {
-      Moved<In> loaded[kAtOnce] = {};
-#pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) {
-        if (first + n * kPlacesAtOnce >= tile_.values) continue;
-        const int64_t address = address_of(first + n * kPlacesAtOnce);
-        if (kPacked || address != 0) loaded[n] = load_global<Moved<In>>(address);
-      }
-#pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) {
-        if (first + n * kPlacesAtOnce < tile_.values)
-          own_part<Moved<Stored>>(first + n * kPlacesAtOnce) = converted<In, Stored>(loaded[n]);
-      }
     }
   }
 

@@ -147,6 +147,23 @@ struct Run {
     return number() == 0 ? start : tails[thread_index() - 1];
   }
 
+  /// Folds the run up to its first break. The whole warp must call.
+  template <class State, class Step>
+  [[nodiscard]] State fold_first_segment(State state, bool active, Step step) const {
+    const int last = first_break();
+    if (active && is_aligned()) {
+#pragma unroll
+      for (int i = 0; i < kScanGroup; ++i) state = step(state, i);
+    } else if (active) {
+#pragma unroll
+      for (int i = 0; i < kScanGroup; ++i) {
+        const State stepped = step(state, i);
+        if (i <= last) state = stepped;
+      }
+    }
+    return state;
+  }
+
   /// Whether each of the warp's runs is one segment, as in the chunks of a long row. The whole warp
   /// must call.
   [[nodiscard]] bool is_aligned() const {
@@ -185,6 +202,13 @@ void with_tile(const ScanArguments& arguments, PiecePlan& plan, Work work) {
   plan.fill(arguments, tile);
   __syncthreads();
   if (tile.values > 0) work(tile);
+}
+
+/// Stores the tile's places from `begin` up to `end`, as they are in the storage.
+template <class Out, class Value, int kWidth, bool kPacked>
+void store_tile(const ScanLayout& layout, const Tile& tile, int begin, int end) {
+  TileMover<Value, kWidth, kPacked>(layout, layout.out, tile, begin, end)
+      .template store<Out>([](Value value) { return value; });
 }
 
 /// A warp's share of the tile's long pieces.

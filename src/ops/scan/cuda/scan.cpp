@@ -3,8 +3,9 @@
 #include <bit>
 
 #include "ops/scan/cuda/arguments.h"
-#include "ops/scan/cuda/uploaded.h"
+#include "ops/scan/cuda/launching.h"
 #include "ops/scan/problem.h"
+#include "ops/scan/softmax.h"
 #include "ops/scan/tuning.h"
 #include "rows/cuda/aligned_features.h"
 #include "rows/tuning.h"
@@ -31,7 +32,7 @@ struct PanelShape {
   }
   [[nodiscard]] std::size_t storage_bytes() const {
     if (!by_columns) return std::size_t{kScanStorageElements} * info(stored).bytes;
-    return std::size_t{kScanGroup + 1} * (panel_places(place_bytes()) / kScanGroup) * place_bytes();
+    return panel_bytes(place_bytes());
   }
   [[nodiscard]] int resident_blocks() const {
     return by_columns ? column_blocks(place_bytes()) : scan_blocks(info(stored).bytes);
@@ -42,11 +43,16 @@ PanelShape panel_shape(const ScanProblem& problem) {
   const Source& in = problem.layout.in.source;
   const Source& out = problem.layout.out.source;
   const DType work = problem.reducer.work;
-  if (in.features <= kScanMostWidth) return {false, static_cast<int>(in.features), work, 1};
+  const bool is_wide = has_wide_state(problem);
+  if (!is_wide &&
+      in.features <= (problem.kind == ScanProblem::Kind::decayed_sum ? 1 : kScanMostWidth))
+    return {false, static_cast<int>(in.features), work, 1};
   // Halves stay as they are, so that a panel has twice the features.
-  const DType stored = in.dtype == out.dtype && is_floating(in.dtype) ? in.dtype : work;
-  const int width = static_cast<int>(std::bit_ceil<uint64_t>(
-      std::min<int64_t>(in.features, kColumnPanelBytes / info(stored).bytes)));
+  const DType stored =
+      in.dtype == out.dtype && is_floating(in.dtype) && !problem.decays ? in.dtype : work;
+  const int most_bytes = is_wide ? kNarrowColumnPanelBytes : kColumnPanelBytes;
+  const int width = static_cast<int>(
+      std::bit_ceil<uint64_t>(std::min<int64_t>(in.features, most_bytes / info(stored).bytes)));
   const int most = std::min(width, kVectorBytes / info(stored).bytes);
   return {true, width, stored, features_per_packet(out, features_per_packet(in, most))};
 }
@@ -68,7 +74,7 @@ bool has_stage(const ScanProblem& problem, Stage stage) {
   const bool has_chunks = problem.layout.in.source.longest > kChunk;
   if (stage == Stage::prepare) return has_chunks || tile_count(problem) > 1;
   if (stage == Stage::tiles) return true;
-  return problem.kind != ScanProblem::Kind::scan &&
+  return problem.is_softmax() &&
          (may_have_unheld_rows(problem) || (has_chunks && tile_count(problem) > 1));
 }
 
@@ -82,45 +88,55 @@ void for_each_stage(const ScanProblem& problem, Visit visit) {
 std::string program_key(const ScanProblem& problem, Stage stage) {
   if (stage == Stage::prepare) return "n";
   const PanelShape shape = panel_shape(problem);
-  return {'n',
-          static_cast<char>(stage),
-          static_cast<char>(problem.kind),
-          static_cast<char>(problem.reducer.index),
-          static_cast<char>(problem.reducer.work),
-          static_cast<char>(problem.layout.in.source.dtype),
-          static_cast<char>(problem.layout.out.source.dtype),
-          static_cast<char>(shape.width),
-          static_cast<char>(shape.by_columns ? shape.moved : 0),
-          static_cast<char>(is_packed(problem))};
+  std::string key{'n', static_cast<char>(stage), static_cast<char>(shape.width),
+                  static_cast<char>(shape.by_columns ? shape.moved : 0),
+                  static_cast<char>(is_packed(problem))};
+  if (problem.decays)
+    key += {static_cast<char>(problem.decays->source.dtype),
+            static_cast<char>(problem.decays->packed)};
+  return key + rule_key(problem);
+}
+
+Program make_column_program(const ScanProblem& problem, Stage stage, const PanelShape& shape) {
+  const auto panel_of = [&](DType in, DType out, int moved, bool packed, int earlier) {
+    return message("serried::cuda::ScanPanel<", element_name(in), ", ", element_name(shape.stored),
+                   ", ", element_name(out), ", ", shape.width, ", ", moved, ", ", std::boolalpha,
+                   packed, ", ", earlier, '>');
+  };
+  const std::string rule = rule_name(problem);
+  const auto kernel = [&](const char* name, const std::string& more = "") {
+    return message("serried::cuda::", name, '<',
+                   panel_of(problem.layout.in.source.dtype, problem.layout.out.source.dtype,
+                            shape.moved, is_packed(problem), 0),
+                   ", ", rule, more, '>');
+  };
+  if (problem.kind == ScanProblem::Kind::scan)
+    return {"ops/scan/cuda/scan_columns.cuh", {kernel("scan_columns")}};
+  if (problem.is_softmax()) {
+    return {"ops/scan/cuda/softmax_columns.cuh",
+            {kernel(stage == Stage::tiles ? "softmax_columns" : "softmax_long_columns")}};
+  }
+  const std::string decays =
+      problem.decays
+          ? message(", serried::RowMemory, ", panel_of(problem.decays->source.dtype, shape.stored,
+                                                       1, problem.decays->packed, 1))
+          : message(", ", rule, ", void");
+  return {"ops/scan/cuda/decay_columns.cuh", {kernel("decay_columns", decays)}};
 }
 
 Program make_program(const ScanProblem& problem, Stage stage) {
   if (stage == Stage::prepare)
     return {"ops/scan/cuda/prepare.cuh", {"serried::cuda::prepare_scan"}};
   const PanelShape shape = panel_shape(problem);
-  const std::string in = element_name(problem.layout.in.source.dtype);
-  const std::string out = element_name(problem.layout.out.source.dtype);
-  const bool is_scan = problem.kind == ScanProblem::Kind::scan;
-  std::string rule = message(element_name(problem.reducer.work), ", ", std::boolalpha,
-                             problem.kind == ScanProblem::Kind::log_softmax);
-  if (is_scan)
-    visit_scan_reducer(problem.reducer, [&](auto own) { rule = type_name<decltype(own)>(); });
-
-  if (shape.by_columns) {
-    const auto kernel = [&](const char* name) {
-      return message("serried::cuda::", name, "<serried::cuda::ScanPanel<", in, ", ",
-                     element_name(shape.stored), ", ", out, ", ", shape.width, ", ", shape.moved,
-                     ", ", std::boolalpha, is_packed(problem), ">, ", rule, '>');
-    };
-    if (is_scan) return {"ops/scan/cuda/scan_columns.cuh", {kernel("scan_columns")}};
-    return {"ops/scan/cuda/softmax_columns.cuh",
-            {kernel(stage == Stage::tiles ? "softmax_columns" : "softmax_long_columns")}};
-  }
+  if (shape.by_columns) return make_column_program(problem, stage, shape);
   const auto kernel = [&](const char* name) {
-    return message("serried::cuda::", name, '<', in, ", ", rule, ", ", is_scan ? out + ", " : "",
+    return message("serried::cuda::", name, '<', element_name(problem.layout.in.source.dtype), ", ",
+                   rule_name(problem), ", ", element_name(problem.layout.out.source.dtype), ", ",
                    shape.width, ", ", std::boolalpha, is_packed(problem), '>');
   };
-  if (is_scan) return {"ops/scan/cuda/scan.cuh", {kernel("scan_tiles")}};
+  if (problem.kind == ScanProblem::Kind::scan)
+    return {"ops/scan/cuda/scan.cuh", {kernel("scan_tiles")}};
+  if (!problem.is_softmax()) return {"ops/scan/cuda/decay.cuh", {kernel("decay_tiles")}};
   return {"ops/scan/cuda/softmax.cuh",
           {kernel(stage == Stage::tiles ? "softmax_tiles" : "softmax_long_rows")}};
 }
@@ -158,14 +174,12 @@ void scan(const ScanProblem& problem, const Context& context) {
   if (layout.in.packed && panels == 1 && step == layout.features * layout.in.bytes)
     arguments.places_per_cache_line = static_cast<int>(kCacheLineBytes / step);
 
-  const bool is_scan = problem.kind == ScanProblem::Kind::scan;
-  const std::size_t work_bytes = info(problem.reducer.work).bytes;
   const Scratch scratch(stream, [&](Carver& carver) {
     if (arguments.tiles > 1) arguments.cuts = carver.take<Cut>(arguments.tiles + 1);
     if (layout.in.source.longest <= kChunk) return;
     arguments.counters = carver.take<ScanCounters>(1);
     arguments.slots = slot_count(layout.rows.rows);
-    arguments.word_count = arguments.slots * layout.features * (is_scan ? 1 : 2) * work_bytes / 4;
+    arguments.word_count = arguments.slots * layout.features * total_bytes(problem) / 4;
     arguments.words = carver.take<uint64_t>(arguments.word_count);
     if (!has_stage(problem, Stage::long_rows)) return;
     arguments.most_deferred = panel.by_columns
@@ -174,14 +188,27 @@ void scan(const ScanProblem& problem, const Context& context) {
     arguments.deferred = carver.take<Deferred>(arguments.most_deferred);
   });
 
-  const auto run = [&](Stage stage, int64_t blocks, BlockShape shape) {
+  const auto run = [&](Stage stage, int64_t blocks, BlockShape shape, const void* decay = nullptr) {
     if (const Kernels* own = kernels[static_cast<int>(stage)])
-      launch(stream, own->front(), blocks, {&arguments}, shape);
+      launch(stream, own->front(), blocks, {&arguments, decay}, shape);
   };
   const int64_t threads = std::max((arguments.tiles + 1) * kCutTeam, arguments.word_count / 8);
   run(Stage::prepare, ceil_div(threads, int64_t{kBlockThreads}), {});
-  const BlockShape shape{kBlockThreads, panel.storage_bytes()};
-  run(Stage::tiles, arguments.tiles * panels, shape);
+  const BlockShape shape{kBlockThreads, panel.storage_bytes() * (problem.decays ? 2 : 1)};
+  const auto run_tiles = [&](const void* decay) {
+    run(Stage::tiles, arguments.tiles * panels, shape, decay);
+  };
+  if (problem.decays) {
+    const DeviceTable table(stream, problem.decay_table);
+    RowMemory decays = *problem.decays;
+    decays.source = table.relocate(decays.source);
+    run_tiles(&decays);
+    table.keep();
+  } else if (problem.kind == ScanProblem::Kind::decayed_sum) {
+    visit_decay(problem, [&](const auto& rule) { run_tiles(&rule); });
+  } else {
+    run_tiles(nullptr);
+  }
   const int64_t resident = int64_t{panel.resident_blocks()} * stream.gpu().multiprocessors;
   const int waves = may_have_unheld_rows(problem) ? kSoftmaxWaves : 1;
   run(Stage::long_rows, std::min(waves * resident, arguments.most_deferred), shape);

@@ -28,18 +28,7 @@ class TileScan {
     const auto step = [&](State state, int i) { return Reducer::step(state, values[i], 0); };
 
     State running = run.hand_over(start_, active, handed(), step);
-    State first_segment = running;
-    const int first_break = run.first_break();
-    if (active && run.is_aligned()) {
-#pragma unroll
-      for (int i = 0; i < kScanGroup; ++i) first_segment = step(first_segment, i);
-    } else if (active) {
-#pragma unroll
-      for (int i = 0; i < kScanGroup; ++i) {
-        const State stepped = step(first_segment, i);
-        if (i <= first_break) first_segment = stepped;
-      }
-    }
+    const State first_segment = run.fold_first_segment(running, active, step);
     totals[thread_index()] = first_segment;
     __syncthreads();
     State carry = run.join_earlier(start_, totals, run.earlier_segments, Reducer::combine);
@@ -74,11 +63,8 @@ class TileScan {
       find_carries<Reducer>(look_back, piece, start_, total_of(piece, feature), carries);
       Value* values = Storage::at(feature, piece.begin + warp_lane());
       const auto add_carries = [&](Value& value) {
-        State state = Reducer::step(carries[0], value, 0);
-#pragma unroll
-        for (int level = 1; level < kChunkLevels; ++level)
-          state = Reducer::combine(carries[level], state);
-        value = Reducer::finish(state, 0);
+        const State state = Reducer::step(carries[0], value, 0);
+        value = Reducer::finish(with_carries<Reducer>(carries, state, 1), 0);
       };
       if (piece.length == kChunk) {
 #pragma unroll 16
@@ -123,8 +109,7 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(typename Red
       scan.join_chunks();
       __syncthreads();
     }
-    TileMover<Value, kWidth, kPacked>(arguments.layout, arguments.layout.out, tile, 0, tile.values)
-        .template store<Out>([](Value value) { return value; });
+    store_tile<Out, Value, kWidth, kPacked>(arguments.layout, tile, 0, tile.values);
   });
 }
 

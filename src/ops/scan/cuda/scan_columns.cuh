@@ -12,7 +12,7 @@ class ColumnScan {
   using Value = typename Reducer::Value;
   using State = typename Reducer::State;
 
-  struct alignas(kVectorBytes) Storage {
+  struct alignas(2 * kVectorBytes) Storage {
     /// First a segment's total, and then that of the segments before it in its piece.
     State segments[Plan::kMostSegments][Panel::kWidth];
     State carries[Plan::kMostLong][kChunkLevels][Panel::kWidth];
@@ -92,9 +92,9 @@ class ColumnScan {
       for (int level = 0; level < kUsualLevels; ++level)
         usual[level] = piece.is_long() ? Panel::own(levels[level]) : starts();
       const auto add_usual = [&](State state, int f) {
-        state = Reducer::combine(before.at[f], state);
+        state = with_carry<Reducer>(before.at[f], state);
 #pragma unroll
-        for (const auto& level : usual) state = Reducer::combine(level.at[f], state);
+        for (const auto& level : usual) state = with_carry<Reducer>(level.at[f], state);
         return state;
       };
       if (!piece.is_long() ||
@@ -104,7 +104,7 @@ class ColumnScan {
         state = add_usual(state, f);
 #pragma unroll
         for (int level = kUsualLevels; level < kChunkLevels; ++level)
-          state = Reducer::combine(Panel::own(levels[level]).at[f], state);
+          state = with_carry<Reducer>(Panel::own(levels[level]).at[f], state);
         return state;
       });
     });

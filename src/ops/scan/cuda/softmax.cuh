@@ -27,13 +27,13 @@ void weigh_vast_rows(const OwnLongPieces<Mass<Real>, kWidth>& pieces) {
     const auto value = [&](int i) {
       return i * kWarp < left ? own[i * Storage::kPitch] : -infinity<Real>();
     };
-    Real peak = Mass<Real>::least_peak();
+    Real peak = Mass<Real>::none().peak;
 #pragma unroll
     for (int i = 0; i < kScanGroup; ++i) peak = ::fmax(peak, value(i));
     peak = join_warp(peak, greater<Real>);
     Real sum = 0;
 #pragma unroll 8
-    for (int i = 0; i < kScanGroup; ++i) sum += exponential(value(i) - peak);
+    for (int i = 0; i < kScanGroup; ++i) sum += weight_under_peak(value(i) - peak);
     look_back.post(piece.slot(), {peak, join_warp(sum, [](Real a, Real b) { return a + b; })});
   });
   for_long_pieces<true>(pieces, [](const LongPiece& piece, int /*feature*/, const auto& look_back) {
@@ -41,9 +41,11 @@ void weigh_vast_rows(const OwnLongPieces<Mass<Real>, kWidth>& pieces) {
   });
 }
 
-template <class Real, bool kLog, int kWidth>
+template <class Rule, int kWidth>
 class TileSoftmax {
  public:
+  using Real = typename Rule::Real;
+
   TileSoftmax(const ScanArguments& arguments, const PiecePlan& plan, const Tile& tile)
       : plan_(plan),
         tile_(tile),
@@ -65,7 +67,7 @@ class TileSoftmax {
     for (int i = 0; i < kScanGroup; ++i) values[i] = own_[i];
 
     fold_pieces(
-        Mass<Real>::least_peak(), [&](int i) { return values[i]; },
+        Mass<Real>::none().peak, [&](int i) { return values[i]; },
         [](Real a, Real b) { return ::fmax(a, b); });
     for_long_pieces<false>(
         long_pieces_, [&](const LongPiece& piece, int feature, const auto& /*look_back*/) {
@@ -75,8 +77,7 @@ class TileSoftmax {
     spread(*next_end_, [&](int i, Real peak) { values[i] = Rule::raise(values[i] - peak); });
 
     fold_pieces(
-        0, [&](int i) { return kLog ? exponential(values[i]) : values[i]; },
-        [](Real a, Real b) { return a + b; });
+        0, [&](int i) { return Rule::weight(values[i]); }, [](Real a, Real b) { return a + b; });
     const auto mass_of = [&](const LongPiece& piece, int feature) {
       return Mass<Real>{peaks[&piece - plan_.long_pieces.items][feature],
                         *Storage::at(feature, piece.last())};
@@ -107,7 +108,8 @@ class TileSoftmax {
     __syncthreads();
     const Real open_scale = *next_end_;
     __syncthreads();
-    spread(open_scale, [&](int i, Real scale) { own_[i] = Rule::finish(values[i], scale); });
+    const Rule rule = Rule::of(long_pieces_.arguments.mode);
+    spread(open_scale, [&](int i, Real scale) { own_[i] = rule.finish(values[i], scale); });
     const int left_piece = given_up;
     __syncthreads();
     return left_piece < PiecePlan::kMostLong ? defer_row(plan_.long_pieces.items[left_piece])
@@ -116,7 +118,6 @@ class TileSoftmax {
 
  private:
   using Storage = TileStorage<Real, kWidth>;
-  using Rule = SoftmaxRule<Real, kLog>;
 
   /// Whether every tile of the piece's row has started. One that has not might be waiting for this
   /// block to end. The whole warp must call.
@@ -205,11 +206,12 @@ class TileSoftmax {
   const Real* next_end_;
 };
 
-template <class Element, class Real, bool kLog, int kWidth, bool kPacked>
-__global__ void __launch_bounds__(kBlockThreads, softmax_blocks(sizeof(Real)))
+template <class In, class Rule, class Out, int kWidth, bool kPacked>
+__global__ void __launch_bounds__(kBlockThreads, softmax_blocks(sizeof(typename Rule::Real)))
     softmax_tiles(const __grid_constant__ ScanArguments arguments) {
+  using Real = typename Rule::Real;
   __shared__ PiecePlan plan;
-  with_tile<Element, Real, kWidth, kPacked>(arguments, plan, [&](const Tile& tile) {
+  with_tile<In, Real, kWidth, kPacked>(arguments, plan, [&](const Tile& tile) {
     // Rows that the chip cannot hold are longer than a tile, and so lie at its ends.
     const LongPiece& piece = plan.long_pieces.items[lesser(warp_lane(), PiecePlan::kMostLong - 1)];
     const bool deferred = warp_lane() < plan.long_count() && has_levels(piece.row);
@@ -225,37 +227,38 @@ __global__ void __launch_bounds__(kBlockThreads, softmax_blocks(sizeof(Real)))
     }
     if (__any_sync(kWholeWarp, deferred)) weigh_vast_rows<Real, kWidth>({arguments, plan});
     if (begin < end) {
-      const TileSoftmax<Real, kLog, kWidth> softmax(arguments, plan, tile);
+      const TileSoftmax<Rule, kWidth> softmax(arguments, plan, tile);
       end = lesser(end, softmax.run());
     }
-    if (begin >= end) return;
-    TileMover<Real, kWidth, kPacked>(arguments.layout, arguments.layout.out, tile, begin, end)
-        .template store<Element>([](Real value) { return value; });
+    if (begin < end) store_tile<Out, Real, kWidth, kPacked>(arguments.layout, tile, begin, end);
   });
 }
 
-template <class Element, class Real, bool kLog, int kWidth, bool kPacked>
-__global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(Real)))
+template <class In, class Rule, class Out, int kWidth, bool kPacked>
+__global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(typename Rule::Real)))
     softmax_long_rows(const __grid_constant__ ScanArguments arguments) {
+  using Real = typename Rule::Real;
   using Mover = TileMover<Real, kWidth, kPacked>;
-  __shared__ ChunkScale<Real, kLog> scales[kBlockThreads / kWarp];
+  __shared__ ChunkScale<Rule> scales[kBlockThreads / kWarp];
   const ScanLayout& layout = arguments.layout;
   await_previous_kernel();
   for_own_deferred(arguments, [&](const Deferred part) {
     const Extent row = layout.rows.extent(part.row);
     const Tile tile = part.tile();
-    Mover(layout, layout.in, tile, 0, tile.values).template load<Element>();
+    Mover(layout, layout.in, tile, 0, tile.values).template load<In>();
 
     const int feature = block_warp() % kWidth;
     const int64_t chunk = (tile.first_value - row.start) / kChunk + Mover::own_chunk();
     if (Mover::own_chunk() * kChunk < tile.values && chunk < chunk_count(row.length)) {
-      const auto own = ChunkScale<Real, kLog>::of({arguments, feature}, row, chunk);
+      const auto own = ChunkScale<Rule>::of({arguments, feature}, row, chunk);
       if (warp_lane() == 0) scales[block_warp()] = own;
     }
     __syncthreads();
     const auto scale = scales[Mover::own_chunk() * kWidth + Mover::own_feature()];
     __syncthreads();
-    Mover(layout, layout.out, tile, 0, tile.values).template store<Element>(scale);
+    Mover(layout, layout.out, tile, 0, tile.values).template store<Out>([&](Real value) {
+      return scale(Rule::of(arguments.mode), value);
+    });
   });
 }
 

@@ -1,4 +1,4 @@
-// Softmax of rows with features, in the order of softmax.cuh. The first kernel finishes rows of up
+// Softmax of rows with features. The first kernel finishes rows of up
 // to a chunk, and posts the masses of the others. The second reads those again.
 #pragma once
 
@@ -7,20 +7,10 @@
 
 namespace serried::cuda {
 
-/// What join_warp() gives for `count` numbers and zeros, by one thread.
-template <int kDistance = 1, class Read>
-auto add_as_tree(Read read, int count, int first = 0) -> decltype(read(0)) {
-  if constexpr (kDistance == kWarp) {
-    return first < count ? read(first) : 0;
-  } else {
-    return add_as_tree<2 * kDistance>(read, count, first) +
-           add_as_tree<2 * kDistance>(read, count, first + kDistance);
-  }
-}
-
-template <class Panel, class Real, bool kLog>
+template <class Panel, class Rule>
 class ColumnSoftmax {
  public:
+  using Real = typename Rule::Real;
   using Plan = ColumnPlan<Panel>;
 
   struct alignas(kVectorBytes) Storage {
@@ -63,14 +53,13 @@ class ColumnSoftmax {
   }
 
  private:
-  using Rule = SoftmaxRule<Real, kLog>;
   using Reals = typename Panel::template Each<Real>;
 
   /// Whether the storage can hold an exponential, which saves taking it again.
-  static constexpr bool kKeepsRaised = !kLog && kSame<typename Panel::Stored, Real>;
+  static constexpr bool kKeepsRaised = !Rule::kLog && kSame<typename Panel::Stored, Real>;
 
   static Reals find_peaks(Column column) {
-    return Panel::template fold<Real>(column, Mass<Real>::least_peak(),
+    return Panel::template fold<Real>(column, Mass<Real>::none().peak,
                                       [](Real peak, Real x, int /*f*/) { return ::fmax(peak, x); });
   }
 
@@ -87,14 +76,15 @@ class ColumnSoftmax {
       return sums;
     } else {
       return Panel::template fold<Real>(column, Real{0}, [&](Real sum, Real x, int f) {
-        return sum + exponential(x - peaks.at[f]);
+        return sum + weight_under_peak(x - peaks.at[f]);
       });
     }
   }
 
-  static void finish(Column column, Reals peaks, Reals scales) {
+  void finish(Column column, Reals peaks, Reals scales) const {
     Panel::template map<Real>(column, [&](Real x, int f) {
-      return Rule::finish(kKeepsRaised ? x : Rule::raise(x - peaks.at[f]), scales.at[f]);
+      return Rule::of(arguments.mode)
+          .finish(kKeepsRaised ? x : Rule::raise(x - peaks.at[f]), scales.at[f]);
     });
   }
 
@@ -108,7 +98,7 @@ class ColumnSoftmax {
 
   void join_peaks() const {
     plan.for_own_lines(panel, [&](const ColumnPiece& piece, int feature) {
-      Real peak = Mass<Real>::least_peak();
+      Real peak = Mass<Real>::none().peak;
 #pragma unroll 4
       for (int i = 0; i < piece.segments; ++i)
         peak = ::fmax(peak, storage.segments[piece.first_segment + i][feature]);
@@ -130,15 +120,7 @@ class ColumnSoftmax {
 
   [[nodiscard]] Real sum_of_piece(const ColumnPiece& piece, int feature) const {
     const auto sum_of = [&](int i) { return storage.segments[piece.first_segment + i][feature]; };
-    const int earlier = piece.by_lanes ? piece.segments : piece.segments - 1;
-    Real sum = 0;
-    if (piece.by_lanes || earlier > kFewSegments) {
-      sum = add_as_tree(sum_of, earlier);
-    } else {
-#pragma unroll 1
-      for (int i = 0; i < earlier; ++i) sum += sum_of(i);
-    }
-    return piece.by_lanes ? sum : sum + sum_of(earlier);
+    return add_chunk_parts(sum_of, piece.segments, piece.by_lanes);
   }
 
   /// Gives the tile's places, but for the long rows at its ends.
@@ -168,20 +150,21 @@ class ColumnSoftmax {
   }
 };
 
-template <class Panel, class Real, bool kLog>
+template <class Panel, class Rule>
 __global__ void __launch_bounds__(kBlockThreads, column_blocks(Panel::kPlaceBytes))
     softmax_columns(const __grid_constant__ ScanArguments arguments) {
-  using Softmax = ColumnSoftmax<Panel, Real, kLog>;
+  using Softmax = ColumnSoftmax<Panel, Rule>;
   __shared__ ColumnPlan<Panel> plan;
   __shared__ typename Softmax::Storage storage;
   with_panel(arguments, plan, kLongestHeldRow,
              [&](const Panel& panel) { Softmax{arguments, panel, plan, storage}.run(); });
 }
 
-template <class Panel, class Real, bool kLog>
+template <class Panel, class Rule>
 __global__ void __launch_bounds__(kBlockThreads, column_blocks(Panel::kPlaceBytes))
     softmax_long_columns(const __grid_constant__ ScanArguments arguments) {
-  using Scale = ChunkScale<Real, kLog>;
+  using Real = typename Rule::Real;
+  using Scale = ChunkScale<Rule>;
   alignas(2 * kVectorBytes) __shared__ Scale scales[Panel::kPlaces / kChunk][Panel::kWidth];
   await_previous_kernel();
   for_own_deferred(arguments, [&](const Deferred part) {
@@ -204,8 +187,9 @@ __global__ void __launch_bounds__(kBlockThreads, column_blocks(Panel::kPlaceByte
 #pragma unroll 1
     for (int first = Panel::team() * kShare; first < part.values; first += Panel::kTeams * kShare) {
       const auto own = Panel::own(scales[first / kChunk]);
-      Panel::template map<Real>({first, lesser(part.values - first, kShare)},
-                                [&](Real x, int f) { return own.at[f](x); });
+      Panel::template map<Real>({first, lesser(part.values - first, kShare)}, [&](Real x, int f) {
+        return own.at[f](Rule::of(arguments.mode), x);
+      });
     }
     panel.store(0, part.values);
     __syncthreads();

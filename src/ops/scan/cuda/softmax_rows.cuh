@@ -1,6 +1,6 @@
 // Softmax without tiles, for rows of one length and for small calls. A warp holds a chunk's worth
 // of values in registers: several short rows, or its share of a long one. Sums keep the order of
-// softmax.cuh.
+// ops/scan/softmax.h.
 #pragma once
 
 #include "ops/scan/cuda/outside.cuh"
@@ -25,9 +25,11 @@ Real team_peak(Real own) {
 
 /// Rows that start `kSpan` places apart. Place `kWarp * slot + lane` is in that lane's `slot`. The
 /// whole warp must make every call.
-template <class Real, bool kLog, int kSpan>
+template <class Rule, int kSpan>
 class HeldRows {
  public:
+  using Real = typename Rule::Real;
+
   HeldRows(int rows, int length) : rows_(rows), length_(length) {}
 
   template <class Element>
@@ -53,7 +55,7 @@ class HeldRows {
 #pragma unroll
     for (int first = 0; first < kSlots; first += kRowSlots) {
       if (first % kBatch == 0 && first * kWarp >= rows_ * kSpan) break;
-      peak = Mass<Real>::least_peak();
+      peak = Mass<Real>::none().peak;
 #pragma unroll
       for (int slot = first; slot < first + kRowSlots; ++slot) peak = ::fmax(peak, values_[slot]);
       peak = team_peak<kRowLanes>(peak);
@@ -114,18 +116,17 @@ class HeldRows {
   }
 
   /// Each lane has the `scale` of the row that add_up() gave it.
-  void finish(Real scale) {
+  void finish(Rule rule, Real scale) {
 #pragma unroll
     for (int first = 0; first < kSlots; first += kRowSlots) {
       if (first % kBatch == 0 && first * kWarp >= rows_ * kSpan) break;
       const Real own = kSpan < kWarp ? storage()[first * kPitch + (warp_lane() | (kSpan - 1))]
                                      : __shfl_sync(kWholeWarp, scale, first);
-      each_slot_of(first, [&](int slot) { values_[slot] = Rule::finish(values_[slot], own); });
+      each_slot_of(first, [&](int slot) { values_[slot] = rule.finish(values_[slot], own); });
     }
   }
 
  private:
-  using Rule = SoftmaxRule<Real, kLog>;
   static constexpr int kSlots = kChunk / kWarp;
   static constexpr int kRowSlots = greater(kSpan / kWarp, 1);
   static constexpr int kRowLanes = lesser(kSpan, kWarp);
@@ -134,9 +135,7 @@ class HeldRows {
 
   static Real* storage() { return &dynamic_storage<Real>() + agreed_warp() * kSlots * kPitch; }
 
-  [[nodiscard]] Real weight(int slot) const {
-    return kLog ? exponential(values_[slot]) : values_[slot];
-  }
+  [[nodiscard]] Real weight(int slot) const { return Rule::weight(values_[slot]); }
 
   template <class Visit>
   void each_slot_of(int first, Visit visit) const {
@@ -172,7 +171,7 @@ class HeldRows {
 /// call.
 template <class Real>
 Mass<Real> join_chunk_masses(const Mass<Real>* masses, int count) {
-  const Mass<Real> none{Mass<Real>::least_peak(), 0};
+  const Mass<Real> none = Mass<Real>::none();
   Mass<Real> group = none;
   Mass<Real> own = none;
 #pragma unroll 1
@@ -184,27 +183,29 @@ Mass<Real> join_chunk_masses(const Mass<Real>* masses, int count) {
 }
 
 /// A warp takes `rows_per_warp` rows of one length, which is at most `kSpan`.
-template <class Element, class Real, bool kLog, int kSpan>
-__global__ void __launch_bounds__(kLeastSmallCallThreads, softmax_row_blocks(sizeof(Real)))
-    softmax_short_rows(const __grid_constant__ EqualRows rows, const int rows_per_warp) {
+template <class In, class Rule, class Out, int kSpan>
+__global__ void __launch_bounds__(kLeastSmallCallThreads,
+                                  softmax_row_blocks(sizeof(typename Rule::Real)))
+    softmax_short_rows(const __grid_constant__ EqualRows rows, const ScanMode mode,
+                       const int rows_per_warp) {
   const int64_t first = RowTeam(1).row * rows_per_warp;
   await_previous_kernel();
   if (first >= rows.count) return;
-  HeldRows<Real, kLog, kSpan> held(
-      static_cast<int>(lesser<int64_t>(rows.count - first, rows_per_warp)), rows.length);
-  held.template load<Element>(rows.in.address + first * rows.in.step, rows.in.step);
+  HeldRows<Rule, kSpan> held(static_cast<int>(lesser<int64_t>(rows.count - first, rows_per_warp)),
+                             rows.length);
+  held.template load<In>(rows.in.address + first * rows.in.step, rows.in.step);
   held.raise();
-  held.finish(SoftmaxRule<Real, kLog>::scale(held.add_up()));
-  held.template store<Element>(rows.out.address + first * rows.out.step, rows.out.step);
+  held.finish(Rule::of(mode), Rule::scale(held.add_up()));
+  held.template store<Out>(rows.out.address + first * rows.out.step, rows.out.step);
 }
 
 /// A team of warps takes a row of adjacent values. If it cannot hold them all, it reads them again,
 /// mostly from the cache.
-template <class Element, class Real, bool kLog>
-__global__ void __launch_bounds__(kMostBlockThreads, sizeof(Real) == 4 ? 2 : 1)
-    softmax_by_teams(const __grid_constant__ ScanLayout layout, const int team_warps,
-                     const bool fills_outside) {
-  using Rule = SoftmaxRule<Real, kLog>;
+template <class In, class Rule, class Out>
+__global__ void __launch_bounds__(kMostBlockThreads, sizeof(typename Rule::Real) == 4 ? 2 : 1)
+    softmax_by_teams(const __grid_constant__ ScanLayout layout, const ScanMode mode,
+                     const int team_warps, const bool fills_outside) {
+  using Real = typename Rule::Real;
   __shared__ Mass<Real> all_masses[kMostBlockThreads / kWarp * kSoftmaxRounds];
   const RowTeam team(team_warps);
   Mass<Real>* masses = all_masses + team.first_warp * kSoftmaxRounds;
@@ -212,16 +213,16 @@ __global__ void __launch_bounds__(kMostBlockThreads, sizeof(Real) == 4 ? 2 : 1)
   await_previous_kernel();
   const Extent row = layout.rows.extent(own);
   if (fills_outside)
-    fill_outside<Element>(layout, team.row, team.member * kWarp + warp_lane(), team.warps * kWarp);
+    fill_outside<Out>(layout, team.row, team.member * kWarp + warp_lane(), team.warps * kWarp);
   const int length = team.row == own ? static_cast<int>(row.length) : 0;
   const int chunks = (length + kChunk - 1) / kChunk;
   const int64_t from = layout.in.from_index(layout.rows, own, row, 0, 0).address;
   const int64_t to = layout.out.from_index(layout.rows, own, row, 0, 0).address;
 
-  HeldRows<Real, kLog, kChunk> held(1, 0);
+  HeldRows<Rule, kChunk> held(1, 0);
   const auto load = [&](int number) {
     held = {1, lesser(length - number * kChunk, kChunk)};
-    held.template load<Element>(from + number * kChunk * sizeof(Element), 0);
+    held.template load<In>(from + number * kChunk * sizeof(In), 0);
   };
   Mass<Real> mass{};
   int number = team.member;
@@ -229,7 +230,7 @@ __global__ void __launch_bounds__(kMostBlockThreads, sizeof(Real) == 4 ? 2 : 1)
   for (; number < chunks; number += team.warps) {
     load(number);
     mass.peak = held.raise();
-    mass.sum = chunks > kScanGroup ? held.add_by_lanes() : held.add_up();
+    mass.sum = has_levels(row) ? held.add_by_lanes() : held.add_up();
     if (warp_lane() == 0) masses[number] = mass;
   }
   __syncthreads();
@@ -238,8 +239,8 @@ __global__ void __launch_bounds__(kMostBlockThreads, sizeof(Real) == 4 ? 2 : 1)
   // Backwards, since the last chunk is still held.
 #pragma unroll 1
   for (number -= team.warps; true;) {
-    held.finish(chunks > 1 ? Rule::scale(mass.peak, whole) : Rule::scale(mass.sum));
-    held.template store<Element>(to + number * kChunk * sizeof(Element), 0);
+    held.finish(Rule::of(mode), chunks > 1 ? Rule::scale(mass.peak, whole) : Rule::scale(mass.sum));
+    held.template store<Out>(to + number * kChunk * sizeof(Out), 0);
     number -= team.warps;
     if (number < 0) return;
     load(number);

@@ -129,8 +129,8 @@ class Unit {
     std::vector<std::pair<int, LanePanel>> panels;
     for (int i = 0; const Folder& folder : body_.folders) {
       if (view_.is_fused(operands_ + i))
-        panels.emplace_back(
-            i, LanePanel(folder.loops, folder.bytes, length, width, lanes + i * panel_bytes));
+        panels.emplace_back(i,
+                            LanePanel(folder.loops.plain, length, width, lanes + i * panel_bytes));
       ++i;
     }
     for (int place = 0; place < length; ++place) {

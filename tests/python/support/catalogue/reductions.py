@@ -37,7 +37,6 @@ def reduce(scene, name, x):
 
 @step("reduce")
 def logsumexp(scene, name, x):
-    scene.is_portable = False
     out = scene.out((*x.outer, *x.features), oracle.result_dtype(name, x.dtype))
     result = scene.receive_array(sr.logsumexp(x.given, **x.along, out=out), out)
     oracle.assert_rows_reduce_to(result.values.reshape(len(x.rows), *x.features), name, x.rows)

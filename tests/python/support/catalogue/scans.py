@@ -1,5 +1,8 @@
 """Scans and softmax."""
 
+import numpy as np
+import torch
+
 import oracle
 import row_oracle
 import serried as sr
@@ -10,6 +13,7 @@ from catalogue.cases import (
     axis_of,
     linear,
     nonlinear,
+    values_of,
 )
 from catalogue.steps import (
     BOTH,
@@ -37,7 +41,6 @@ def softmax(scene, name, x, in_place):
         assert (actual.dtype, actual.shape) == (x.dtype, logs.shape)
         row_oracle.assert_softmax_within_bound(name, actual, logs)
 
-    scene.is_portable = False
     logs = list(map(row_oracle.log_softmax, x.rows))
     x = scene.writable(x) if in_place else x
     out = x.given if in_place else scene.out_over(x, x.dtype, x.features)
@@ -45,6 +48,36 @@ def softmax(scene, name, x, in_place):
     return scene.expect(result, out, logs, x.axis, outside=zero_if_new(out), same=assert_close)
 
 
+@step("scan", "cumsum", dtypes=FLOATS, varies=BOTH, reverse=BOTH)
+def decayed_sum(scene, _, x, varies, reverse):
+    options = {"exclusive": scene.pick(BOTH), "reverse": reverse}
+    decays, decay = [np.float32(0.75)] * len(x.rows), 0.75
+    if varies:
+        decays = [np.tanh(row) for row in scene.random_rows(x.lengths, np.dtype("f4"), x.features)]
+        decay = scene.beside(x, decays, np.dtype("f4"), x.features).given
+    out = scene.out_over(x, x.dtype, x.features)
+    result = sr.cumsum(x.given, **x.along, **options, decay=decay, out=out)
+    actual = scene.receive(result, out, x.axis)
+    assert actual.lengths == x.lengths
+    for parts in zip(actual.rows, x.rows, decays, strict=True):
+        row_oracle.assert_decayed(*parts, **options)
+    return actual
+
+
+def tamed(x):
+    """Decays that depend on `x`, so that they have a gradient too."""
+    if isinstance(x, list):
+        return [one.cos() for one in x]
+    return x.cos() if isinstance(x, torch.Tensor) else x._holding(values_of(x).cos())
+
+
+def for_each_row(x):
+    return sr.per_row(sr.sum(tamed(x), **axis_of(x)).sin())
+
+
+call_on_each_layout(
+    "cumsum, decayed", lambda s, a: sr.cumsum(s.x(a), decay=s.x(a, np.tanh(s.values)))
+)
 call_on_each_layout("cumsum", lambda s, a: sr.cumsum(s.x(a), reverse=True, out=s.out(a)))
 call_on_each_layout("softmax", lambda s, a: sr.softmax(s.x(a)))
 
@@ -57,6 +90,7 @@ linear(
             ALL,
             lambda x: sr.cumsum(x, **axis_of(x), exclusive=True, reverse=True),
         ),
+        "cumsum, decayed": (ALL, lambda x: sr.cumsum(x, **axis_of(x), decay=0.5, reverse=True)),
         "cumsum of all": (["dense"], lambda x: sr.cumsum(x, None, exclusive=True)),
     }
 )
@@ -64,6 +98,20 @@ nonlinear(
     {
         "softmax along the last axis": (("ragged", "padded"), lambda x: sr.softmax(x, -1)),
         "softmax": (ALL, lambda x: sr.softmax(x, **axis_of(x))),
+        "cumsum by decays": (ALL, lambda x: sr.cumsum(x, **axis_of(x), decay=tamed(x))),
+        "cumsum by decays, backwards": (
+            ALL,
+            lambda x: sr.cumsum(
+                x, **axis_of(x), decay=for_each_row(x), exclusive=True, reverse=True
+            ),
+        ),
+        "cumsum of all by one decay": (
+            ["dense"],
+            lambda x: sr.cumsum(x, None, decay=x[0, 0, 0].cos()),
+        ),
+        "cumprod": (ALL, lambda x: sr.cumprod(x, **axis_of(x), reverse=True)),
+        "cumprod of all": (["dense"], lambda x: sr.cumprod(x, None, exclusive=True)),
+        "softmax, filled": (ALL, lambda x: sr.softmax(x, **axis_of(x), dtype="float64", empty=1)),
         "softmax of all": (["dense"], lambda x: sr.softmax(x, None)),
         "log_softmax": (ALL, lambda x: sr.log_softmax(x, **axis_of(x))),
     }

@@ -1,0 +1,177 @@
+// What each kind of scan does to a tile's pieces on the CPU.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "ops/scan/cpu/loops.h"
+#include "ops/scan/cpu/tile.h"
+
+namespace serried::cpu {
+
+// A method says what is done to whole short rows, and in three steps to long ones: `measure` gives
+// a chunk's slot, `join` works on all slots of a row, and `apply` gives a chunk's results. Where
+// one tile holds the row, `kept` has room for what `measure` may leave for `apply`. Else it is
+// null.
+
+template <class Reducer>
+class Scanning {
+ public:
+  using Value = typename Reducer::Value;
+  using Slot = typename Reducer::State;
+
+  explicit Scanning(const ScanProblem& problem) : mode_(problem.mode) {
+    if constexpr (kResumes<Reducer>) {
+      loops_ = scan_loops(problem.reducer);
+    } else {
+      loops_ = float_scan_loops<ScanLoops, Value>();
+    }
+  }
+
+  void rows(Reads<Value> in, Value* out, std::span<const TileExtent> extents) const {
+    loops_.rows(mode_, in.values, out, extents);
+  }
+
+  /// Only whole chunks are ever added to others.
+  [[nodiscard]] Slot measure(Reads<Value> in, int length, Extent /*row*/, Value* /*kept*/) const {
+    Slot total = start_;
+    if (length == kChunk) loops_.measure(mode_, in.values, &total);
+    return total;
+  }
+
+  /// Leaves in each slot what comes before it in its group.
+  void join(Slot* slots, Extent row) const {
+    for (ChunkLevel level = ChunkLevel::of(row);; level = level.above()) {
+      for (int64_t first = 0; first < level.count; first += kScanGroup) {
+        Slot running = start_;
+        for (int64_t i = first; i < lesser<int64_t>(first + kScanGroup, level.count); ++i)
+          running = Reducer::combine(running, std::exchange(slots[level.first + i], running));
+        if (level.is_top()) return;
+        slots[level.above().first + first / kScanGroup] = running;
+      }
+    }
+  }
+
+  void apply(Reads<Value> in, Value* out, const LongPiece& piece, const Slot* slots,
+             const Value* /*kept*/) const {
+    std::array<Slot, kChunkLevels> carries{};
+    ChunkLevel level = ChunkLevel::of(piece.extent);
+    for (int64_t own = piece.chunk; Slot& carry : carries) {
+      carry = own > 0 ? slots[level.first + own] : start_;
+      level = level.above();
+      own /= kScanGroup;
+    }
+    loops_.apply(mode_, in.values, out, piece.in_tile.length, carries.data());
+  }
+
+ private:
+  ScanLoops loops_{};
+  ScanMode mode_;
+  Slot start_ = scan_start<Reducer>(mode_);
+};
+
+template <class Rule>
+class Decaying {
+ public:
+  using Value = typename Rule::Value;
+  struct Slot {
+    typename Rule::Total total;
+    Value entering;
+  };
+
+  Decaying(const Rule& rule, bool exclusive) : rule_(rule), exclusive_(exclusive) {}
+
+  void rows(Reads<Value> in, Value* out, std::span<const TileExtent> extents) const {
+    loops_.rows(rule_, exclusive_, in, out, extents, 0);
+  }
+
+  [[nodiscard]] Slot measure(Reads<Value> in, int length, Extent /*row*/, Value* /*kept*/) const {
+    return {length == kChunk ? loops_.measure(rule_, in) : rule_.none(), 0};
+  }
+
+  void join(Slot* slots, Extent row) const { enter(slots, ChunkLevel::of(row), 1); }
+
+  void apply(Reads<Value> in, Value* out, const LongPiece& piece, const Slot* slots,
+             const Value* /*kept*/) const {
+    const TileExtent whole{0, piece.in_tile.length};
+    loops_.rows(rule_, exclusive_, in, out, {&whole, 1},
+                slots[first_slot(piece.extent) + piece.chunk].entering);
+  }
+
+ private:
+  /// Finds what enters each group of the level, which has that `number`.
+  void enter(Slot* slots, ChunkLevel level, int number) const {  // NOLINT(misc-no-recursion)
+    Slot* own = slots + level.first;
+    Slot* above = slots + level.above().first;
+    if (!level.is_top()) {
+      for (int64_t i = 0; i < level.count; ++i) {
+        auto& total = above[i / kScanGroup].total;
+        total = rule_.join(i % kScanGroup == 0 ? rule_.none() : total, own[i].total, number);
+      }
+      enter(slots, level.above(), number + 1);
+    }
+    Value y = 0;
+    for (int64_t i = 0; i < level.count; ++i) {
+      if (i % kScanGroup == 0 && !level.is_top()) y = above[i / kScanGroup].entering;
+      own[i].entering = y;
+      y = rule_.carry(y, own[i].total, number);
+    }
+  }
+
+  DecayLoops<Rule> loops_ = float_scan_loops<DecayLoops<Rule>, Value>();
+  Rule rule_;
+  bool exclusive_;
+};
+
+template <class Real, bool kLog>
+class Softmaxing {
+ public:
+  using Value = Real;
+  using Slot = Mass<Real>;
+
+  explicit Softmaxing(const ScanMode& mode) : empty_(start_value<Real>(mode)) {}
+
+  void rows(Reads<Real> in, Real* out, std::span<const TileExtent> extents) const {
+    loops_.rows(in.values, out, extents, empty_);
+  }
+
+  [[nodiscard]] Slot measure(Reads<Real> in, int length, Extent row, Real* kept) const {
+    return loops_.measure(in.values, length, has_levels(row), kLog ? nullptr : kept);
+  }
+
+  /// Replaces each chunk's sum with its scale.
+  static void join(Slot* slots, Extent row) {
+    const auto join_group = [](std::span<const Slot> group) {
+      const Real peak = std::ranges::max(group, {}, &Slot::peak).peak;
+      const auto sum_of = [&](int i) { return sum_under(group[i], peak); };
+      return Slot{peak, add_as_tree(sum_of, static_cast<int>(group.size()))};
+    };
+    const auto group_at = [&](ChunkLevel level, int64_t first) {
+      return std::span<const Slot>(slots + level.first + first,
+                                   lesser<int64_t>(kScanGroup, level.count - first));
+    };
+    ChunkLevel level = ChunkLevel::of(row);
+    for (; !level.is_top(); level = level.above()) {
+      for (int64_t first = 0; first < level.count; first += kScanGroup)
+        slots[level.above().first + first / kScanGroup] = join_group(group_at(level, first));
+    }
+    const Slot whole = join_group(group_at(level, 0));
+    for (Slot& chunk : std::span(slots + first_slot(row), chunk_count(row.length)))
+      chunk.sum = SoftmaxRule<Real, kLog, true>::scale(chunk.peak, whole);
+  }
+
+  void apply(Reads<Real> in, Real* out, const LongPiece& piece, const Slot* slots,
+             const Real* kept) const {
+    const Slot own = slots[first_slot(piece.extent) + piece.chunk];
+    if (!kLog && kept != nullptr)
+      return loops_.apply_to_raised(kept, out, piece.in_tile.length, own.sum, empty_);
+    loops_.apply(in.values, out, piece.in_tile.length, own.peak, own.sum, empty_);
+  }
+
+ private:
+  SoftmaxLoops<Real> loops_ = softmax_loops<Real>(kLog);
+  Real empty_;
+};
+
+}  // namespace serried::cpu
