@@ -50,7 +50,8 @@ class Direction(NamedTuple):
     exclusive: bool
     reverse: bool
 
-    def of_sum(self, result: Any, x: Any, decay: float | None) -> Derivative:
+    def of_sum(self, result: Any, x: Any, decay: Any) -> Derivative:
+        """The decay is None or a number, which a tracer may have made a symbol."""
         return Derivative(
             result,
             x,
