@@ -6,10 +6,6 @@
 
 namespace serried {
 
-/// The type in which a link's value is worked out.
-template <class Element>
-using RealFor = Either<kSame<Element, double>, double, float>;
-
 /// A tensor as entries along its first axis.
 struct Entries {
   const void* data;

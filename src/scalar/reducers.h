@@ -357,9 +357,7 @@ struct Mass {
   T sum;
 
   /// For exponentials. The peak is finite, so that -inf weighs 0 and not NaN.
-  static constexpr Mass none() {
-    return {static_cast<T>(kSame<T, float> ? -0x1.fffffep127 : -0x1.fffffffffffffp1023), 0};
-  }
+  static constexpr Mass none() { return {-kLargestFloat<T>, 0}; }
 
   /// `ratio` is what the lower peak weighs beside the higher.
   [[nodiscard]] Mass joined(Mass other, T ratio) const {
@@ -375,6 +373,11 @@ struct LogSumExp : Real<Reducer<T>> {
   using State = Mass<T>;
 
   static State identity() { return State::none(); }
+  static T neutral() { return -infinity<T>(); }
+  /// The step from the identity.
+  static State start(T x) {
+    return {greater_or_nan(identity().peak, x), select(x == neutral(), T{0}, T{1})};
+  }
   static State step(State state, T x, int64_t /*index*/) { return combine(state, {x, 1}); }
   static State combine(State a, State b) {
     return a.joined(b, weight_under_peak(-magnitude(a.peak - b.peak)));

@@ -72,6 +72,13 @@ constexpr T kHighest = static_cast<T>(~uint64_t{0} >> (64 - 8 * sizeof(T) + kIsS
 template <class T>
 constexpr T kLowest = static_cast<T>(~kHighest<T>);
 
+template <class Real>
+constexpr Real kLargestFloat = kSame<Real, float> ? 0x1.fffffep127 : 0x1.fffffffffffffp1023;
+
+/// The float in which elements are multiplied or weighed.
+template <class Element>
+using RealFor = Either<kSame<Element, double>, double, float>;
+
 template <class To, class From>
 To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));

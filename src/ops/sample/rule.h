@@ -7,12 +7,6 @@
 
 namespace serried::sampling {
 
-template <class Element>
-using RealOf = Either<kSame<Element, double>, double, float>;
-
-template <class Real>
-constexpr Real kLargest = kSame<Real, float> ? 0x1.fffffep127 : 0x1.fffffffffffffp1023;
-
 /// The first in a row's order has the least key: a NaN, or else the largest value.
 template <class Real>
 constexpr KeyRule key_rule() {
@@ -63,7 +57,7 @@ struct Rule {
     const int unit_bits = lesser(63 - bit_width(length), kIsNarrow ? 40 : 52);
     if (is_greedy) top_k = 1;
     return {0,
-            is_greedy ? 1 : clamped(1 / temperature, 1 / kLargest<Real>, kLargest<Real>),
+            is_greedy ? 1 : clamped(1 / temperature, 1 / kLargestFloat<Real>, kLargestFloat<Real>),
             static_cast<Real>(int64_t{1} << unit_bits),
             min_p > 0 ? logarithm(lesser(min_p, Real{1})) : -infinity<Real>(),
             top_k > 0 && top_k < length ? static_cast<uint32_t>(top_k) : 0,
@@ -71,7 +65,7 @@ struct Rule {
             random};
   }
 
-  [[nodiscard]] bool can_draw() const { return magnitude(peak) <= kLargest<Real>; }
+  [[nodiscard]] bool can_draw() const { return magnitude(peak) <= kLargestFloat<Real>; }
   [[nodiscard]] bool has_top_p() const { return share < 1; }
 
   [[nodiscard]] Real gap(Real x) const { return (x - peak) * coldness; }
@@ -85,7 +79,7 @@ struct Rule {
   [[nodiscard]] bool passes_min_p(Real x) const { return gap(x) >= least_gap; }
 
   /// No value below this has a mass.
-  [[nodiscard]] Real floor() const { return greater(peak - 40 / coldness, -kLargest<Real>); }
+  [[nodiscard]] Real floor() const { return greater(peak - 40 / coldness, -kLargestFloat<Real>); }
 
   /// The mass that top_p has to reach.
   [[nodiscard]] uint64_t needed(uint64_t total) const {

@@ -109,13 +109,7 @@ BlockSums scan_block(uint64_t own) {
 /// call.
 inline bool is_last_to_arrive(uint32_t* arrived, uint32_t own, uint32_t all) {
   __syncthreads();
-  bool is_last = false;
-  if (thread_index() == 0) {
-    __threadfence();
-    is_last = atomicAdd(arrived, own) + own == all;
-    __threadfence();
-  }
-  return __syncthreads_or(is_last);
+  return __syncthreads_or(thread_index() == 0 && count_in(arrived, own) == all);
 }
 
 /// A list in shared memory that a block fills. It drops what does not fit, as only bad offsets give

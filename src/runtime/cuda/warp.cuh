@@ -49,22 +49,34 @@ struct Words {
   uint32_t at[sizeof(T) / 4];
 };
 
+template <class T, class Change>
+T each_word(const T& value, Change change) {
+  auto words = bit_cast<Words<T>>(value);
+#pragma unroll
+  for (uint32_t& word : words.at) word = change(word);
+  return bit_cast<T>(words);
+}
+
 /// The value of the thread `distance` further on. The whole warp must call.
 template <class T>
 T shuffle_down(const T& value, int distance) {
-  auto words = bit_cast<Words<T>>(value);
-#pragma unroll
-  for (uint32_t& word : words.at) word = __shfl_down_sync(kWholeWarp, word, distance);
-  return bit_cast<T>(words);
+  return each_word(value,
+                   [=](uint32_t word) { return __shfl_down_sync(kWholeWarp, word, distance); });
 }
 
 /// The value of that lane. The whole warp must call.
 template <class T>
 T shuffle(const T& value, int lane) {
-  auto words = bit_cast<Words<T>>(value);
-#pragma unroll
-  for (uint32_t& word : words.at) word = __shfl_sync(kWholeWarp, word, lane);
-  return bit_cast<T>(words);
+  return each_word(value, [=](uint32_t word) { return __shfl_sync(kWholeWarp, word, lane); });
+}
+
+/// Adds its `own` share of some work to a counter, and gives the new count. That publishes what the
+/// thread wrote before, and shows it what those wrote who were counted earlier.
+inline uint32_t count_in(uint32_t* counter, uint32_t own) {
+  __threadfence();
+  const uint32_t count = atomicAdd(counter, own) + own;
+  __threadfence();
+  return count;
 }
 
 /// The sum over this lane and those before it in its team. The whole warp must call.

@@ -3,6 +3,7 @@
 
 #include "runtime/cuda/global.cuh"
 #include "runtime/cuda/warp.cuh"
+#include "scalar/convert.h"
 #include "scalar/order.h"
 #include "scalar/reducers.h"
 
@@ -125,6 +126,32 @@ typename Fold::State fold_lanes(const Fold& fold, Read read, int length, int64_t
   }
 
   return halve_own<kOwn>(fold, lanes);
+}
+
+/// For a reducer whose step is so long that a branch around it would cost more than an idle step.
+/// It has a `neutral` value, which stands in past the end, and a quick `start` from a first value.
+template <class Reducer>
+constexpr bool kPads = requires(Reducer reducer, typename Reducer::State state) {
+  state = reducer.start(reducer.neutral());
+};
+
+/// As fold_lanes() for such a reducer, with `kOwn` lanes whose items lie `kStride` apart.
+template <int kOwn, int kStride, int kLoads, class Reducer, class Read>
+typename Reducer::State fold_padded(const Reducer& reducer, Read read, int length, int from) {
+  using Value = typename Reducer::Value;
+  const auto value = [&](int n) {
+    return n * kStride < length - from ? convert<Value>(read(from + n * kStride)[0])
+                                       : reducer.neutral();
+  };
+  typename Reducer::State lanes[kOwn];
+#pragma unroll
+  for (int n = 0; n < kOwn; ++n) lanes[n] = reducer.start(value(n));
+#pragma unroll 1
+  for (from += kOwn * kStride; from < length; from += kLoads * kStride) {
+#pragma unroll
+    for (int n = 0; n < kLoads; ++n) lanes[n % kOwn] = reducer.step(lanes[n % kOwn], value(n), 0);
+  }
+  return halve_own<kOwn>(reducer, lanes);
 }
 
 /// The halving tree over `kTeam` threads that sit `kSpacing` apart. The first gets the result. The

@@ -225,9 +225,10 @@ struct Finishing {
         return;
       }
       if (warp_lane() == 0) states[count + group] = state;
-      if (shared_round &&
-          count_done(handover.groups_done[handover.counter_of(feature, extent)]) != groups)
-        return;
+      if (shared_round) {
+        uint32_t* done = &handover.groups_done[handover.counter_of(feature, extent)];
+        if (!__any_sync(kWholeWarp, warp_lane() == 0 && count_in(done, 1) == groups)) return;
+      }
       __syncwarp();
       if (shared_round || ++group == groups) {
         states += count;
@@ -236,17 +237,6 @@ struct Finishing {
         shared_round = false;
       }
     }
-  }
-
-  /// Publishes the first thread's result, and makes those that were counted earlier visible.
-  static uint32_t count_done(uint32_t& counter) {
-    uint32_t done = 0;
-    if (warp_lane() == 0) {
-      __threadfence();
-      done = atomicAdd(&counter, 1) + 1;
-      __threadfence();
-    }
-    return __shfl_sync(kWholeWarp, done, 0);
   }
 };
 

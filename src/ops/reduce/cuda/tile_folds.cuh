@@ -82,16 +82,32 @@ struct TileFolds {
       const auto read = row_reader(i, panel);
       const State state = collide ? fold_serial<4, true>(fold, read, length, 0,
                                                          length > 0 ? warp_lane() / 2 % 8 : 0)
-                                  : fold_serial<Loader::kSerialLoads>(fold, read, length, 0);
+                                  : fold_short_row(read, length);
       store_row(state, tile.first_row + i, length, own_feature(panel));
     });
   }
 
  private:
+  static constexpr bool kIsPadded =
+      !kPanels && requires { requires kPads<decltype(PassType::reducer)>; };
+
+  template <class Read>
+  [[nodiscard]] State fold_short_row(Read read, int length) const {
+    if constexpr (kIsPadded) {
+      return {fold_padded<1, 1, Loader::kSerialLoads - 1>(fold.pass.reducer, read, length, 0)};
+    } else {
+      return fold_serial<Loader::kSerialLoads>(fold, read, length, 0);
+    }
+  }
+
   /// As fold_lanes(). A thread whose lanes' states would not fit in registers takes half at a time.
   template <int kTeam, class Read>
   [[nodiscard]] State fold_in_turns(Read read, int length, int member) const {
-    if constexpr (kTeam == kMediumTeam || kLanes / kTeam * sizeof(State) <= kLaneStateBytes) {
+    if constexpr (kIsPadded) {
+      return {fold_padded<kLanes / kTeam, kTeam, Loader::kSerialLoads>(fold.pass.reducer, read,
+                                                                       length, member)};
+    } else if constexpr (kTeam == kMediumTeam ||
+                         kLanes / kTeam * sizeof(State) <= kLaneStateBytes) {
       return fold_lanes<kTeam, Loader::kLoads>(fold, read, length, 0, member);
     } else {
       State state;

@@ -25,11 +25,16 @@ inline uint64_t warp_sum(uint64_t own) {
 /// Keeps the compiler from moving the work for a value into the branch that uses it.
 template <class T>
 T pinned(const T& value) {
-  auto words = bit_cast<Words<T>>(value);
-#pragma unroll
-  for (uint32_t& word : words.at) asm volatile("" : "+r"(word));
-  return bit_cast<T>(words);
+  return each_word(value, [](uint32_t word) {
+    asm volatile("" : "+r"(word));
+    return word;
+  });
 }
+
+struct __attribute__((packed, aligned(4))) Binned {
+  uint32_t bin;
+  uint64_t weight;
+};
 
 /// A warp or a block. All of its threads must make every call, and get the same answers.
 template <int kThreads>
@@ -123,6 +128,21 @@ struct Crew {
     return {place, total};
   }
 
+  /// As find(), over the first `bins` of kBins, to which `count` items add their weights. An item
+  /// may be in none of them. A barrier must lie before the call.
+  template <int kLoads, int kBins, class Load>
+  [[nodiscard]] Found find_bin(uint32_t count, Load load, uint32_t bins, uint64_t target) const {
+#pragma unroll
+    for (uint32_t i = 0; i < kBins; i += kThreads)
+      storage.bins[0][i + rank()] = storage.bins[1][i + rank()] = 0;
+    sync();
+    for_each<kLoads>(count, load, [&](Binned item, uint32_t) {
+      if (item.bin < bins) add_to_bin(item.bin, item.weight);
+    });
+    sync();
+    return find(bins, [&](uint32_t i) { return bin(i); }, [&](uint64_t) { return target; });
+  }
+
   /// Going up, the key at which the weights of `count` items reach `target`. It is known to be at
   /// most `highest`, and equal keys have equal weights. Each round spreads the keys that are left
   /// over the bins, from the least to the greatest, so ties and clusters take no more rounds.
@@ -131,10 +151,6 @@ struct Crew {
                                        Weight weight, Key highest, uint64_t target) const {
     Reached<Key> at{0, 0, kHighest<uint64_t>};
     Key width = highest;
-    const auto weigh = [&](uint32_t i) {
-      const auto item = load(i);
-      return Reached<Key>{key_of_item(item), 0, weight(item)};
-    };
     uint32_t left = count;
     for (bool is_first = true; left > Storage::kFew; is_first = false) {
       constexpr KeyRange<Key> kEmpty{kHighest<Key>, 0};
@@ -158,26 +174,23 @@ struct Crew {
 
       width = range.high - range.low;
       const int shift = greater(bit_width(width) - bit_width(Storage::kBins - 1), 0);
-#pragma unroll
-      for (uint32_t i = 0; i < Storage::kBins; i += kThreads)
-        storage.bins[0][i + rank()] = storage.bins[1][i + rank()] = 0;
       if (rank() == 0) storage.in_range = 0;
-      sync();
-      for_each<kLoads>(count, weigh, [&](Reached<Key> item, uint32_t) {
-        if (item.value - at.value <= width) add_to_bin((item.value - at.value) >> shift, item.own);
-      });
-      sync();
+      const auto binned = [&](uint32_t i) {
+        const auto item = load(i);
+        const Key offset = key_of_item(item) - at.value;
+        return Binned{offset <= width ? static_cast<uint32_t>(offset >> shift) : ~0U, weight(item)};
+      };
       const Reached<uint32_t> chosen =
-          find((width >> shift) + 1, [&](uint32_t i) { return bin(i); },
-               [&](uint64_t) { return target - at.before; })
+          find_bin<kLoads, Storage::kBins>(count, binned, (width >> shift) + 1, target - at.before)
               .place;
       const Key skipped = Key{chosen.value} << shift;
       at = {at.value + skipped, at.before + chosen.before, chosen.own};
       width = lesser(width - skipped, (Key{1} << shift) - 1);
     }
     const uint32_t slot = lesser(rank(), left - 1);
-    Reached<Key> last = reach_among_few(left, weigh(left < count ? storage.few_places[slot] : slot),
-                                        target - at.before);
+    const auto own = load(left < count ? storage.few_places[slot] : slot);
+    Reached<Key> last =
+        reach_among_few(left, Reached<Key>{key_of_item(own), 0, weight(own)}, target - at.before);
     last.before += at.before;
     return last;
   }

@@ -7,7 +7,6 @@
 namespace serried::cuda {
 
 using sampling::Located;
-using sampling::RealOf;
 using sampling::Rule;
 
 /// A row where it lies.
@@ -25,9 +24,9 @@ struct Logits {
             kWalked ? &source.walk_of(row) : nullptr, static_cast<uint32_t>(extent.length)};
   }
 
-  RealOf<Element> operator[](uint32_t i) const {
+  RealFor<Element> operator[](uint32_t i) const {
     const Element* at = data + (kWalked ? walk->offset(i) : int64_t{i});
-    return convert<RealOf<Element>>(*as_global(at));
+    return convert<RealFor<Element>>(*as_global(at));
   }
 };
 

@@ -16,7 +16,7 @@ struct LongRowStorage {
 template <class Element, bool kWalked>
 class LongRow {
  public:
-  using Real = RealOf<Element>;
+  using Real = RealFor<Element>;
   using Row = Logits<Element, kWalked>;
 
   LongRow(const SampleScratch<Real>& scratch, LongRowStorage<Real>& storage, Listed entry,
@@ -128,6 +128,7 @@ class LongRow {
 
  private:
   static constexpr int kTileLoads = 16;
+  static constexpr int kNarrowingLoads = 4;
 
   /// A thread's maximum of a tile is that of its own group.
   [[nodiscard]] Real own_maximum(uint32_t tile) const {
@@ -169,7 +170,7 @@ class LongRow {
 
   /// Finds top_p's cutoff, and adds the candidates that it keeps to their chunks. Says whether the
   /// window was right.
-  bool settle_window(const LongRowState<Real>& state, const CandidateItems<Real>& candidates,
+  bool settle_window(const LongRowState<Real>& state, CandidateItems<Real> candidates,
                      sampling::LastKept<Real>& last) const {
     const Rule<Real>& rule = state.rule;
     if (!rule.has_top_p()) return true;
@@ -177,29 +178,73 @@ class LongRow {
     WholeBlock::fold<4>(
         tiles_ * kTileChunks, [&](uint32_t i) { return masses_[i]; }, ChunkMasses{},
         [&](ChunkMasses more) { own = {own.all + more.all, own.kept + more.kept}; });
-    const uint64_t needed = rule.needed(WholeBlock::sum(own.all));
-    const uint64_t above = WholeBlock::sum(own.kept);
-    if (state.window.is_empty()) return above <= needed;  // min_p keeps less than top_p
+    const ChunkMasses whole = WholeBlock::join(own, ChunkMasses{}, [](ChunkMasses masses) {
+      return ChunkMasses{warp_sum(masses.all), warp_sum(masses.kept)};
+    });
+    const uint64_t needed = rule.needed(whole.all);
+    if (state.window.is_empty()) return whole.kept <= needed;  // min_p keeps less than top_p
+    if (needed <= whole.kept) return false;
 
     const auto mass = [&](Real x) { return rule.mass(x); };
-    if (needed <= above || needed > above + candidates.sum(mass)) return false;
-    last = last_before(candidates,
-                       sampling::cut_off(candidates, state.window.lower, mass, needed - above));
-    struct Kept {
-      unsigned long long mass;
-      uint32_t chunk;
+    uint64_t lacking = needed - whole.kept;
+    const bool narrows =
+        candidates.count > kComparedItems && candidates.count <= list_.capacity / 2;
+    if (narrows ? !narrow(state, candidates, lacking) : lacking > candidates.sum(mass))
+      return false;
+    last =
+        last_before(candidates, sampling::cut_off(candidates, state.window.lower, mass, lacking));
+    const Candidate<Real>* items = candidates.values.data;
+    for (uint32_t i = thread_index(); i < candidates.count; i += kBlockThreads)
+      keep(items[i], last.mass(rule, items[i].value, items[i].index));
+    __syncthreads();
+    return true;
+  }
+
+  /// Cuts the window into a bin for each thread. The candidates above the cutoff's bin are kept,
+  /// and those in it are listed anew, behind the old list. Says whether there is such a bin.
+  bool narrow(const LongRowState<Real>& state, CandidateItems<Real>& candidates,
+              uint64_t& lacking) const {
+    const Rule<Real>& rule = state.rule;
+    const Window<Real>& window = state.window;
+    const Real scale = kBlockThreads / (window.upper - window.lower);
+    const auto bin_of = [&](Real x) {
+      return static_cast<uint32_t>(lesser(Real{kBlockThreads - 1}, (window.upper - x) * scale));
     };
-    WholeBlock::for_each<CandidateItems<Real>::kLoads>(
+    const auto binned = [&](uint32_t i) {
+      const Real x = list_.items[i].value;
+      return Binned{bin_of(x), rule.mass(x)};
+    };
+    if (thread_index() == 0) storage_.candidates = 0;
+    const auto found = block_.find_bin<kNarrowingLoads, kBlockThreads>(candidates.count, binned,
+                                                                       kBlockThreads, lacking);
+    if (found.total < lacking) return false;
+
+    struct Weighed {
+      Candidate<Real> item;
+      uint64_t mass;
+    };
+    Candidate<Real>* close = list_.items + candidates.count;
+    WholeBlock::for_each<kNarrowingLoads>(
         candidates.count,
         [&](uint32_t i) {
           const Candidate<Real> item = list_.items[i];
-          return Kept{last.mass(rule, item.value, item.index), item.index / kChunk};
+          const bool is_above = bin_of(item.value) < found.place.value;
+          return Weighed{item, rule.mass_if(is_above & rule.passes_min_p(item.value), item.value)};
         },
-        [&](Kept kept, uint32_t) {
-          if (kept.mass > 0) atomicAdd(&masses_[kept.chunk].kept, kept.mass);
+        [&](Weighed own, uint32_t) {
+          keep(own.item, own.mass);
+          if (bin_of(own.item.value) == found.place.value)
+            close[atomicAdd(&storage_.candidates, 1)] = own.item;
         });
     __syncthreads();
+    candidates.values.data = close;
+    candidates.count = storage_.candidates;
+    lacking -= found.place.before;
     return true;
+  }
+
+  void keep(Candidate<Real> item, unsigned long long mass) const {
+    if (mass > 0) atomicAdd(&masses_[item.index / kChunk].kept, mass);
   }
 
   [[nodiscard]] Located draw_by_chunks(const Rule<Real>& rule,
@@ -226,7 +271,7 @@ class LongRow {
 };
 
 /// After the first pass it finishes the rows that maxima bound, and after the second the others.
-template <class Element, bool kWalked, class Real = RealOf<Element>>
+template <class Element, bool kWalked, class Real = RealFor<Element>>
 __global__ __launch_bounds__(kBlockThreads, kLongRowBlocks) void sample_long_rows(
     const __grid_constant__ SampleArguments arguments, const SampleScratch<Real> scratch,
     bool is_weighed) {

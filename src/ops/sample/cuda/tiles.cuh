@@ -17,8 +17,8 @@ uint32_t index_in_group(uint32_t group, uint32_t i) {
 /// Past the row's end its values are -inf.
 template <class Element, bool kWalked>
 void load_group(const Logits<Element, kWalked>& logits, uint32_t group,
-                RealOf<Element> (&values)[kWarp]) {
-  using Real = RealOf<Element>;
+                RealFor<Element> (&values)[kWarp]) {
+  using Real = RealFor<Element>;
   constexpr int kWidth = kVectorBytes / sizeof(Element);
   const uint32_t first = index_in_group<Element>(group, 0);
   const auto address = reinterpret_cast<int64_t>(logits.data + first);
@@ -45,7 +45,7 @@ template <class Real>
 class GapSteps {
  public:
   GapSteps(Real peak, Real coldness)
-      : peak_(peak), scale_(lesser(coldness * kStepsPerGap, sampling::kLargest<Real>)) {
+      : peak_(peak), scale_(lesser(coldness * kStepsPerGap, kLargestFloat<Real>)) {
     const Real phase = (origin_of(peak) - peak * (scale_ / kOwnSteps) + Real{0.5}) * kOwnSteps;
     phase_ = is_nan(phase) ? 0 : phase;
   }
@@ -86,7 +86,7 @@ Summary summary_for(const Rule<Real>& rule, uint32_t length) {
 
 /// The first pass. The options take as many instructions as the rest, so one thread reads what the
 /// tile needs of them, and meanwhile one in the row's first tile reads all.
-template <class Element, bool kWalked, class Real = RealOf<Element>>
+template <class Element, bool kWalked, class Real = RealFor<Element>>
 __global__ __launch_bounds__(kBlockThreads, sample_tile_blocks(sizeof(Real))) void summarize_tiles(
     const __grid_constant__ SampleArguments arguments, const SampleScratch<Real> scratch) {
   // The last is for all that lies further down.
@@ -146,7 +146,7 @@ struct CandidateList {
 
 /// Adds up each chunk's masses, and lists the values in the window. It starts with the last tiles,
 /// which may still be in the cache.
-template <class Element, bool kWalked, class Real = RealOf<Element>>
+template <class Element, bool kWalked, class Real = RealFor<Element>>
 __global__ __launch_bounds__(kBlockThreads, sample_tile_blocks(sizeof(Real))) void weigh_tiles(
     const __grid_constant__ SampleArguments arguments, const SampleScratch<Real> scratch) {
   await_previous_kernel();

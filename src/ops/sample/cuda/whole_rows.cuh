@@ -12,7 +12,7 @@ namespace serried::cuda {
 template <class Element, bool kWalked>
 __global__ __launch_bounds__(kBlockThreads, kSampleRowBlocks) void sample_short_rows(
     const __grid_constant__ SampleArguments arguments) {
-  using Real = RealOf<Element>;
+  using Real = RealFor<Element>;
   using Row = Logits<Element, kWalked>;
   await_previous_kernel();
   const sampling::Requests& requests = arguments.requests;
@@ -62,7 +62,7 @@ __global__ __launch_bounds__(kBlockThreads, kSampleRowBlocks) void sample_by_blo
     const int64_t row = arguments.block_rows[at].line;
     const Row logits = Row::of(requests.source, row);
     const CrewItems<kBlockThreads, Row> items{{storage}, logits, logits.length};
-    auto rule = requests.rule<RealOf<Element>>(row, logits.length);
+    auto rule = requests.rule<RealFor<Element>>(row, logits.length);
     rule.peak = items.peak();
     sample_items(requests, row, items, rule, thread_index() == 0);
   }

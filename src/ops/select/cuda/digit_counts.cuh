@@ -16,7 +16,7 @@ class DigitCounts {
       : counts_(counts),
         low_(low),
         span_(high - low),
-        shift_(greater(64 - __clzll(span_) - kSelectDigitBits, 0)),
+        shift_(greater(bit_width(span_) - kSelectDigitBits, 0)),
         least_(span_) {
     __syncthreads();
 #pragma unroll
