@@ -82,7 +82,11 @@ class DirectLoader {
       return [at = first + index](int i) { return Item{{{at[i]}}}; };
     } else if constexpr (kAccess == Access::vectors) {
       first += index * stride + lesser(feature, source_.features - kEach);
-      return [first, stride](int i) { return *reinterpret_cast<const Item*>(first + i * stride); };
+      // With a step of 32 bits, one instruction gives an address, and none is held in registers.
+      const auto step = static_cast<int32_t>(stride * sizeof(Element));
+      return [bytes = reinterpret_cast<const char*>(first), step](int i) {
+        return *reinterpret_cast<const Item*>(bytes + int64_t{i} * step);
+      };
     } else {
       struct {
         const Element* at[kEach];

@@ -32,10 +32,17 @@ template <int kTileSize>
 class TilePlan {
  public:
   Queue<uint16_t, kTileSize / kTinyRow + 1> short_rows;
-  Queue<uint16_t, kTileSize / kLanes + 1> medium_rows;
   static constexpr int kLongRows = kTileSize / kMediumRow + 2;
   static_assert(kLongRows <= 256);
   Queue<Piece, kLongRows> long_rows;  ///< All that the tile owns of each.
+
+  [[nodiscard]] int medium_count() const { return upper_rows_.size() + lower_rows_.size(); }
+
+  /// The longer half comes first, so that the teams of a warp take about as long.
+  [[nodiscard]] int medium_row(int number) const {
+    const int lower = number - upper_rows_.size();
+    return lower < 0 ? upper_rows_.items[number] : lower_rows_.items[lower];
+  }
 
   [[nodiscard]] int piece_count() const { return chunks_.size(); }
 
@@ -49,8 +56,9 @@ class TilePlan {
 
   /// Needs a barrier before fill().
   void clear() {
-    if (thread_index() == 0)
-      short_rows.pushed = medium_rows.pushed = long_rows.pushed = chunks_.pushed = 0;
+    if (thread_index() != 0) return;
+    short_rows.pushed = lower_rows_.pushed = upper_rows_.pushed = 0;
+    long_rows.pushed = chunks_.pushed = 0;
   }
 
   /// Also writes one extent for each row. Needs a barrier before the plan is read.
@@ -101,8 +109,10 @@ class TilePlan {
   void list_row(int i, Extent row, const Tile& tile) {
     if (row.length <= kLanes) {
       short_rows.push(static_cast<uint16_t>(i));
+    } else if (row.length <= kMediumRow / 2) {
+      lower_rows_.push(static_cast<uint16_t>(i));
     } else if (row.length <= kMediumRow) {
-      medium_rows.push(static_cast<uint16_t>(i));
+      upper_rows_.push(static_cast<uint16_t>(i));
     } else if (const Extent owned = tile.owned(row); owned.length > 0) {
       const auto length = static_cast<int>(owned.length);
       const int at = long_rows.push({tile.first_row + i, row, owned.start, length});
@@ -113,6 +123,8 @@ class TilePlan {
     }
   }
 
+  Queue<uint16_t, kTileSize / kLanes + 1> lower_rows_;
+  Queue<uint16_t, 2 * kTileSize / kMediumRow + 1> upper_rows_;
   Queue<Chunk, kLongRows + kTileSize / kChunk> chunks_;
 };
 

@@ -99,6 +99,10 @@ inline uint64_t warp_least(uint64_t own) {
 inline uint32_t warp_most(uint32_t own) { return __reduce_max_sync(kWholeWarp, own); }
 inline uint64_t warp_most(uint64_t own) { return ~warp_least(~own); }
 
+/// The assembler moves nothing across this otherwise idle instruction. Where registers are short,
+/// it would put off some loads of a batch until the first have arrived.
+inline void end_batch_of_loads() { asm volatile("pmevent 1;" ::: "memory"); }
+
 inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }

@@ -64,6 +64,7 @@ void load_then_use(Read read, int from, Exists exists, Use use) {
   for (int n = 0; n < kLoads; ++n) {
     if (exists(n)) items[n] = read(from + n * kStride);
   }
+  if constexpr (kLoads > 1 && sizeof(items[0]) >= 8) end_batch_of_loads();
 #pragma unroll
   for (int n = 0; n < kLoads; ++n) {
     if (exists(n)) use(n, items[n], from + n * kStride);

@@ -98,7 +98,8 @@ TileShape choose_shape(const ReduceProblem& problem) {
   auto each = static_cast<int>(
       std::bit_floor<uint64_t>(std::min({fitting, kVectorBytes / bytes, features})));
   // Where a packet would be one wide element, gathering several for each thread is quicker.
-  const int packet = are_adjacent ? features_per_packet(source, each) : 0;
+  const bool has_short_step = std::abs(source.walk.strides.along[0]) <= kHighest<int32_t> / bytes;
+  const int packet = are_adjacent && has_short_step ? features_per_packet(source, each) : 0;
   const bool by_packets =
       packet > 1 || (packet == 1 && (bytes < 4 || features < kLeastGatheredFeatures));
   if (by_packets) each = packet;

@@ -22,7 +22,7 @@ void refold_tile(const PassType& pass, const Sink& sink, const Loader& loader, c
     return Piece{tile.first_row + i, {tile.first_value + own.begin, own.length}, 0, own.length};
   };
   const int short_jobs = ceil_div(tile.rows * features, kWarp);
-  const int medium_rows = plan.medium_rows.size();
+  const int medium_rows = plan.medium_count();
 #pragma unroll 1
   for (int job = agreed_warp(); job < short_jobs + (medium_rows + plan.piece_count()) * features;
        job += kBlockThreads / kWarp) {
@@ -30,7 +30,7 @@ void refold_tile(const PassType& pass, const Sink& sink, const Loader& loader, c
     const int line = is_short ? job * kWarp + warp_lane() : job - short_jobs;
     const int i = line / features;
     Piece piece = is_short          ? whole_row(lesser(i, tile.rows - 1))
-                  : i < medium_rows ? whole_row(plan.medium_rows.items[i])
+                  : i < medium_rows ? whole_row(plan.medium_row(i))
                                     : plan.piece(i - medium_rows);
     const bool stores = is_short ? i < tile.rows && piece.length <= kLanes : warp_lane() == 0;
     if (is_short && !stores) piece.length = 0;

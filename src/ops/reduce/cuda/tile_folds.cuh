@@ -58,8 +58,8 @@ struct TileFolds {
 
   void fold_medium_rows() const {
     constexpr int kTeam = lesser(kMediumTeam, kWarp / kWidth);
-    for_each_job<kTeam, true>(plan.medium_rows.size(), [&](int number, int64_t panel, bool real) {
-      const int i = plan.medium_rows.items[number];
+    for_each_job<kTeam, true>(plan.medium_count(), [&](int number, int64_t panel, bool real) {
+      const int i = plan.medium_row(number);
       const int length = real ? loader.extents()[i].length : 0;
       const int member = thread_index() / kWidth % kTeam;
       const State state =

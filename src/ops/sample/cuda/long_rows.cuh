@@ -128,7 +128,7 @@ class LongRow {
 
  private:
   static constexpr int kTileLoads = 16;
-  static constexpr int kNarrowingLoads = 4;
+  static constexpr int kCandidateLoads = CandidateItems<Real>::kLoads;
 
   /// A thread's maximum of a tile is that of its own group.
   [[nodiscard]] Real own_maximum(uint32_t tile) const {
@@ -215,7 +215,7 @@ class LongRow {
       return Binned{bin_of(x), rule.mass(x)};
     };
     if (thread_index() == 0) storage_.candidates = 0;
-    const auto found = block_.find_bin<kNarrowingLoads, kBlockThreads>(candidates.count, binned,
+    const auto found = block_.find_bin<kCandidateLoads, kBlockThreads>(candidates.count, binned,
                                                                        kBlockThreads, lacking);
     if (found.total < lacking) return false;
 
@@ -224,7 +224,7 @@ class LongRow {
       uint64_t mass;
     };
     Candidate<Real>* close = list_.items + candidates.count;
-    WholeBlock::for_each<kNarrowingLoads>(
+    WholeBlock::for_each<kCandidateLoads>(
         candidates.count,
         [&](uint32_t i) {
           const Candidate<Real> item = list_.items[i];
