@@ -13,6 +13,8 @@ constexpr int64_t kLeastStreamingTiles = 64;
 
 /// Rows that go through a reducer's loop in one call.
 constexpr int kRowsPerBatch = 256;
+/// Fewer short rows than this, among kLanes neighbours, are folded one by one.
+constexpr int kLeastRowsAbreast = 3;
 
 /// Rows of several chunks that one task finishes.
 constexpr int64_t kLongRowsPerTask = 16;

@@ -148,6 +148,47 @@ def test_products(backend, dtype, features):
     assert_identical(np.concatenate(rows_in(sr.cumprod(x))), np.concatenate(wanted))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("spacing", [1, LANES])
+def test_products_at_the_edges_of_the_range(backend, dtype, spacing):
+    """Each row has neighbours that stay in range, and with a spacing its factors share a lane."""
+    limits = np.finfo(dtype)
+    tiny, huge, below_one = limits.smallest_normal, limits.max, 1 - limits.epsneg
+    cases = [
+        ([tiny, below_one, 1 / tiny], below_one),  # a plain product rounds up to `tiny`
+        ([tiny, limits.eps, 1.5, 1 / tiny], 1.5 * limits.eps),
+        ([tiny, tiny, 1 / tiny, -1 / tiny], -1),
+        ([limits.smallest_subnormal, 1 / tiny], limits.eps),
+        ([huge, 4, 0.125], huge / 2),
+        ([huge, 1], huge),
+        ([tiny, tiny, -0.0, 3], -0.0),
+        ([huge, huge, 0], 0),
+        ([tiny, tiny, np.inf], np.inf),
+        ([0, 2, np.inf], np.nan),
+    ]
+    rows = [np.full(3, 2, dtype)] * (LANES * len(cases))
+    wanted = np.full(len(rows), 8, dtype)
+    for at, (factors, product) in zip(range(5, len(rows), LANES), cases, strict=True):
+        rows[at], wanted[at] = np.ones(spacing * len(factors), dtype), product
+        rows[at][::spacing] = factors
+    assert_same_bits(to_numpy(sr.prod(backend.rows("ragged", rows))), wanted)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("length", [3, LANES, 3 * LANES + 1])
+def test_logsumexp_at_the_edges_of_the_range(backend, dtype, length):
+    """A row gives the same among others, alone, and as one of many features."""
+    lowest = np.finfo(dtype).min
+    cases = [(-np.inf, -np.inf), (lowest, lowest), (np.inf, np.inf), (np.nan, np.nan), (3, 3)]
+    for (value, wanted), places in itertools.product(cases, ([0], [-1], [0, -1])):
+        rows = random_values((LANES, length), dtype)
+        rows[7], rows[7, places] = -np.inf, value
+        found = to_numpy(sr.logsumexp(backend.put(rows), 1))
+        np.testing.assert_allclose(found[7], wanted + math.log(len(places)), 1e-6)
+        assert_same_bits(found[7:8], to_numpy(sr.logsumexp(backend.put(rows[7:8]), 1)))
+        assert_same_bits(found, to_numpy(sr.logsumexp(backend.put(rows.T.copy()), 0)))
+
+
 def test_products_with_zeros_and_infinities(backend):
     assert not to_numpy(sr.cumprod(backend.put(np.arange(70, dtype=F)))).any()
     rows = [F([1e30, 1e30, 0]), F([1e-30, 1e-30, -np.inf]), F([0, np.inf]), F([-0.0, 2])]

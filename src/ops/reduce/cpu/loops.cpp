@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
+#include "ops/reduce/cpu/shortcuts.h"
 #include "rows/result.h"
 #include "runtime/cpu/lanes.h"
 #include "runtime/cpu/vectors.h"
@@ -19,87 +19,149 @@ HWY_BEFORE_NAMESPACE();
 namespace serried::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Four places of kLanes rows, turned so that each place is one vector across the rows.
-template <class Value>
-void transpose_places(const Value* values, const int* begins, Value (&places)[4][kLanes]) {
-  for (int row = 0; row < kLanes; row += 4) {
-    VectorOf<Value, 4> square[4];
-    for (int i = 0; i < 4; ++i) std::memcpy(&square[i], values + begins[row + i], sizeof square[i]);
+/// A few places of kLanes rows, turned so that each place lies across the rows. They are written in
+/// whole vectors, since a load that spans two recent stores has to wait for both.
+template <class Value, int kPlaces>
+void transpose_places(const Value* values, const int* begins, Value (&places)[kPlaces][kLanes]) {
+  using Vector = VectorOf<Value, kPlaces>;
+  using InMemory [[gnu::aligned(sizeof(Value)), gnu::may_alias]] = Vector;
+  for (int row = 0; row < kLanes; row += kPlaces) {
+    Vector square[kPlaces];
+    for (int i = 0; i < kPlaces; ++i)
+      square[i] = *reinterpret_cast<const InMemory*>(values + begins[row + i]);
     transpose(square);
-    for (int i = 0; i < 4; ++i) std::memcpy(&places[i][row], &square[i], sizeof square[i]);
+    for (int i = 0; i < kPlaces; ++i) *reinterpret_cast<InMemory*>(&places[i][row]) = square[i];
   }
 }
 
-// A loop whose length changes from row to row is mispredicted every time, which costs more than a
-// short row does. So these loops have fixed widths, and mask what does not exist.
-template <class Reducer>
-struct Loops {
-  using State = typename Reducer::State;
-  using Value = typename Reducer::Value;
+template <int kHalf = kLanes / 2, class Joiner, class State>
+State halve(const Joiner& joiner, Lanes<State>& lanes) {
+  for (int lane = 0; lane < kHalf; ++lane) {
+    lanes.set(lane, joiner.combine(lanes.get(lane), lanes.get(lane + kHalf)));
+  }
+  if constexpr (kHalf == 1) {
+    return lanes.get(0);
+  } else {
+    return halve<kHalf / 2>(joiner, lanes);
+  }
+}
+
+/// The steps of a reducer or of its shortcut, in kLanes lanes. A loop whose length changes from row
+/// to row is mispredicted every time, which costs more than a short row does. So these loops have
+/// fixed widths, and mask what does not exist.
+template <class Stepper>
+struct Steps {
+  using State = typename Stepper::State;
+  using Value = typename Stepper::Value;
   static constexpr int kAhead = kPrefetchBytes / sizeof(Value);
+  static constexpr bool kIsShortcut = requires { Stepper::kNeutral; };
 
-  static State step_if(bool exists, const Reducer& reducer, State state, Value value,
-                       int64_t index) {
-    const State stepped = reducer.step(state, value, index);
-    return select(exists, stepped, state);
-  }
-
-  template <int kHalf>
-  static State halve(const Reducer& reducer, Lanes<State>& lanes) {
-    for (int lane = 0; lane < kHalf; ++lane) {
-      lanes.set(lane, reducer.combine(lanes.get(lane), lanes.get(lane + kHalf)));
-    }
-    if constexpr (kHalf == 1) {
-      return lanes.get(0);
+  static State first_if(bool exists, const Stepper& stepper, Value value, int64_t index) {
+    if constexpr (kIsShortcut) {
+      return Stepper::first(select(exists, value, Stepper::kNeutral));
     } else {
-      return halve<kHalf / 2>(reducer, lanes);
+      return step_if(exists, stepper, stepper.identity(), value, index);
     }
   }
 
-  static State fold_lanes(const Reducer& reducer, const Value* values, int length, int64_t index) {
+  static State step_if(bool exists, const Stepper& stepper, State state, Value value,
+                       int64_t index) {
+    if constexpr (kIsShortcut) {
+      return stepper.step(state, select(exists, value, Stepper::kNeutral), index);
+    } else {
+      const State stepped = stepper.step(state, value, index);
+      return select(exists, stepped, state);
+    }
+  }
+
+  /// For more than kLanes values.
+  static void along(const Stepper& stepper, const Value* values, int length, int64_t index,
+                    Lanes<State>& lanes) {
     const auto prefetch = [&](int done) {
       for (int at = 0; at < kLanes; at += kCacheLineBytes / sizeof(Value)) {
         __builtin_prefetch(values + done + at + kAhead);
       }
     };
-    Lanes<State> lanes;
-    for (int lane = 0; lane < kLanes; ++lane) lanes.set(lane, reducer.identity());
-    int done = 0;
+    prefetch(0);
+    for (int lane = 0; lane < kLanes; ++lane)
+      lanes.set(lane, first_if(true, stepper, values[lane], index + lane));
+    int done = kLanes;
     for (; done + kLanes < length; done += kLanes) {
       prefetch(done);
       for (int lane = 0; lane < kLanes; ++lane) {
-        lanes.set(lane, reducer.step(lanes.get(lane), values[done + lane], index + done + lane));
+        lanes.set(lane, stepper.step(lanes.get(lane), values[done + lane], index + done + lane));
       }
     }
     prefetch(done);
     for (int lane = 0; lane < kLanes; ++lane) {
-      lanes.set(lane, step_if(lane < length - done, reducer, lanes.get(lane), values[done + lane],
+      lanes.set(lane, step_if(lane < length - done, stepper, lanes.get(lane), values[done + lane],
                               index + done + lane));
     }
-    return halve<kLanes / 2>(reducer, lanes);
   }
 
-  /// Folds kLanes rows side by side, each from left to right. Rows past kLanes values are left out.
+  /// Takes kLanes rows side by side, each from left to right, up to the place `longest`.
+  static void across(const Stepper& stepper, const Value* values, const int* begins,
+                     const int* lengths, int longest, Lanes<State>& lanes) {
+    constexpr int kPlaces = lesser<int>(SERRIED_VECTOR_BYTES / sizeof(Value), 8);
+    Value places[kPlaces][kLanes];
+    transpose_places(values, begins, places);
+    for (int row = 0; row < kLanes; ++row)
+      lanes.set(row, first_if(lengths[row] > 0, stepper, places[0][row], 0));
+    for (int at = 1; at < longest; ++at) {
+      if (at % kPlaces == 0) transpose_places(values + at, begins, places);
+      for (int row = 0; row < kLanes; ++row)
+        lanes.set(row, step_if(at < lengths[row], stepper, lanes.get(row),
+                               places[at % kPlaces][row], at));
+    }
+  }
+};
+
+template <class Reducer>
+struct Loops {
+  using State = typename Reducer::State;
+  using Value = typename Reducer::Value;
+  using Short = Shortcut<Reducer>;
+
+  /// `take_steps(stepper, lanes)` fills the lanes. This has the shortcut do so.
+  template <class TakeSteps>
+  static void take_shortcut(TakeSteps take_steps, Lanes<State>& lanes) {
+    Lanes<typename Short::State> own;
+    take_steps(Short{}, own);
+    for (int lane = 0; lane < kLanes; ++lane) lanes.set(lane, Short::widened(own.get(lane)));
+  }
+
+  static State fold_lanes(const Reducer& reducer, const Value* values, int length, int64_t index) {
+    const auto take_steps = [&]<class Stepper>(const Stepper& stepper, auto& lanes) {
+      Steps<Stepper>::along(stepper, values, length, index, lanes);
+    };
+    Lanes<State> lanes;
+    if constexpr (HasShortcut<Reducer>) {
+      take_shortcut(take_steps, lanes);
+      const State joined = halve(typename Short::Joiner{}, lanes);
+      if (Short::holds(joined)) return Short::settled(joined);
+    }
+    take_steps(reducer, lanes);
+    return halve(reducer, lanes);
+  }
+
+  /// Folds kLanes rows. Those past kLanes values are left out.
   static void fold_short_rows(const Reducer& reducer, const Value* values, const int* begins,
                               const int* lengths, State* __restrict results) {
-    Lanes<State> states;
     int longest = 0;
-    for (int row = 0; row < kLanes; ++row) {
-      states.set(row, reducer.identity());
+    for (int row = 0; row < kLanes; ++row)
       longest = greater(longest, lengths[row] <= kLanes ? lengths[row] : 0);
+    const auto take_steps = [&]<class Stepper>(const Stepper& stepper, auto& lanes) {
+      Steps<Stepper>::across(stepper, values, begins, lengths, longest, lanes);
+    };
+    Lanes<State> lanes;
+    int wrong = 1;
+    if constexpr (HasShortcut<Reducer>) {
+      take_shortcut(take_steps, lanes);
+      wrong = 0;
+      for (int row = 0; row < kLanes; ++row) wrong |= Short::holds(lanes.get(row)) ? 0 : 1;
     }
-    for (int done = 0; done < longest; done += 4) {
-      Value places[4][kLanes];
-      transpose_places(values + done, begins, places);
-      for (int row = 0; row < kLanes; ++row) {
-        State state = states.get(row);
-#pragma GCC unroll 4
-        for (int i = 0; i < 4; ++i)
-          state = step_if(done + i < lengths[row], reducer, state, places[i][row], done + i);
-        states.set(row, state);
-      }
-    }
-    for (int row = 0; row < kLanes; ++row) results[row] = states.get(row);
+    if (wrong != 0) take_steps(reducer, lanes);
+    for (int row = 0; row < kLanes; ++row) results[row] = lanes.get(row);
   }
 
   [[gnu::flatten, gnu::noinline]] static void fold_chunk(double parameter, const void* chunk,
@@ -123,39 +185,43 @@ struct Loops {
       const int* begins = &rows.begins[first];
       const int* lengths = &rows.lengths[first];
       State* states = static_cast<State*>(results) + first;
-      uint32_t longer = 0;
+      uint32_t alone = 0;
+      uint32_t filled = 0;
       for (int row = 0; row < kLanes; ++row) {
-        longer |= static_cast<uint32_t>(lengths[row] > kLanes) << row;
+        alone |= static_cast<uint32_t>(lengths[row] > kLanes) << row;
+        filled |= static_cast<uint32_t>(lengths[row] > 0) << row;
       }
-      // The longer rows go first: they read memory in order, and so fetch the short ones too.
-      State longer_states[kLanes];
-      for (uint32_t left = longer; left != 0; left &= left - 1) {
+      if (std::popcount(filled & ~alone) < kLeastRowsAbreast) alone = filled;
+      // These go first: they read memory in order, and so fetch the short ones too.
+      State alone_states[kLanes];
+      for (uint32_t left = alone; left != 0; left &= left - 1) {
         const int row = std::countr_zero(left);
-        fold_chunk(parameter, values + begins[row], lengths[row], 0, &longer_states[row]);
+        fold_chunk(parameter, values + begins[row], lengths[row], 0, &alone_states[row]);
       }
-      for (int row = 0; row < kLanes; row += 2) {
-        __builtin_prefetch(values + begins[row] + kAhead);
+      if (alone == filled) {
+        std::fill_n(states, kLanes, reducer.identity());
+      } else {
+        for (int row = 0; row < kLanes; row += 2)
+          __builtin_prefetch(values + begins[row] + Steps<Reducer>::kAhead);
+        fold_short_rows(reducer, values, begins, lengths, states);
       }
-      fold_short_rows(reducer, values, begins, lengths, states);
-      for (; longer != 0; longer &= longer - 1) {
-        states[std::countr_zero(longer)] = longer_states[std::countr_zero(longer)];
+      for (; alone != 0; alone &= alone - 1) {
+        states[std::countr_zero(alone)] = alone_states[std::countr_zero(alone)];
       }
     }
   }
 
   static void refold(double parameter, const void* values, int length, int64_t index,
                      void* result) {
-    if constexpr (kRescales<Reducer>) {
-      using Joiner = Rescaled<Reducer>;
-      *static_cast<typename Joiner::State*>(result) = Joiner::of([&](Value factor) {
-        Value scaled[kChunk];
-        std::fill_n(scaled + (length & -kLanes) % kChunk, kLanes, 0);
-        for (int i = 0; i < length; ++i) scaled[i] = static_cast<const Value*>(values)[i] * factor;
-        State state;
-        fold_chunk(parameter, scaled, length, index, &state);
-        return state;
-      });
-    }
+    using Joiner = Rescaled<Reducer>;
+    *static_cast<typename Joiner::State*>(result) = Joiner::of([&](Value factor) {
+      Value scaled[kChunk];
+      std::fill_n(scaled + (length & -kLanes) % kChunk, kLanes, 0);
+      for (int i = 0; i < length; ++i) scaled[i] = static_cast<const Value*>(values)[i] * factor;
+      State state;
+      fold_chunk(parameter, scaled, length, index, &state);
+      return state;
+    });
   }
 
   [[gnu::flatten]] static void step(double parameter, void* __restrict states,
@@ -221,13 +287,14 @@ void find_reducer_loops(ReducerChoice choice, ReducerLoops* found) {
     using Own = Loops<Reducer>;
     *found = {Own::fold_chunk,
               Own::fold_rows,
-              Own::refold,
+              nullptr,
               Own::step,
               Own::finish,
               Own::are_sound,
               Own::in_range,
               Joins<Reducer>::kLoops,
               Joins<InRange<Reducer>>::kLoops};
+    if constexpr (kRescales<Reducer>) found->refold = Own::refold;
   });
 }
 

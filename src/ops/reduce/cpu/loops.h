@@ -31,7 +31,7 @@ struct ReducerLoops {
   // values, and so up to kLanes past the end of a piece.
   void (*fold_chunk)(double parameter, const void* values, int length, int64_t index, void* state);
   void (*fold_rows)(double parameter, const void* values, const RowBatch& rows, void* states);
-  /// As `fold_chunk`, but gives a state in range.
+  /// As `fold_chunk`, but gives a state in range. It is null if no state can be unsound.
   void (*refold)(double parameter, const void* values, int length, int64_t index, void* state);
 
   // These work on `width` states side by side.

@@ -3,8 +3,8 @@
 #include <mutex>
 #include <vector>
 
+#include "ops/reduce/cpu/pass.h"
 #include "ops/reduce/cpu/pieces.h"
-#include "ops/reduce/cpu/reducer.h"
 #include "ops/reduce/problem.h"
 #include "ops/reduce/tuning.h"
 #include "rows/cpu/link_loader.h"
@@ -17,25 +17,10 @@ namespace {
 thread_local Buffer value_buffer;
 thread_local Buffer state_buffer;
 thread_local Buffer link_buffer;
-thread_local Buffer line_buffer;
-thread_local Buffer rescued_buffer;
 
 using LongRows = std::vector<std::pair<int64_t, Extent>>;
 /// Those of one tile, so that threads meet at a lock once for all of them.
 thread_local LongRows tile_long_rows;
-
-/// One reducer's share of a call.
-struct Pass {
-  ErasedReducer reducer;
-  Reader reader;
-  Zeroed<std::byte> chunk_states;  ///< [slot][feature]
-};
-
-/// Neighbouring features that one task takes.
-struct Panel {
-  int64_t first;
-  int width;
-};
 
 bool streams(const ReduceProblem& problem) {
   const Source& source = problem.source;
@@ -84,14 +69,9 @@ class Reduction {
     } else if (streams(problem)) {
       tiling_ = kStreamingTiling;
     }
-    const int64_t states =
-        source_.longest > kChunk ? slot_count(source_.rows) * source_.features : 0;
     passes_.reserve(problem.reducers.size());
-    for (std::size_t i = 0; i < problem.reducers.size(); ++i) {
-      const ErasedReducer reducer(problem, i);
-      passes_.push_back({reducer, Reader(source_, reducer.work()),
-                         zeroed<std::byte>(states * reducer.chunk_state_bytes(), source_.rows)});
-    }
+    for (std::size_t i = 0; i < problem.reducers.size(); ++i)
+      passes_.emplace_back(problem, i, adds_links_);
   }
 
   void run() {
@@ -137,58 +117,13 @@ class Reduction {
     });
   }
 
-  std::byte* slot(Pass& pass, Extent row, int64_t chunk, int64_t feature) const {
-    const int64_t state = (first_slot(row) + chunk) * source_.features + feature;
-    return pass.chunk_states.get() + state * pass.reducer.chunk_state_bytes();
-  }
-
   /// Puts a chunk's states into their slots. Each long row is noted once, for finishing.
   void keep_chunk(Pass& pass, const std::byte* states, int64_t row, Extent extent, int64_t index,
                   Panel panel) {
     if (index == 0 && panel.first == 0 && &pass == passes_.data())
       tile_long_rows.emplace_back(row, extent);
-    pass.reducer.keep(states, panel.width, slot(pass, extent, index / kChunk, panel.first));
-    rescue(pass, states, row, extent, index, panel);
-  }
-
-  /// Folds again the lines of a piece whose `states` are unsound, and overwrites their results or
-  /// slots. `extent` is the whole row's.
-  void rescue(Pass& pass, const std::byte* states, int64_t row, Extent extent, int64_t index,
-              Panel panel) const {
-    pass.reducer.for_each_unsound(states, panel.width, [&](int i) {
-      const int64_t feature = panel.first + i;
-      const auto length = static_cast<int>(lesser<int64_t>(extent.length - index, kChunk));
-      const std::byte* values = read_line(pass, row, {extent.start, length}, index, feature);
-      if (extent.length > kChunk)
-        return pass.reducer.refold(values, length, index,
-                                   slot(pass, extent, index / kChunk, feature));
-      std::byte* state = rescued_buffer.reserve(pass.reducer.chunk_state_bytes());
-      pass.reducer.refold(values, length, 0, state);
-      pass.reducer.store_joined(row, length, feature, 1, state);
-    });
-  }
-
-  /// `own` has the row's start, and the number of places to read from `index` on.
-  [[nodiscard]] const std::byte* read_line(const Pass& pass, int64_t row, Extent own, int64_t index,
-                                           int64_t feature) const {
-    const int64_t bytes = pass.reader.work_bytes();
-    std::byte* values = line_buffer.reserve(2 * kChunk * sizeof(double));
-    if (linking_ == nullptr) {
-      pass.reader.line(row, own.start, index, static_cast<int>(own.length), feature, values);
-      return values;
-    }
-    const Extent places{own.start + index, own.length};
-    LinkLoader loader(source_, *linking_, feature, 1);
-    if (adds_links_) {
-      loader.find_entries(places, rescued_buffer);
-      for (int64_t i = 0; i < places.length; ++i)
-        loader.add(row, {places.start + i, 1}, values + i * bytes);
-      return values;
-    }
-    std::byte* copied = values + kChunk * sizeof(double);
-    loader.copy(places, copied);
-    return RunReader(LinkLoader::copied_dtype(source_, *linking_), pass.reducer.work())
-        .read(copied, 1, places.length, values);
+    pass.reducer.keep(states, panel.width, pass.slot(extent, index / kChunk, panel.first));
+    pass.rescue(states, row, extent, index, panel);
   }
 
   void reduce_links(const Tile& tile, Panel panel) {
@@ -233,14 +168,14 @@ class Reduction {
         source_.rows, tile,
         [&](const RowBatch& rows) {
           for (int i = 0; !packed_ && i < rows.count; ++i) {
-            reader.gather(rows.first_row + i, rows.lengths[i], feature,
-                          buffer + rows.begins[i] * reader.work_bytes());
+            reader.along(rows.first_row + i, 0, 0, rows.lengths[i], feature,
+                         buffer + rows.begins[i] * reader.work_bytes());
           }
           pass.reducer.fold_rows(values, rows, states);
           pass.reducer.store_rows(rows, feature, states);
           pass.reducer.for_each_unsound(states, rows.count, [&](int i) {
-            rescue(pass, states + i * pass.reducer.state_bytes(), rows.first_row + i,
-                   {tile.first_value + rows.begins[i], rows.lengths[i]}, 0, {feature, 1});
+            pass.refold(rows.first_row + i, {tile.first_value + rows.begins[i], rows.lengths[i]}, 0,
+                        feature);
           });
         },
         [&](int64_t row, Extent extent, int64_t index, int length) {
@@ -277,7 +212,7 @@ class Reduction {
             const Extent extent{tile.first_value + rows.begins[i], rows.lengths[i]};
             fold(row, extent, 0, lanes);
             pass.reducer.store_features(row, extent.length, panel.first, panel.width, lanes);
-            rescue(pass, lanes, row, extent, 0, panel);
+            pass.rescue(lanes, row, extent, 0, panel);
           }
         },
         [&](int64_t row, Extent extent, int64_t index, int length) {
@@ -294,9 +229,9 @@ class Reduction {
     for (int64_t count = chunk_count(extent.length); count > 1; count = chunk_count(count)) {
       for (int64_t first = 0; first < count; first += kChunk) {
         const auto length = static_cast<int>(lesser<int64_t>(count - first, kChunk));
-        pass.reducer.fold_states(slot(pass, extent, first, panel.first), pitch, length, panel.width,
+        pass.reducer.fold_states(pass.slot(extent, first, panel.first), pitch, length, panel.width,
                                  lanes);
-        std::memcpy(slot(pass, extent, first / kChunk, panel.first), lanes, bytes);
+        std::memcpy(pass.slot(extent, first / kChunk, panel.first), lanes, bytes);
       }
     }
     pass.reducer.store_joined(row, extent.length, panel.first, panel.width, lanes);

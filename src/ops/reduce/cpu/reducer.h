@@ -22,27 +22,23 @@ class Reader {
 
   /// `count` places of packed rows, from `start` on. The loops may read kLanes more.
   const std::byte* packed(int64_t start, int64_t count, int64_t feature, std::byte* buffer) const {
-    return along(0, start, count, feature, buffer, start + count + kLanes <= source_.rows.values);
+    return along(0, 0, start, count, feature, buffer,
+                 start + count + kLanes <= source_.rows.values);
   }
 
   /// One chunk of a row that is not packed. The loops may read up to a multiple of kLanes.
   const std::byte* chunk(int64_t row, int64_t index, int count, int64_t feature,
                          std::byte* buffer) const {
-    return along(row, index, count, feature, buffer, count % kLanes == 0);
+    return along(row, 0, index, count, feature, buffer, count % kLanes == 0);
   }
 
-  /// `count` places of any row, from `index` on, always into `buffer`.
-  void line(int64_t row, int64_t row_start, int64_t index, int count, int64_t feature,
-            std::byte* buffer) const {
+  /// `count` places of any row, from `index` on. They go into `buffer` unless they `may_stay`.
+  const std::byte* along(int64_t row, int64_t row_start, int64_t index, int64_t count,
+                         int64_t feature, std::byte* buffer, bool may_stay = false) const {
     const Walk& walk = source_.walk_of(row);
-    runs_.read(reinterpret_cast<const std::byte*>(
-                   source_.line_address(row, row_start, feature, runs_.element_bytes())),
-               walk.axes, walk.strides, index, count, buffer, false);
-  }
-
-  /// A whole row that is not packed, always into `buffer`.
-  void gather(int64_t row, int length, int64_t feature, std::byte* buffer) const {
-    along(row, 0, length, feature, buffer, false);
+    return runs_.read(reinterpret_cast<const std::byte*>(
+                          source_.line_address(row, row_start, feature, runs_.element_bytes())),
+                      walk.axes, walk.strides, index, count, buffer, may_stay);
   }
 
   /// `count` features, from `feature` on, of one place in a row.
@@ -66,13 +62,6 @@ class Reader {
     return static_cast<const std::byte*>(source_.first_value(row, start, runs_.element_bytes()));
   }
 
-  const std::byte* along(int64_t row, int64_t index, int64_t count, int64_t feature,
-                         std::byte* buffer, bool may_stay) const {
-    const Walk& walk = source_.walk_of(row);
-    return runs_.read(first_value(row, 0) + source_.feature_offset(feature) * runs_.element_bytes(),
-                      walk.axes, walk.strides, index, count, buffer, may_stay);
-  }
-
   const Source& source_;
   RunReader runs_;
 };
@@ -89,7 +78,7 @@ class ErasedReducer {
   /// Calls `visit(i)` for those of `count` states that have to be folded again.
   template <class Visit>
   void for_each_unsound(const std::byte* states, int count, Visit visit) const {
-    if (loops_.are_sound(states, count)) return;
+    if (loops_.refold == nullptr || loops_.are_sound(states, count)) return;
     for (int i = 0; i < count; ++i) {
       if (!loops_.are_sound(states + i * state_bytes(), 1)) visit(i);
     }
