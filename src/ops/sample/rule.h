@@ -37,6 +37,13 @@ uint64_t nearest_count(Real x) {
 #endif
 }
 
+/// `total` is the mass of all that is kept, over the peak's.
+template <class Real>
+Real logprob_at(Real gap, Real total) {
+  // In this order a zero is +0.0, whatever the signs of zeros in the row.
+  return (0 - logarithm(total)) + gap;
+}
+
 template <class Real>
 struct Rule {
   Real peak;       ///< The row's first value in its order.
@@ -92,9 +99,9 @@ struct Rule {
   /// The running mass that the token reaches.
   [[nodiscard]] uint64_t drawn(uint64_t total) const { return high_product(random, total) + 1; }
 
+  [[nodiscard]] Real in_units(uint64_t total) const { return static_cast<Real>(total) / unit; }
   [[nodiscard]] Real logprob(Real x, uint64_t total) const {
-    // In this order a zero is +0.0, whatever the signs of zeros in the row.
-    return (0 - logarithm(static_cast<Real>(total) / unit)) + gap(x);
+    return logprob_at(gap(x), in_units(total));
   }
 };
 

@@ -82,6 +82,23 @@ def test_many_draws_from_a_vocabulary(backend, options):
     assert_drawn(result, sample_oracle.draw(2 * row, bits, **options), row.dtype)
 
 
+@pytest.mark.parametrize("pattern", ["flat", "all equal", "ties", "nearly all masked", "falling"])
+@pytest.mark.parametrize("top_k", [3, 200, 1500])
+def test_top_k_of_a_row_of_several_spans(backend, pattern, top_k):
+    row = PATTERNS[pattern](*random_rows([3 * TUNING["cpu_segment"] + 2], "f4"))
+    row[-1] = row.max()
+    result = sr.sample(many_times(backend, row, 16), seed=1, counter=2, top_k=top_k)
+    bits = drawn_bits(1, 2, 0, np.arange(16), 0)
+    assert_drawn(result, sample_oracle.draw(row, bits, top_k=top_k), row.dtype)
+
+
+@pytest.mark.parametrize("options", [{}, {"top_k": 5}, {"top_k": 5, "top_p": 0.8}], ids=str)
+def test_short_rows_that_share_their_options(backend, options):
+    rows = random_rows(np.repeat([3, 0, 16, 17, 5, LANES, LANES + 1], 11).tolist(), "f8")
+    result = sr.sample(backend.rows("ragged", rows), seed=-7, counter=3, **options)
+    assert_drawn(result, sample_oracle.sample(rows, -7, 3, **options), rows[0].dtype)
+
+
 @pytest.mark.parametrize("length", [12, 500, 5000, 20_000])
 @pytest.mark.parametrize(
     ("options", "kept"),

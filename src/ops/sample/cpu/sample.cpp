@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <span>
+#include <utility>
 
 #include "ops/sample/tuning.h"
 #include "ops/select/cpu/lines.h"
@@ -21,11 +23,28 @@ namespace {
 
 using namespace sampling;
 
+/// Rows that go through the stages of a draw together.
+constexpr int kRowsPerDraw = 32;
+
 template <class Weight>
 uint64_t add_up(int64_t first, int64_t end, const Weight weight) {
   uint64_t sum = 0;
   for (int64_t i = first; i < end; ++i) sum += weight(i);
   return sum;
+}
+
+/// The first place at which the sum of the weights reaches `target`.
+int64_t place_of(const uint64_t* weights, int64_t count, uint64_t target) {
+  if (count > kLanes)
+    return walk_to(0, count - 1, [&](uint32_t i) { return weights[i]; }, target).value;
+  // Leaving the loop early would be mispredicted, which costs more than a few places do.
+  int64_t place = 0;
+  uint64_t sum = 0;
+  for (int64_t i = 0; i + 1 < count; ++i) {
+    sum += weights[i];
+    place += sum < target ? 1 : 0;
+  }
+  return place;
 }
 
 /// Copies what is above and below `pivot`, and gives both counts. Either place may be `values`.
@@ -150,9 +169,8 @@ struct Items {
     const int64_t length = end_of(first) - first;
     for (int64_t i = 0; i < length; ++i) weights[i] = weight_at(first + i);
     if (count <= kChunk) total = std::reduce(weights, weights + length);
-    const auto place =
-        walk_to(0, length - 1, [&](uint32_t i) { return weights[i]; }, target_of(total) - before);
-    return {static_cast<uint32_t>(first + place.value), total};
+    const uint64_t target = target_of(total) - before;
+    return {static_cast<uint32_t>(first + place_of(weights, length, target)), total};
   }
 };
 
@@ -162,23 +180,90 @@ class RowSampler {
   explicit RowSampler(const Requests& requests)
       : requests_(requests), reader_(requests.source.dtype, kDTypeOf<Real>) {}
 
-  [[gnu::flatten]] void operator()(int64_t row) {
-    const Extent extent = requests_.source.rows.extent(row);
-    const auto length = static_cast<uint32_t>(extent.length);
-    Rule<Real> rule = requests_.rule<Real>(row, length);
-    Items<Real> items{length > 0 ? read(row, extent) : nullptr, length, buffers_};
-    const Ranked<Key>* chosen = rule.top_k > 0 ? narrow(items, rule.top_k) : nullptr;
-    if (items.count <= rule.top_k) rule.top_k = 0;
-    rule.peak = items.peak();
-    if (!rule.can_draw()) return requests_.store(row, rule, {}, rule.peak);
-    Located drawn = draw(items, rule);
-    const Real x = items.values[drawn.index];
-    if (chosen != nullptr) drawn.index = chosen[drawn.index].index;
-    requests_.store(row, rule, drawn, x);
+  void operator()(int64_t row, const auto& /*line*/) {
+    draws_[waiting_].row = row;
+    draws_[waiting_++].extent = requests_.source.rows.extent(row);
+    if (waiting_ == kRowsPerDraw) finish();
+  }
+
+  /// Takes the rows that wait through one stage after the other. Each stage is a long chain of
+  /// dependent instructions, and the processor overlaps those of neighbouring rows.
+  [[gnu::flatten, gnu::noinline]] void finish() {
+    const std::span draws = std::span(draws_).first(std::exchange(waiting_, 0));
+    make_rules(draws);
+    for (Draw& own : draws) find_token(own);
+    store(draws);
   }
 
  private:
   using Key = KeyOf<Real>;
+
+  struct Draw {
+    int64_t row;
+    Extent extent;
+    Rule<Real> rule;
+    Located token;
+    Real logit;
+  };
+
+  /// Where all options are numbers, rows of one length differ only in their random bits, and those
+  /// come from one stream.
+  void make_rules(std::span<Draw> draws) const {
+    const auto rule_of = [&](const Draw& own) {
+      return requests_.rule<Real>(own.row, static_cast<uint32_t>(own.extent.length));
+    };
+    const auto& options = requests_.options;
+    if (std::ranges::any_of(options, [](const auto& each) { return each.data != nullptr; })) {
+      for (Draw& own : draws) own.rule = rule_of(own);
+      return;
+    }
+    const RandomStream stream(options[kSeed].shared_bits, options[kCounter].shared_bits, 0);
+    Rule<Real> rule{};
+    int64_t length = -1;
+    for (Draw& own : draws) {
+      if (std::exchange(length, own.extent.length) != own.extent.length) rule = rule_of(own);
+      const PhiloxWords words = stream.draw(own.row, 0);
+      own.rule = rule;
+      own.rule.random = uint64_t{words.at[0]} << 32 | words.at[1];
+    }
+  }
+
+  /// As Requests::store(), with the logarithms in vectors.
+  void store(std::span<const Draw> draws) const {
+    Real totals[kRowsPerDraw];
+    Real gaps[kRowsPerDraw];
+    Real logprobs[kRowsPerDraw];
+    for (std::size_t i = 0; i < draws.size(); ++i) {
+      const Rule<Real>& rule = draws[i].rule;
+      totals[i] = rule.in_units(draws[i].token.total);
+      gaps[i] = rule.gap(draws[i].logit);
+    }
+    for (std::size_t i = 0; i < draws.size(); ++i) logprobs[i] = logprob_at(gaps[i], totals[i]);
+    const RowElements& tokens = requests_.tokens;
+    const RowElements& out = requests_.logprobs;
+    for (std::size_t i = 0; i < draws.size(); ++i) {
+      const Draw& own = draws[i];
+      const bool has_token = own.rule.can_draw();
+      store_bits(tokens.data, requests_.axes.offset(own.row, tokens.strides),
+                 has_token ? int64_t{own.token.index} : -1, tokens.dtype);
+      static_cast<Real*>(out.data)[requests_.axes.offset(own.row, out.strides)] =
+          has_token ? logprobs[i] : not_a_number<Real>();
+    }
+  }
+
+  void find_token(Draw& own) {
+    const auto length = static_cast<uint32_t>(own.extent.length);
+    Rule<Real>& rule = own.rule;
+    Items<Real> items{length > 0 ? read(own.row, own.extent) : nullptr, length, buffers_};
+    const bool narrows = rule.top_k > 0 && length > kComparedValues;
+    const Ranked<Key>* chosen = narrows ? narrow(items, rule.top_k) : nullptr;
+    if (items.count <= rule.top_k) rule.top_k = 0;
+    rule.peak = items.peak();
+    if (!rule.can_draw()) return;
+    own.token = draw(items, rule);
+    own.logit = items.values[own.token.index];
+    if (chosen != nullptr) own.token.index = chosen[own.token.index].index;
+  }
 
   const Real* read(int64_t row, Extent extent) {
     const Source& source = requests_.source;
@@ -194,42 +279,56 @@ class RowSampler {
   /// rest.
   const Ranked<Key>* narrow(Items<Real>& items, int64_t k) {
     const int64_t groups = ceil_div<int64_t>(2 * k, kMostRanked) * kMostRanked;
-    Key* keys = buffers_.keys.reserve(items.count);
+    // A span's keys stay in the cache between the passes over them.
+    const int64_t spans = greater(items.count / greater(kSelectedSpan, kGroupedRatio * groups), 1L);
     Ranked<Key>* chosen = buffers_.chosen.reserve(items.count);
-    loops_.encode(reinterpret_cast<const Key*>(items.values), 1, items.count, key_rule<Real>(),
-                  keys);
-    if (items.count >= kGroupedRatio * groups) {
-      Key* least = buffers_.least_keys.reserve(groups);
-      loops_.find_least(keys, items.count, groups, least);
-      items.count = loops_.collect(keys, items.count, loops_.neighbours(least, groups, k - 1).lower,
-                                   k, 0, chosen);
-    } else {
-      const Key last = loops_.neighbours(keys, items.count, k - 1).lower;
-      items.count = loops_.collect(keys, items.count, last,
-                                   k - loops_.count_below(keys, items.count, last), 0, chosen);
+    int64_t held = 0;
+    for (int64_t span = 0, first = 0; span < spans; ++span) {
+      const int64_t count = span + 1 < spans ? items.count / spans : items.count - first;
+      held += choose(items.values, first, count, k, groups, chosen + held);
+      first += count;
     }
+    items.count = held;
     Real* candidates = buffers_.candidates.reserve(items.count);
     for (uint32_t i = 0; i < items.count; ++i) candidates[i] = value_of<Real>(chosen[i].key);
     items.values = candidates;
     return chosen;
   }
 
+  /// Writes candidates that hold the first k of `count` values from `first`, and gives how many.
+  int64_t choose(const Real* values, int64_t first, int64_t count, int64_t k, int64_t groups,
+                 Ranked<Key>* chosen) {
+    Key* keys = buffers_.keys.reserve(count);
+    loops_.encode(reinterpret_cast<const Key*>(values + first), 1, count, key_rule<Real>(), keys);
+    if (count < kGroupedRatio * groups) {
+      const Key last = loops_.neighbours(keys, count, k - 1).lower;
+      return loops_.collect(keys, count, last, k - loops_.count_below(keys, count, last), first,
+                            chosen);
+    }
+    Key* least = buffers_.least_keys.reserve(groups);
+    loops_.find_least(keys, count, groups, least);
+    return loops_.collect(keys, count, loops_.neighbours(least, groups, k - 1).lower, k, first,
+                          chosen);
+  }
+
   const Requests& requests_;
   RunReader reader_;
   KeyLoops<Key> loops_ = key_loops<Key>();
   Buffers<Real> buffers_;
+  std::array<Draw, kRowsPerDraw> draws_{};
+  int waiting_ = 0;
 };
 
 template <class Real>
 void sample_rows_in(const Requests& requests, const Selection& lines, int threads) {
-  const auto make_solver = [&] {
-    return
-        [sampler = RowSampler<Real>(requests)](int64_t row, const auto&) mutable { sampler(row); };
-  };
   const std::vector<int64_t> longest = share_out_lines<uint8_t>(
-      lines, threads, [](const auto&) { return kLongestSelectedRow; }, make_solver);
-  parallel_for(std::ssize(longest), threads,
-               [&](int64_t i) { RowSampler<Real>{requests}(longest[i]); });
+      lines, threads, [](const auto&) { return kLongestSelectedRow; },
+      [&] { return RowSampler<Real>(requests); });
+  parallel_for(std::ssize(longest), threads, [&](int64_t i) {
+    RowSampler<Real> sampler(requests);
+    sampler(longest[i], 0);
+    sampler.finish();
+  });
 }
 
 void sample_rows(const Requests& requests, const Selection& lines, int threads) {

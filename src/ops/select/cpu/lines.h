@@ -45,8 +45,9 @@ void encode_line(const KeyLoops<Bits>& loops, const KeyRule& rule, const Line<Bi
 }
 
 /// Each thread gets a `solve` from `make_solver()`, and calls `solve(index, line)` for its lines.
-/// Gives the indices of those that all threads should take together instead: a line that is longer
-/// than `longest_alone(line)`, or would keep the others waiting.
+/// If that puts work off, `solve.finish()` follows each tile. Gives the indices of those that all
+/// threads should take together instead: a line that is longer than `longest_alone(line)`, or would
+/// keep the others waiting.
 template <class Bits, class Longest, class MakeSolver>
 std::vector<int64_t> share_out_lines(const Selection& selection, int threads, Longest longest_alone,
                                      MakeSolver make_solver) {
@@ -85,6 +86,7 @@ std::vector<int64_t> share_out_lines(const Selection& selection, int threads, Lo
           solve(i, line);
         }
       }
+      if constexpr (requires { solve.finish(); }) solve.finish();
     }
   });
   return shared;
