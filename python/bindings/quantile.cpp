@@ -2,6 +2,7 @@
 
 #include "bindings/arguments.h"
 #include "bindings/definitions.h"
+#include "bindings/numbers.h"
 #include "bindings/operands.h"
 
 namespace serried::python {
@@ -10,12 +11,9 @@ namespace {
 /// A list's numbers go to `listed`.
 Fractions read_fractions(Call& call, nb::handle q, bool is_per_row, std::vector<double>& listed) {
   if (is_per_row) return PerRow{call.input(q, "q")};
-  if (is_list_or_tuple(q)) {
-    for (const nb::handle each : q) listed.push_back(read_real(each, {"q", std::ssize(listed)}));
-    return Tensor::contiguous(listed.data(), DType::float64, {std::ssize(listed)});
-  }
-  if (find_library(q) == nullptr || is_a(q, classes().numpy_scalar)) return read_real(q, "q");
-  return call.input(q, "q");
+  if (const auto tensor = read_numbers(call, q, "q", DType::float64, listed, read_real))
+    return *tensor;
+  return read_real(q, "q");
 }
 
 /// `function` is "quantile", or "median", which reads neither `q` nor `method`.
@@ -36,11 +34,9 @@ nb::object quantile(nb::handle function, nb::handle x, nb::handle q, nb::handle 
   std::optional<Fractions> fractions;
   if (nb::cast<std::string_view>(function) == "quantile") {
     fractions = read_fractions(call, q, is_per_row.is(Py_True), listed);
-    if (Tensor* host = ops::tensor_of(*fractions);
-        host != nullptr && call.device().is_cuda() && !host->device.is_cuda()) {
-      static_cast<void>(ops::Quantile(input, fractions, options, form));  // while it needs no wait
-      *host = call.upload(*host);
-    }
+    if (Tensor* given = ops::tensor_of(*fractions))
+      *given =
+          for_device(call, *given, [&] { return ops::Quantile(input, fractions, options, form); });
   }
 
   const ops::Quantile checked(input, fractions, options, form);

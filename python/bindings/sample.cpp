@@ -2,6 +2,7 @@
 
 #include "bindings/arguments.h"
 #include "bindings/definitions.h"
+#include "bindings/numbers.h"
 #include "bindings/operands.h"
 
 namespace serried::python {
@@ -18,22 +19,15 @@ uint64_t read_bits(nb::handle object, bool is_real, Label label) {
 /// `listed` holds the numbers of a list. What is on the host goes to the call's device.
 RowOption read_option(Call& call, nb::handle object, sampling::Option option, const Dims& shape,
                       std::vector<uint64_t>& listed) {
-  const auto [name, member, is_real] = ops::kSampleOptions.at(option);
-  Tensor tensor;
-  if (is_list_or_tuple(object)) {
-    for (const nb::handle entry : object)
-      listed.push_back(read_bits(entry, is_real, {name, std::ssize(listed)}));
-    tensor = Tensor::contiguous(listed.data(), is_real ? DType::float64 : DType::int64,
-                                {std::ssize(listed)});
-  } else if (find_library(object) == nullptr || is_a(object, classes().numpy_scalar)) {
-    const uint64_t bits = read_bits(object, is_real, name);
-    return is_real ? Scalar(bit_cast<double>(bits)) : Scalar(bits);
-  } else {
-    tensor = call.input(object, name);
-  }
-  if (!call.device().is_cuda() || tensor.device.is_cuda()) return tensor;
-  ops::check_option(tensor, option, shape);  // while that needs no wait
-  return call.upload(tensor);
+  const ops::NamedOption& named = ops::kSampleOptions.at(option);
+  const auto read = [&](nb::handle number, Label label) {
+    return read_bits(number, named.is_real, label);
+  };
+  const DType dtype = named.is_real ? DType::float64 : DType::int64;
+  if (const auto tensor = read_numbers(call, object, named.name, dtype, listed, read))
+    return for_device(call, *tensor, [&] { ops::check_option(*tensor, option, shape); });
+  const uint64_t bits = read(object, named.name);
+  return named.is_real ? Scalar(bit_cast<double>(bits)) : Scalar(bits);
 }
 
 nb::object sample(nb::handle logits, nb::handle seed, nb::handle counter, nb::handle temperature,
@@ -42,7 +36,8 @@ nb::object sample(nb::handle logits, nb::handle seed, nb::handle counter, nb::ha
     fail<TypeError>("out has type ", type_of(out), ", but must be a pair (tokens, logprobs)");
   Call call;
   const Input input = read_operand(call, logits, "logits", Role::input);
-  const TensorSpec spec = sample_result(input);
+  const ops::Sample checked(input);
+  const TensorSpec spec = checked.result();
 
   const std::array given{seed, counter, temperature, top_k, top_p, min_p};
   std::array<std::vector<uint64_t>, sampling::kOptions> listed;
@@ -61,7 +56,7 @@ nb::object sample(nb::handle logits, nb::handle seed, nb::handle counter, nb::ha
   const auto tokens = result(0, DType::int64);
   const auto logprobs = result(1, spec.dtype);
   call.run([&](const Context& context) {
-    serried::sample(input, options, tokens.second, logprobs.second, context);
+    checked.run(options, tokens.second, logprobs.second, context);
   });
   return nb::make_tuple(tokens.first, logprobs.first);
 }

@@ -15,20 +15,6 @@ using sampling::Number;
 using sampling::Option;
 using sampling::RowElements;
 
-RowSet checked_rows(const Input& logits) {
-  RowSet rows = rows_along(logits, -1, "logits");
-  const DType dtype = rows.source.dtype;
-  if (!is_floating(dtype) || !is_arithmetic(dtype))
-    fail<TypeError>("logits has dtype ", dtype,
-                    ", but must be float16, bfloat16, float32 or float64");
-  if (rows.features.size() > 0)
-    fail<ValueError>("logits has features of shape ", rows.features, ", but must have none");
-  if (rows.source.longest > kLongestSelectedRow)
-    fail<ValueError>("a row of logits may have ", rows.source.longest, " values, but the limit is ",
-                     kLongestSelectedRow);
-  return rows;
-}
-
 /// Its strides are still to be set.
 RowElements elements_of_option(const RowOption& given) {
   if (const auto* tensor = std::get_if<Tensor>(&given)) return {tensor->data, tensor->dtype, {}, 0};
@@ -113,31 +99,43 @@ void ops::check_option(const RowOption& given, Option option, const Dims& shape)
   }
 }
 
+ops::Sample::Sample(const Input& logits)
+    : logits_(logits), rows_(rows_along(logits, -1, "logits")) {
+  const DType dtype = rows_.source.dtype;
+  if (!is_floating(dtype) || !is_arithmetic(dtype))
+    fail<TypeError>("logits has dtype ", dtype,
+                    ", but must be float16, bfloat16, float32 or float64");
+  if (rows_.features.size() > 0)
+    fail<ValueError>("logits has features of shape ", rows_.features, ", but must have none");
+  check_can_select(rows_.source, "logits");
+}
+
+TensorSpec ops::Sample::result() const { return {real_dtype(rows_.source.dtype), rows_.outer}; }
+
+void ops::Sample::run(const SampleOptions& options, const Tensor& tokens, const Tensor& logprobs,
+                      const Context& context) const {
+  check_device(logits_, context.device, "logits");
+  for (int i = 0; i < sampling::kOptions; ++i) {
+    const RowOption& given = options.*kSampleOptions.at(i).member;
+    if (const auto* tensor = std::get_if<Tensor>(&given))
+      check_device(tensor->device, kSampleOptions.at(i).name, context.device);
+    check_option(given, static_cast<Option>(i), rows_.outer);
+  }
+  check_results(logits_, rows_, options, tokens, logprobs, context.device);
+  if (rows_.source.rows.count == 0) return;
+  const sampling::Requests requests = make_requests(rows_, options, tokens, logprobs);
+  const Selection lines = selection_of(rows_.source, true);
+  context.device.is_cuda() ? cuda::sample(requests, lines, rows_.table, context)
+                           : cpu::sample(requests, lines, context);
+}
+
 TensorSpec sample_result(const Input& logits) {
-  return as_operator("sample", [&] {
-    const RowSet rows = checked_rows(logits);
-    return TensorSpec{real_dtype(rows.source.dtype), rows.outer};
-  });
+  return as_operator("sample", [&] { return ops::Sample(logits).result(); });
 }
 
 void sample(const Input& logits, const SampleOptions& options, const Tensor& tokens,
             const Tensor& logprobs, const Context& context) {
-  as_operator("sample", [&] {
-    const RowSet rows = checked_rows(logits);
-    check_device(logits, context.device, "logits");
-    for (int i = 0; i < sampling::kOptions; ++i) {
-      const RowOption& given = options.*ops::kSampleOptions.at(i).member;
-      if (const auto* tensor = std::get_if<Tensor>(&given))
-        check_device(tensor->device, ops::kSampleOptions.at(i).name, context.device);
-      ops::check_option(given, static_cast<Option>(i), rows.outer);
-    }
-    check_results(logits, rows, options, tokens, logprobs, context.device);
-    if (rows.source.rows.count == 0) return;
-    const sampling::Requests requests = make_requests(rows, options, tokens, logprobs);
-    const Selection lines = selection_of(rows.source, true);
-    context.device.is_cuda() ? cuda::sample(requests, lines, rows.table, context)
-                             : cpu::sample(requests, lines, context);
-  });
+  as_operator("sample", [&] { ops::Sample(logits).run(options, tokens, logprobs, context); });
 }
 
 }  // namespace serried

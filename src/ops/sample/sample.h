@@ -6,6 +6,7 @@
 #include "base/table.h"
 #include "ops/sample/requests.h"
 #include "ops/select/selection.h"
+#include "rows/row_set.h"
 #include "serried/sample.h"
 
 namespace serried::ops {
@@ -28,6 +29,22 @@ constexpr std::array<NamedOption, sampling::kOptions> kSampleOptions{{
 
 /// Checks an option for results of `shape`, and its values too if they are on the host.
 void check_option(const RowOption& given, sampling::Option option, const Dims& shape);
+
+/// Checked logits that still lack their options and outputs. It refers to them.
+class Sample {
+ public:
+  explicit Sample(const Input& logits);
+
+  /// That of the logprobs.
+  [[nodiscard]] TensorSpec result() const;
+
+  void run(const SampleOptions& options, const Tensor& tokens, const Tensor& logprobs,
+           const Context& context) const;
+
+ private:
+  const Input& logits_;
+  RowSet rows_;
+};
 
 }  // namespace serried::ops
 

@@ -16,8 +16,8 @@ void check_can_select(const Source& source, Label label) {
   if (!is_arithmetic(source.dtype))
     fail<TypeError>(label, " has dtype ", source.dtype, ", which cannot be ordered");
   if (source.longest > kLongestSelectedRow)
-    fail<ValueError>("a row of x may have ", source.longest, " values, but the limit is ",
-                     kLongestSelectedRow);
+    fail<ValueError>("a row of ", label.name, " may have ", source.longest,
+                     " values, but the limit is ", kLongestSelectedRow);
 }
 
 Selection selection_of(const Source& source, bool largest) {
