@@ -122,7 +122,7 @@ struct Loops {
   using Value = typename Reducer::Value;
   using Short = Shortcut<Reducer>;
 
-  /// `take_steps(stepper, lanes)` fills the lanes. This has the shortcut do so.
+  /// Fills the lanes by `take_steps(stepper, lanes)`, with the shortcut as the stepper.
   template <class TakeSteps>
   static void take_shortcut(TakeSteps take_steps, Lanes<State>& lanes) {
     Lanes<typename Short::State> own;
@@ -154,13 +154,14 @@ struct Loops {
       Steps<Stepper>::across(stepper, values, begins, lengths, longest, lanes);
     };
     Lanes<State> lanes;
-    int wrong = 1;
     if constexpr (HasShortcut<Reducer>) {
       take_shortcut(take_steps, lanes);
-      wrong = 0;
+      int wrong = 0;
       for (int row = 0; row < kLanes; ++row) wrong |= Short::holds(lanes.get(row)) ? 0 : 1;
+      if (wrong != 0) take_steps(reducer, lanes);
+    } else {
+      take_steps(reducer, lanes);
     }
-    if (wrong != 0) take_steps(reducer, lanes);
     for (int row = 0; row < kLanes; ++row) results[row] = lanes.get(row);
   }
 
