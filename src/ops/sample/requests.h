@@ -61,20 +61,23 @@ struct Requests {
     Number own[kOptions];
     SERRIED_UNROLL
     for (int i = 0; i < kOptions; ++i) own[i] = Number::load(options[i], axes, row);
-    const PhiloxWords words = RandomStream(own[kSeed].integer(), own[kCounter].integer(), 0)
-                                  .draw(shares_seed ? row : 0, 0);
+    const RandomStream stream(own[kSeed].integer(), own[kCounter].integer(), 0);
     return Rule<Real>::of(length, own[kTemperature].real<Real>(), own[kTopK].integer(),
-                          own[kTopP].real<Real>(), own[kMinP].real<Real>(),
-                          uint64_t{words.at[0]} << 32 | words.at[1]);
+                          own[kTopP].real<Real>(), own[kMinP].real<Real>(), random(stream, row));
   }
 
-  /// `x` is the token's logit. Neither it nor `drawn` counts unless the rule can draw.
+  [[nodiscard]] uint64_t random(const RandomStream& stream, int64_t row) const {
+    const PhiloxWords words = stream.draw(shares_seed ? row : 0, 0);
+    return uint64_t{words.at[0]} << 32 | words.at[1];
+  }
+
+  /// Neither the token nor its logprob counts unless the rule can draw.
   template <class Real>
-  void store(int64_t row, const Rule<Real>& rule, Located drawn, Real x) const {
-    const int64_t token = rule.can_draw() ? int64_t{drawn.index} : -1;
-    store_bits(tokens.data, axes.offset(row, tokens.strides), token, tokens.dtype);
+  void store(int64_t row, const Rule<Real>& rule, uint32_t token, Real logprob) const {
+    store_bits(tokens.data, axes.offset(row, tokens.strides), rule.can_draw() ? int64_t{token} : -1,
+               tokens.dtype);
     static_cast<Real*>(logprobs.data)[axes.offset(row, logprobs.strides)] =
-        rule.can_draw() ? rule.logprob(x, drawn.total) : not_a_number<Real>();
+        rule.can_draw() ? logprob : not_a_number<Real>();
   }
 };
 

@@ -18,6 +18,12 @@ def test_a_row_of_more_than_two_billion_bytes(backend):
     assert sr.argmax(values.view(-1, 8), 0).tolist()[6] == size // 8
 
 
+def test_places_that_lie_two_billion_bytes_apart(backend):
+    memory = torch.zeros(2**31 + 64, dtype=torch.uint8, device=backend.torch_device)
+    memory[:16], memory[2**31 + 32 : 2**31 + 48] = 1, 2
+    assert sr.sum(memory.as_strided((2, 16), (2**31 + 32, 1)), 0).tolist() == [3] * 16
+
+
 def test_copies_past_two_billion_bytes(backend):
     size = 2**31 + 5
     values = torch.ones(size, dtype=torch.uint8, device=backend.torch_device)

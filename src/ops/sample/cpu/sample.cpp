@@ -222,13 +222,12 @@ class RowSampler {
     int64_t length = -1;
     for (Draw& own : draws) {
       if (std::exchange(length, own.extent.length) != own.extent.length) rule = rule_of(own);
-      const PhiloxWords words = stream.draw(own.row, 0);
       own.rule = rule;
-      own.rule.random = uint64_t{words.at[0]} << 32 | words.at[1];
+      own.rule.random = requests_.random(stream, own.row);
     }
   }
 
-  /// As Requests::store(), with the logarithms in vectors.
+  /// The logarithms are taken in vectors.
   void store(std::span<const Draw> draws) const {
     Real totals[kRowsPerDraw];
     Real gaps[kRowsPerDraw];
@@ -239,16 +238,8 @@ class RowSampler {
       gaps[i] = rule.gap(draws[i].logit);
     }
     for (std::size_t i = 0; i < draws.size(); ++i) logprobs[i] = logprob_at(gaps[i], totals[i]);
-    const RowElements& tokens = requests_.tokens;
-    const RowElements& out = requests_.logprobs;
-    for (std::size_t i = 0; i < draws.size(); ++i) {
-      const Draw& own = draws[i];
-      const bool has_token = own.rule.can_draw();
-      store_bits(tokens.data, requests_.axes.offset(own.row, tokens.strides),
-                 has_token ? int64_t{own.token.index} : -1, tokens.dtype);
-      static_cast<Real*>(out.data)[requests_.axes.offset(own.row, out.strides)] =
-          has_token ? logprobs[i] : not_a_number<Real>();
-    }
+    for (std::size_t i = 0; i < draws.size(); ++i)
+      requests_.store(draws[i].row, draws[i].rule, draws[i].token.index, logprobs[i]);
   }
 
   void find_token(Draw& own) {

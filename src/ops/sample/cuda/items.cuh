@@ -156,7 +156,7 @@ template <class Items, class Real>
 void sample_items(const sampling::Requests& requests, int64_t row, const Items& items,
                   const Rule<Real>& rule, bool writes) {
   const Located drawn = rule.can_draw() ? sampling::draw(items, rule) : Located{};
-  if (writes) requests.store(row, rule, drawn, items[drawn.index]);
+  if (writes) requests.store(row, rule, drawn.index, rule.logprob(items[drawn.index], drawn.total));
 }
 
 }  // namespace serried::cuda

@@ -292,7 +292,9 @@ __global__ __launch_bounds__(kBlockThreads, kLongRowBlocks) void sample_long_row
     }
     if (state.is_done == is_weighed) continue;
     const Located drawn = state.rule.can_draw() ? row.draw(state) : Located{};
-    if (thread_index() == 0) requests.store(entry.line, state.rule, drawn, logits[drawn.index]);
+    if (thread_index() == 0)
+      requests.store(entry.line, state.rule, drawn.index,
+                     state.rule.logprob(logits[drawn.index], drawn.total));
   }
 }
 
