@@ -10,7 +10,7 @@ import torch
 import serried as sr
 from backends import BFLOAT16, LAYOUTS, Backend, to_numpy
 from expect import assert_identical, rows_in
-from reference import assert_same_bits
+from reference import assert_same_bits, running_product
 from samples import CHUNK, LANES, random_rows, random_values
 from serried.torch import clip_grad_norm_
 
@@ -187,6 +187,20 @@ def test_logsumexp_at_the_edges_of_the_range(backend, dtype, length):
         np.testing.assert_allclose(found[7], wanted + math.log(len(places)), 1e-6)
         assert_same_bits(found[7:8], to_numpy(sr.logsumexp(backend.put(rows[7:8]), 1)))
         assert_same_bits(found, to_numpy(sr.logsumexp(backend.put(rows.T.copy()), 0)))
+
+
+@pytest.mark.usefixtures("vector_unit")
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_products_that_wander_in_and_out_of_range(dtype):
+    rng, most = np.random.default_rng(0), np.finfo(dtype).maxexp
+    rows = []
+    for step, length in itertools.product((2, most // 16, most // 6, most - 8), LENGTHS[:-1]):
+        path = np.cumsum(rng.integers(-step, step + 1, length))
+        exponents = np.diff(np.abs(path % (16 * most) - 8 * most), prepend=8 * most)
+        rows.append(np.ldexp(random_values(length, dtype, around_one=True), exponents))
+    with np.errstate(over="ignore"):
+        wanted = np.concatenate([running_product(row) for row in rows])
+    assert_same_bits(sr.cumprod(sr.Ragged.from_list(rows)).values, wanted)
 
 
 def test_products_with_zeros_and_infinities(backend):

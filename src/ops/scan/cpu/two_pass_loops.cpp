@@ -1,6 +1,8 @@
 // The CPU's inner loops for the scans whose state is not a plain value: products of floats, and
-// sums with a decay. They take a chunk's worth of segments side by side, once for the totals and
+// sums with a decay. They take a batch of segments side by side, once for the totals and
 // again for the results.
+#include <functional>
+
 #include "ops/scan/cpu/loops.h"
 #include "ops/scan/cpu/segments.h"
 #include "runtime/cpu/lanes.h"
@@ -15,28 +17,33 @@ HWY_BEFORE_NAMESPACE();
 namespace serried::cpu::HWY_NAMESPACE {
 namespace {
 
-/// kLanes segments, by place and then by segment.
+/// A batch of segments, by place and then by segment.
 template <class Value>
 struct Turned {
   static constexpr int kWidth = SERRIED_VECTOR_BYTES / sizeof(Value);
+  /// Each step waits for the one before it, and so two vectors go side by side.
+  static constexpr int kSegments = 2 * kWidth;
+  static_assert(kSegments <= kLanes);
+  static constexpr int kPerCacheLine = kCacheLineBytes / sizeof(Value);
   static constexpr int kAhead = 2 * kPrefetchBytes / sizeof(Value);
   using Vector = VectorOf<Value, kWidth>;
 
-  alignas(Vector) Value at[kScanGroup][kLanes];
+  alignas(kCacheLineBytes) Value at[kScanGroup][kSegments];
 
   static int places_of(Segments segments) {
     return segments.reach < kScanGroup / 2 ? kScanGroup / 2 : kScanGroup;
   }
 
-  static void prefetch(const Value* values, const TileExtent* segments) {
-    for (int lane = 0; lane < kWidth; ++lane)
-      __builtin_prefetch(values + segments[lane].begin + kAhead);
+  /// Asks for what lies ahead of a segment. Many requests at once would stall, so they go among the
+  /// steps from one segment to the next, which wait for each other anyway.
+  static void prefetch(const Value* values, TileExtent segment, int places = kScanGroup) {
+    for (int place = 0; place < places; place += kPerCacheLine)
+      __builtin_prefetch(values + segment.begin + place + kAhead);
   }
 
   void load(const Value* in, Segments segments) {
-    for (int first = 0; first < kLanes; first += kWidth) {
+    for (int first = 0; first < kSegments; first += kWidth) {
       for (int place = 0; place < places_of(segments); place += kWidth) {
-        prefetch(in + place, segments.at + first);
         Vector square[kWidth];
         load_turned(in + place, segments.at + first, square);
 #pragma GCC unroll 16
@@ -50,7 +57,6 @@ struct Turned {
   void store(Value* out, Segments segments) const {
     for (int first = 0; first < segments.count; first += kWidth) {
       for (int place = places_of(segments) - kWidth; place >= 0; place -= kWidth) {
-        prefetch(out + place, segments.at + first);
         Vector square[kWidth];
 #pragma GCC unroll 16
         for (int i = 0; i < kWidth; ++i)
@@ -62,101 +68,172 @@ struct Turned {
       }
     }
   }
-};
 
-/// Calls `visit(place, lane)`, in loops that vectorise over the lanes.
-template <class Visit>
-void for_each_place(int places, Visit visit) {
-  for (int place = 0; place < places; ++place) {
+  /// Calls `visit(lane)`, in a loop that vectorises.
+  static void for_each_lane(auto visit) {
 #pragma GCC unroll 1  // else it is taken apart before the vectoriser sees it
-    for (int lane = 0; lane < kLanes; ++lane) visit(place, lane);
+    for (int lane = 0; lane < kSegments; ++lane) visit(lane);
   }
-}
 
-template <class State>
-Lanes<State> filled(const State& state) {
-  Lanes<State> lanes;
-  for (int lane = 0; lane < kLanes; ++lane) lanes.set(lane, state);
-  return lanes;
-}
+  /// Takes each lane from `start(lane)` over the places, by `step(state, place, lane)`.
+  static auto walk(int places, auto start, auto step) {
+    constexpr int kAtOnce = 8;
+    Lanes<decltype(start(0))> states;
+    for_each_lane([&](int lane) { states.set(lane, start(lane)); });
+    for (int first = 0; first < places; first += kAtOnce) {
+      for_each_lane([&](int lane) {
+        auto state = states.get(lane);
+#pragma GCC unroll 8
+        for (int i = 0; i < kAtOnce; ++i) state = step(state, first + i, lane);
+        states.set(lane, state);
+      });
+    }
+    return states;
+  }
 
-/// Gives what enters each segment, and leaves in `carry` what enters the next. A row's first one
-/// gets `start`. `find_totals()` is called only if a row goes on.
-template <class Carry, class FindTotals, class Join>
-Lanes<Carry> enter(Segments segments, Carry& carry, const Carry& start, FindTotals find_totals,
-                   Join join) {
-  Lanes<Carry> entering = filled(start);
-  if (segments.reach < kScanGroup) {
-    entering.set(0, std::exchange(carry, start));
-  } else {
+  /// Gives what enters each segment, and leaves in `carry` what enters the next. A row's first one
+  /// gets `start`. `find_totals()` is called only if a row goes on.
+  template <class Carry>
+  static Lanes<Carry> enter(Segments segments, Carry& carry, Carry start, auto find_totals,
+                            auto join, auto look_ahead) {
+    Lanes<Carry> entering;
+    if (segments.reach < kScanGroup) {
+      // Only the first segment, and its repeats, can be the end of a longer row.
+      for_each_lane([&](int lane) {
+        entering.set(lane, select(segments.at[lane].begin == segments.at[0].begin, carry, start));
+      });
+      carry = start;
+      for (int lane = 0; lane < kSegments; ++lane) look_ahead(segments.at[lane], kScanGroup / 2);
+      return entering;
+    }
     const auto totals = find_totals();
     for (int lane = 0; lane < segments.count; ++lane) {
+      look_ahead(segments.at[lane], kScanGroup);
       entering.set(lane, carry);
-      carry = select(segments.at[lane].length > kScanGroup, join(carry, totals.get(lane)), start);
+      carry = segments.at[lane].length > kScanGroup ? join(carry, totals.get(lane)) : start;
     }
+    // The repeats of the last segment write its results again.
+    for (int lane = segments.count; lane < kSegments; ++lane)
+      entering.set(lane, entering.get(lane - 1));
+    return entering;
   }
-  // The repeats of the last segment write its results again.
-  for (int lane = segments.count; lane < kLanes; ++lane) entering.set(lane, entering.get(lane - 1));
-  return entering;
-}
 
-template <class Visit>
-void for_chunk(int length, Visit visit) {
-  const TileExtent whole{0, length};
-  for_segments_of<kLanes>({&whole, 1}, visit);
-}
+  static void for_chunk(int length, auto visit) {
+    const TileExtent whole{0, length};
+    for_segments_of<kSegments>({&whole, 1}, visit);
+  }
+};
+
+/// The product of each segment of a batch. Plain floats round as Wide does while they stay in
+/// range, and take a fraction of the time.
+template <class Real>
+struct Products {
+  using Batch = Turned<Real>;
+  /// Leaves room for the mantissas of all carries, and for Wide::rounded().
+  static constexpr Real kBound = kSame<Real, float> ? 0x1p90 : 0x1p900;
+
+  Lanes<Wide<Real>> totals;
+  bool are_plain;
+
+  Products(const Batch& values, int places) {
+    struct Checked {
+      Real product;
+      Exponent<Real> strays;
+    };
+    const auto plain = Batch::walk(
+        places, [](int) { return Checked{1, 0}; },
+        [&](Checked before, int place, int lane) {
+          const Real x = values.at[place][lane];
+          const Real size = magnitude(before.product * x);
+          const bool is_exact =
+              (size <= kBound) & ((size >= 1 / kBound) | (x == 0) | (before.product == 0));
+          return Checked{before.product * x, before.strays | Exponent<Real>{!is_exact}};
+        });
+    Exponent<Real> strays = 0;
+    Batch::for_each_lane([&](int lane) {
+      strays |= plain.get(lane).strays;
+      totals.set(lane, Wide<Real>::of(plain.get(lane).product));
+    });
+    are_plain = strays == 0;
+    if (are_plain) return;
+    totals = Batch::walk(
+        places, [](int) { return Prod<Real>::identity(); },
+        [&](Wide<Real> total, int place, int lane) { return total.times(values.at[place][lane]); });
+  }
+};
 
 template <class Real>
 struct ProductLoops {
   using Reducer = Prod<Real>;
   using State = typename Reducer::State;
+  using Batch = Turned<Real>;
 
-  static Lanes<State> totals_of(const Turned<Real>& values) {
-    Lanes<State> totals = filled(Reducer::identity());
-    for_each_place(kScanGroup, [&](int place, int lane) {
-      totals.set(lane, Reducer::step(totals.get(lane), values.at[place][lane], 0));
-    });
-    return totals;
-  }
+  /// The mantissas of a chunk's segments stay in range together.
+  static State join(State carry, State total) { return carry.times(total); }
 
   /// `add_above(state)` joins what lies before the chunk.
   static void scan(const ScanMode& mode, const void* in, void* out, Segments segments, State& carry,
                    auto add_above) {
-    Turned<Real> values;  // NOLINT(*-member-init)
+    Batch values;  // NOLINT(*-member-init)
     values.load(static_cast<const Real*>(in), segments);
-    const Lanes<State> entering = enter(
-        segments, carry, Reducer::identity(), [&] { return totals_of(values); }, Reducer::combine);
-    Lanes<State> running = filled(Reducer::identity());
-    for_each_place(values.places_of(segments),
-                   [&, exclusive = mode.exclusive](int place, int lane) {
-                     const State before = running.get(lane);
-                     const State after = Reducer::step(before, values.at[place][lane], 0);
-                     running.set(lane, after);
-                     const State in_chunk =
-                         with_carry<Reducer>(entering.get(lane), select(exclusive, before, after));
-                     values.at[place][lane] = Reducer::finish(add_above(in_chunk), 0);
-                   });
+    const Products<Real> products(values, Batch::places_of(segments));
+    Lanes<State> entering = Batch::enter(
+        segments, carry, Reducer::identity(), [&] { return products.totals; }, join,
+        [&](TileExtent segment, int places) {
+          Batch::prefetch(static_cast<const Real*>(in), segment, places);
+          Batch::prefetch(static_cast<Real*>(out), segment, places);
+        });
+    Batch::for_each_lane([&](int lane) {
+      State own = State::of(entering.get(lane).mantissa, entering.get(lane).exponent);
+      // Where every result rounds to zero, multiplying by a zero is quicker than underflowing.
+      const State all = add_above(own);
+      const bool is_tiny = all.exponent < -3 * kExponentBias<Real>;
+      const bool is_finite = magnitude(all.mantissa) < infinity<Real>();
+      const bool vanishes = products.are_plain & is_tiny & is_finite;
+      own.mantissa = select(vanishes, own.mantissa * 0, own.mantissa);
+      entering.set(lane, own);
+    });
+    const auto write = [&, exclusive = mode.exclusive](auto one, auto times, auto widen) {
+      Batch::walk(
+          Batch::places_of(segments), [&](int) { return one; },
+          [&](auto before, int place, int lane) {
+            Real& value = values.at[place][lane];
+            const auto after = times(before, value);
+            value = add_above(entering.get(lane).times(widen(select(exclusive, before, after))))
+                        .rounded();
+            return after;
+          });
+    };
+    if (products.are_plain) {
+      write(Real{1}, std::multiplies{}, [](Real product) { return State{product, 0}; });
+    } else {
+      write(
+          Reducer::identity(), [](State product, Real x) { return product.times(x); },
+          std::identity{});
+    }
     values.store(static_cast<Real*>(out), segments);
   }
 
   [[gnu::flatten]] static void rows(const ScanMode& mode, const void* in, void* out,
                                     std::span<const TileExtent> rows) {
     State carry = Reducer::identity();
-    for_segments_of<kLanes>(rows, [&](Segments segments) {
+    for_segments_of<Batch::kSegments>(rows, [&](Segments segments) {
       scan(mode, in, out, segments, carry, [](State state) { return state; });
     });
   }
 
   [[gnu::flatten]] static void measure(const ScanMode& /*mode*/, const void* in, void* total) {
-    for_chunk(kChunk, [&](Segments segments) {
-      Turned<Real> values;  // NOLINT(*-member-init)
+    State through = Reducer::identity();
+    Batch::for_chunk(kChunk, [&](Segments segments) {
+      Batch values;  // NOLINT(*-member-init)
       values.load(static_cast<const Real*>(in), segments);
-      const Lanes<State> totals = totals_of(values);
-      State through = Reducer::identity();
-      for (int lane = 0; lane < kLanes; ++lane)
-        through = Reducer::combine(through, totals.get(lane));
-      *static_cast<State*>(total) = through;
+      const Products<Real> products(values, kScanGroup);
+      for (int lane = 0; lane < Batch::kSegments; ++lane) {
+        Batch::prefetch(static_cast<const Real*>(in), segments.at[lane]);
+        through = join(through, products.totals.get(lane));
+      }
     });
+    *static_cast<State*>(total) = State::of(through.mantissa, through.exponent);
   }
 
   [[gnu::flatten]] static void apply(const ScanMode& mode, const void* in, void* out, int length,
@@ -164,7 +241,7 @@ struct ProductLoops {
     State above[kChunkLevels];
     std::memcpy(above, carries, sizeof above);
     State carry = Reducer::identity();
-    for_chunk(length, [&](Segments segments) {
+    Batch::for_chunk(length, [&](Segments segments) {
       scan(mode, in, out, segments, carry,
            [&](State state) { return with_carries<Reducer>(above, state); });
     });
@@ -175,11 +252,12 @@ template <class Rule>
 struct DecayedLoops {
   using Real = typename Rule::Value;
   using Total = typename Rule::Total;
+  using Batch = Turned<Real>;
 
   struct Loaded {
     const Rule& rule;
-    Turned<Real> values;
-    Turned<Real> decays;
+    Batch values;
+    Batch decays;
 
     // NOLINTNEXTLINE(*-member-init)
     Loaded(const Rule& rule, Reads<Real> in, Segments segments) : rule(rule) {
@@ -196,28 +274,50 @@ struct DecayedLoops {
     }
 
     [[nodiscard]] Lanes<Total> totals() const {
-      Lanes<Total> totals = filled(rule.none());
-      for_each_place(kScanGroup, [&](int place, int lane) {
-        totals.set(lane, rule.add(totals.get(lane), values.at[place][lane], decay(place, lane)));
-      });
-      return totals;
+      const auto sums = Batch::walk(
+          kScanGroup, [](int) { return Real{0}; },
+          [&](Real y, int place, int lane) {
+            return SteadyDecay<Real>::add(y, values.at[place][lane], decay(place, lane));
+          });
+      if constexpr (Rule::kVaries) {
+        const Products<Real> factors(decays, kScanGroup);
+        Lanes<Total> totals;
+        Batch::for_each_lane(
+            [&](int lane) { totals.set(lane, {sums.get(lane), factors.totals.get(lane)}); });
+        return totals;
+      } else {
+        return sums;
+      }
     }
   };
+
+  static void prefetch(Reads<Real> in, TileExtent segment, int places) {
+    Batch::prefetch(in.values, segment, places);
+    if (Rule::kVaries) Batch::prefetch(in.decays, segment, places);
+  }
 
   [[gnu::flatten]] static void rows(const Rule& given, bool exclusive, Reads<Real> in, Real* out,
                                     std::span<const TileExtent> rows, Real carry) {
     const Rule rule = given;  // which no store can change
-    for_segments_of<kLanes>(rows, [&](Segments segments) {
+    for_segments_of<Batch::kSegments>(rows, [&](Segments segments) {
       Loaded loaded(rule, in, segments);
-      Lanes<Real> running = enter(
+      const Lanes<Real> entering = Batch::enter(
           segments, carry, Real{0}, [&] { return loaded.totals(); },
-          [&](Real y, const Total& total) { return rule.carry(y, total, 0); });
-      for_each_place(loaded.values.places_of(segments), [&](int place, int lane) {
-        Real y = running.get(lane);
-        Real& value = loaded.values.at[place][lane];
-        value = advance_decayed(y, value, loaded.decay(place, lane), exclusive);
-        running.set(lane, y);
-      });
+          [&](Real y, const Total& total) { return rule.carry(y, total, 0); },
+          [&](TileExtent segment, int places) {
+            prefetch(in, segment, places);
+            Batch::prefetch(out, segment, places);
+          });
+      const auto write = [&](bool shifts) {
+        Batch::walk(
+            Batch::places_of(segments), [&](int lane) { return entering.get(lane); },
+            [&](Real y, int place, int lane) {
+              Real& value = loaded.values.at[place][lane];
+              value = advance_decayed(y, value, loaded.decay(place, lane), shifts);
+              return y;
+            });
+      };
+      exclusive ? write(true) : write(false);  // which leaves no choice in the loop
       loaded.values.store(out, segments);
     });
   }
@@ -225,9 +325,12 @@ struct DecayedLoops {
   [[gnu::flatten]] static Total measure(const Rule& given, Reads<Real> in) {
     const Rule rule = given;
     Total total = rule.none();
-    for_chunk(kChunk, [&](Segments segments) {
+    Batch::for_chunk(kChunk, [&](Segments segments) {
       const Lanes<Total> totals = Loaded(rule, in, segments).totals();
-      for (int lane = 0; lane < kLanes; ++lane) total = rule.join(total, totals.get(lane), 0);
+      for (int lane = 0; lane < Batch::kSegments; ++lane) {
+        prefetch(in, segments.at[lane], kScanGroup);
+        total = rule.join(total, totals.get(lane), 0);
+      }
     });
     return total;
   }
@@ -235,10 +338,10 @@ struct DecayedLoops {
 
 template <class Real>
 FloatScanLoops<Real> loops_for() {
-  using Products = ProductLoops<Real>;
+  using Multiplied = ProductLoops<Real>;
   using Steady = DecayedLoops<SteadyDecay<Real>>;
   using Varying = DecayedLoops<VaryingDecay<Real>>;
-  return {{Products::rows, Products::measure, Products::apply},
+  return {{Multiplied::rows, Multiplied::measure, Multiplied::apply},
           {Steady::rows, Steady::measure},
           {Varying::rows, Varying::measure}};
 }
