@@ -23,7 +23,8 @@ struct ScanProblem {
   std::optional<RowMemory> decays{};  ///< Instead of `decay`.
   const Table* decay_table = nullptr;
 
-  [[nodiscard]] bool is_softmax() const { return kind >= Kind::softmax; }
+  static bool is_softmax(Kind kind) { return kind >= Kind::softmax; }
+  [[nodiscard]] bool is_softmax() const { return is_softmax(kind); }
 };
 
 /// visit_reducer() for the reducers that have a scan.
@@ -32,14 +33,22 @@ void visit_scan_reducer(ReducerChoice choice, Visit visit) {
   visit_reducer_among<Sum, Prod, Min, Max>(choice, visit);
 }
 
+/// Calls `visit` with a blank rule of the type that a decayed sum has.
+template <class Visit>
+void visit_decay_type(const ScanProblem& problem, Visit visit) {
+  const auto in_type = [&]<class Real>(Real) {
+    problem.decays ? visit(VaryingDecay<Real>{}) : visit(SteadyDecay<Real>{});
+  };
+  problem.reducer.work == DType::float32 ? in_type(float{}) : in_type(double{});
+}
+
 /// Calls `visit` with the rule of a decayed sum.
 template <class Visit>
 void visit_decay(const ScanProblem& problem, Visit visit) {
-  const auto in_type = [&]<class Real>(Real decay) {
-    problem.decays ? visit(VaryingDecay<Real>{}) : visit(SteadyDecay<Real>::of(decay));
-  };
-  problem.reducer.work == DType::float32 ? in_type(convert<float>(problem.decay))
-                                         : in_type(problem.decay);
+  visit_decay_type(problem, [&]<class Rule>(Rule rule) {
+    if constexpr (!Rule::kVaries) rule = Rule::of(convert<typename Rule::Value>(problem.decay));
+    visit(rule);
+  });
 }
 
 }  // namespace serried

@@ -47,15 +47,14 @@ Scan::Scan(std::string_view name, const Input& x, const ScanOptions& options,
   reducer_ =
       choose_reducer(kind_ == ScanProblem::Kind::scan ? name : "mean", dtype, options.dtype, false);
   result_.dtype = options.dtype.value_or(default_result_dtype(reducer_, dtype));
-  if (!options.axis && kind_ < ScanProblem::Kind::softmax)
-    result_.shape = {rows_.source.rows.values};
+  if (!options.axis && !ScanProblem::is_softmax(kind_)) result_.shape = {rows_.source.rows.values};
 }
 
 void Scan::check_dtypes(std::string_view name) const {
   constexpr const char* kMustBeFloat = ", but must be float16, bfloat16, float32 or float64";
   if (options_.decay && name != "sum")
     fail<ValueError>("only a sum has a decay, and not '", name, "'");
-  const bool is_scan = kind_ < ScanProblem::Kind::softmax;
+  const bool is_scan = !ScanProblem::is_softmax(kind_);
   const auto suits = [&](DType dtype) {
     return is_arithmetic(dtype) && (is_scan || is_floating(dtype));
   };

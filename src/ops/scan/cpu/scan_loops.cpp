@@ -43,13 +43,10 @@ struct Loops {
   }
 
   /// Takes kWidth more places of each segment. Leaves the running states after each in `steps`.
-  static void advance(auto first_of, States& running, States (&steps)[kWidth]) {
+  static void advance(const Value* values, const TileExtent* segments, States& running,
+                      States (&steps)[kWidth]) {
     Values square[kWidth];
-#pragma GCC unroll 16
-    for (int lane = 0; lane < kWidth; ++lane) {
-      std::memcpy(&square[lane], first_of(lane), sizeof(Values));
-    }
-    transpose(square);
+    load_turned(values, segments, square);
 #pragma GCC unroll 16
     for (int i = 0; i < kWidth; ++i) {
       steps[i] = running = by_lane<States>(
@@ -65,7 +62,7 @@ struct Loops {
     States running = start;
     for (int place = 0; auto& part : parts) {
       States steps[kWidth];
-      advance([&](int lane) { return in + segments[lane].begin + place; }, running, steps);
+      advance(in + place, segments, running, steps);
       transpose(steps);
       std::memcpy(part, steps, sizeof steps);
       place += kWidth;
@@ -114,6 +111,9 @@ struct Loops {
 
   [[gnu::flatten]] static void measure(const ScanMode& mode, const void* in, void* total) {
     const State start = scan_start<Reducer>(mode);
+    TileExtent adjacent[kWidth];
+#pragma GCC unroll 16
+    for (int lane = 0; lane < kWidth; ++lane) adjacent[lane] = {lane * kScanGroup, kScanGroup};
     State through = start;
     for (int first = 0; first < kChunk; first += kWidth * kScanGroup) {
       const Value* values = static_cast<const Value*>(in) + first;
@@ -122,7 +122,7 @@ struct Loops {
         for (int at = 0; at < kWidth * kWidth; at += kPerCacheLine)
           __builtin_prefetch(values + place * kWidth + at + kAhead);
         States steps[kWidth];
-        advance([&](int lane) { return values + lane * kScanGroup + place; }, running, steps);
+        advance(values + place, adjacent, running, steps);
       }
       for (int lane = 0; lane < kWidth; ++lane) through = Reducer::combine(through, running[lane]);
     }

@@ -19,7 +19,7 @@ inline std::string rule_name(const ScanProblem& problem) {
                    problem.fills_empty_rows, '>');
   }
   problem.kind == ScanProblem::Kind::scan ? visit_scan_reducer(problem.reducer, note)
-                                          : visit_decay(problem, note);
+                                          : visit_decay_type(problem, note);
   return name;
 }
 
@@ -39,7 +39,7 @@ inline std::size_t total_bytes(const ScanProblem& problem) {
   if (problem.kind == ScanProblem::Kind::scan)
     visit_scan_reducer(problem.reducer, [&](auto reducer) { bytes = sizeof reducer.identity(); });
   if (problem.kind == ScanProblem::Kind::decayed_sum)
-    visit_decay(problem, [&](const auto& rule) { bytes = sizeof rule.none(); });
+    visit_decay_type(problem, [&](const auto& rule) { bytes = sizeof rule.none(); });
   return bytes;
 }
 
