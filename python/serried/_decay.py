@@ -19,9 +19,11 @@ _scan, _expand = traceable("scan"), traceable("expand")
 
 
 def as_operand(decay: Any, x: Any, axis: int | None) -> Any:
-    """A float, or a decay for each element of `x`."""
+    """A float, or a decay for each element of `x`. That of a Lookup waits until it is copied."""
     if isinstance(decay, numbers.Real):
         return float(decay)
+    if isinstance(x, Lookup):
+        return decay
     try:
         return _for_each_element(decay, x, axis)
     except (TypeError, ValueError) as error:
@@ -29,8 +31,6 @@ def as_operand(decay: Any, x: Any, axis: int | None) -> Any:
 
 
 def _for_each_element(decay: Any, x: Any, axis: int | None) -> Any:
-    if isinstance(x, Lookup):
-        x = x.to_ragged()
     if isinstance(decay, PerRow):
         decay = _expand(decay.values, x, axis, None)
     elif is_dense(decay) and decay.ndim == 0:

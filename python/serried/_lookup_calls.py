@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from serried._decay import as_operand
 from serried._lookup import Lookup
 from serried._record import RECORDS
 from serried._rows import short_dtype
@@ -60,6 +61,8 @@ def call_with_lookups(name: str, arguments: tuple[Any, ...]) -> Any:
     if name in ("reduce", "stats") and isinstance(arguments[1], Lookup):
         return _reduced(name, arguments[0], arguments[1], arguments[2:])
     copies = tuple([_copied(name, each) for each in arguments])
+    if name == "scan" and isinstance(arguments[1], Lookup) and arguments[5] is not None:
+        copies = (*copies[:5], as_operand(copies[5], copies[1], copies[2]), *copies[6:])
     x = arguments[1 if name in ("scan", "quantile") else 0]
     if isinstance(x, Lookup) and x._is_rounded and name in _NEED_EXACT_VALUES:
         return _rounded_at_the_end(name, copies, short_dtype(x.table))

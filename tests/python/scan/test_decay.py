@@ -164,6 +164,32 @@ def test_every_vector_unit_and_thread_count_gives_the_same_bits():
         assert_identical(one, np.concatenate(run(cpu, "ragged", rows, decay)))
 
 
+@pytest.mark.parametrize("features", [(), (3,)], ids=str)
+def test_a_lookup_is_copied_once_for_any_decay(backend, monkeypatch, features):
+    table, ids = random_values((4, *features), F), [np.array([3, 0, 0]), np.array([1, 2])]
+    x = sr.Lookup(backend.put(table), backend.ragged(np.concatenate(ids), [0, 3, 5]))
+    copies, copy = [], sr.Lookup.to_ragged
+    monkeypatch.setattr(sr.Lookup, "to_ragged", lambda x, **how: copies.append(x) or copy(x, **how))
+    each = backend.ragged(np.full(5, 0.5, F), [0, 3, 5])
+    for decay in (each, sr.per_row(backend.put(F([0.5, 0.5]))), backend.put(np.array(0.5, F))):
+        for found, row in zip(rows_in(sr.cumsum(x, decay=decay)), ids, strict=True):
+            assert_decayed(found, table[row], 0.5)
+    assert len(copies) == 3
+
+
+def test_a_compiled_call_takes_a_lookup_and_a_decay_for_each_row():
+    links = sr.Links(sr.Ragged(torch.tensor([1, 1, 0, 1]), torch.tensor([0, 2, 4])), 2)
+    run = torch.compile(
+        lambda table, each: sr.cumsum(sr.Lookup(table, links), decay=sr.per_row(each)).buffer,
+        fullgraph=True,
+        backend="aot_eager",
+    )
+    each = torch.tensor([0.5, 2], requires_grad=True)
+    result = run(torch.tensor([[1.0, 2], [4, 8]]), each)
+    assert result.tolist() == [[4, 8], [6, 12], [1, 2], [6, 12]]
+    assert torch.autograd.grad(result.sum(), each)[0].tolist() == [12, 3]
+
+
 def test_rows_without_values(backend):
     x = backend.ragged(np.ones((0, 3), F), [0, 0])
     assert sr.cumsum(x, decay=sr.per_row(backend.put(F([0.5])))).tolist() == [[]]
