@@ -41,6 +41,15 @@ struct Turned {
       __builtin_prefetch(values + segment.begin + place + kAhead);
   }
 
+  /// Asks for one square's share of the cache lines that lie ahead of its segments.
+  static void prefetch_share(const Value* values, const TileExtent* segments, int place) {
+    constexpr int kSquares = lesser(kPerCacheLine / kWidth, kWidth);
+    const int own = place / kWidth % kSquares;
+#pragma GCC unroll 16
+    for (int lane = 0; lane < kWidth; lane += kSquares)
+      __builtin_prefetch(values + segments[lane + own].begin + (place & -kPerCacheLine) + kAhead);
+  }
+
   void load(const Value* in, Segments segments) {
     for (int first = 0; first < kSegments; first += kWidth) {
       for (int place = 0; place < places_of(segments); place += kWidth) {
@@ -65,6 +74,7 @@ struct Turned {
 #pragma GCC unroll 16
         for (int lane = 0; lane < kWidth; ++lane)
           std::memcpy(out + segments.at[first + lane].begin + place, &square[lane], sizeof(Vector));
+        prefetch_share(out, segments.at + first, place);
       }
     }
   }
@@ -181,7 +191,6 @@ struct ProductLoops {
         segments, carry, Reducer::identity(), [&] { return products.totals; }, join,
         [&](TileExtent segment, int places) {
           Batch::prefetch(static_cast<const Real*>(in), segment, places);
-          Batch::prefetch(static_cast<Real*>(out), segment, places);
         });
     Batch::for_each_lane([&](int lane) {
       State own = State::of(entering.get(lane).mantissa, entering.get(lane).exponent);
@@ -304,10 +313,7 @@ struct DecayedLoops {
       const Lanes<Real> entering = Batch::enter(
           segments, carry, Real{0}, [&] { return loaded.totals(); },
           [&](Real y, const Total& total) { return rule.carry(y, total, 0); },
-          [&](TileExtent segment, int places) {
-            prefetch(in, segment, places);
-            Batch::prefetch(out, segment, places);
-          });
+          [&](TileExtent segment, int places) { prefetch(in, segment, places); });
       const auto write = [&](bool shifts) {
         Batch::walk(
             Batch::places_of(segments), [&](int lane) { return entering.get(lane); },
