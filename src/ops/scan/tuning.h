@@ -40,10 +40,13 @@ constexpr int kScanScatteredLoads = 4;
 constexpr int kScanTilesAhead = 64;
 /// The pause between two looks at a total that is not there yet.
 constexpr int kScanPauseNanoseconds = 100;
+/// The threads that share a row of up to a chunk, where a sum is taken again.
+constexpr int kRescanLanes = 4;
 /// Softmax reads long rows again with this many times the blocks that fit on the GPU.
 constexpr int kSoftmaxWaves = 4;
 /// The most values for each multiprocessor in a small call.
 constexpr int kSmallScanValues = 16384;
+constexpr int kSmallScanBlocks = 3;
 /// There, a short row gets a lane for each so many of its values.
 constexpr int kSmallScanLaneValues = 8;
 /// The most chunks that a warp takes of a row whose softmax is not in tiles.

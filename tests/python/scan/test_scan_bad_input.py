@@ -150,11 +150,13 @@ def bad_offsets(rng, size):
 def test_bad_offsets_neither_hang_nor_touch_anything_else(backend, ones, features):
     size, rng = 130_000, np.random.default_rng(0)
     values, mask = ones(size, *features), ones(size, dtype="?")
+    huge = backend.put(np.full((size, *features), 3e38, "f4"))
     for offsets, reverse in zip(bad_offsets(rng, size), itertools.cycle([False, True])):
         x = sr.Ragged(values, backend.put(offsets), check=False)
         guarded = GuardedOutput(backend.put, np.zeros((size, *features), "f4"), "shifted")
         out = sr.Ragged(guarded.array, backend.put(np.zeros_like(offsets)))
         sr.cumsum(x, reverse=reverse, out=out)
+        sr.cumsum(sr.Ragged(huge, x.offsets, check=False), reverse=reverse, out=out)
         sr.softmax(x, out=out)
         sr.expand(ones(len(x), *features), x, out=out)
         sr.compress(x, mask, out=out)

@@ -135,6 +135,14 @@ def assert_same_bits(actual, expected):
     np.testing.assert_array_equal(actual.view(bits)[numbers], expected.view(bits)[numbers])
 
 
+def running_sum(row):
+    """As if the exponent had no upper bound, for values that are not near the least normal one."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        plain = scanned(row, np.add, 0)
+        scaled = np.ldexp(scanned(np.ldexp(row, -40), np.add, 0), 40)
+    return np.where(np.isfinite(plain), plain, scaled)
+
+
 def scanned(values, combine, identity):
     """The inclusive scan of axis 0, in the order of docs/numerics.md."""
 

@@ -10,14 +10,15 @@
 
 namespace serried::cpu {
 
-/// The pointers are to the reducer's values and states.
+/// The pointers are to the reducer's values and states. `rows` and `apply` give false if a
+/// segment's sum was not harmless.
 struct ScanLoops {
   /// Takes whole rows, which must come in the order that they lie in.
-  void (*rows)(const ScanMode& mode, const void* in, void* out, std::span<const TileExtent> rows);
+  bool (*rows)(const ScanMode& mode, const void* in, void* out, std::span<const TileExtent> rows);
   /// Gives the total of a whole chunk.
   void (*measure)(const ScanMode& mode, const void* in, void* total);
   /// A chunk's results, given a carry from each level above it. Writes nothing past its end.
-  void (*apply)(const ScanMode& mode, const void* in, void* out, int length, const void* carries);
+  bool (*apply)(const ScanMode& mode, const void* in, void* out, int length, const void* carries);
 };
 
 /// For the reducers that resume.

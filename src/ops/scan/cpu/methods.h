@@ -7,6 +7,7 @@
 
 #include "ops/scan/cpu/loops.h"
 #include "ops/scan/cpu/tile.h"
+#include "ops/scan/unbounded_sum.h"
 
 namespace serried::cpu {
 
@@ -19,7 +20,11 @@ template <class Reducer>
 class Scanning {
  public:
   using Value = typename Reducer::Value;
-  using Slot = typename Reducer::State;
+  using State = typename Reducer::State;
+  static constexpr bool kChecks = kMayOverflow<Reducer>;
+  /// The reducer of the totals of chunks.
+  using Above = Either<kChecks, UnboundedSum<Value>, Reducer>;
+  using Slot = typename Above::State;
 
   explicit Scanning(const ScanProblem& problem) : mode_(problem.mode) {
     if constexpr (kResumes<Reducer>) {
@@ -30,14 +35,22 @@ class Scanning {
   }
 
   void rows(Reads<Value> in, Value* out, std::span<const TileExtent> extents) const {
-    loops_.rows(mode_, in.values, out, extents);
+    if (loops_.rows(mode_, in.values, out, extents)) return;
+    if constexpr (kChecks) {
+      for (const auto [begin, length] : extents) rescan(in.values + begin, out + begin, length, {});
+    }
   }
 
   /// Only whole chunks are ever added to others.
   [[nodiscard]] Slot measure(Reads<Value> in, int length, Extent /*row*/, Value* /*kept*/) const {
-    Slot total = start_;
-    if (length == kChunk) loops_.measure(mode_, in.values, &total);
-    return total;
+    if (length < kChunk) return start_;
+    State total{};
+    loops_.measure(mode_, in.values, &total);
+    if constexpr (kChecks) {
+      return Above::is_finite(total) ? Above::of(total) : rescan(in.values, nullptr, length, {});
+    } else {
+      return total;
+    }
   }
 
   /// Leaves in each slot what comes before it in its group.
@@ -46,7 +59,7 @@ class Scanning {
       for (int64_t first = 0; first < level.count; first += kScanGroup) {
         Slot running = start_;
         for (int64_t i = first; i < lesser<int64_t>(first + kScanGroup, level.count); ++i)
-          running = Reducer::combine(running, std::exchange(slots[level.first + i], running));
+          running = Above::combine(running, std::exchange(slots[level.first + i], running));
         if (level.is_top()) return;
         slots[level.above().first + first / kScanGroup] = running;
       }
@@ -62,13 +75,39 @@ class Scanning {
       level = level.above();
       own /= kScanGroup;
     }
-    loops_.apply(mode_, in.values, out, piece.in_tile.length, carries.data());
+    const int length = piece.in_tile.length;
+    if constexpr (kChecks) {
+      std::array<State, kChunkLevels> plain{};
+      std::ranges::transform(carries, plain.begin(), &Slot::plain);
+      if (!std::ranges::all_of(plain, is_harmless<true, State>) ||
+          !loops_.apply(mode_, in.values, out, length, plain.data()))
+        rescan(in.values, out, length, std::span(carries).first(levels_before(piece.chunk)));
+    } else {
+      loops_.apply(mode_, in.values, out, length, carries.data());
+    }
   }
 
  private:
+  /// Takes a piece again, where plain floats may have overflowed. Gives its total, and unless `out`
+  /// is null writes its results.
+  Slot rescan(const Value* in, Value* out, int length, std::span<const Slot> carries) const {
+    Slot total = start_;
+    for (int first = 0; first < length; first += kScanGroup) {
+      Slot running = start_;
+      for (int i = first; i < lesser(first + kScanGroup, length); ++i) {
+        const Slot before = std::exchange(running, Above::step(running, in[i], 0));
+        if (out != nullptr)
+          out[i] = Above::result(mode_.exclusive ? before : running, total, carries.data(),
+                                 static_cast<int>(carries.size()));
+      }
+      total = Above::combine(total, running);
+    }
+    return total;
+  }
+
   ScanLoops loops_{};
   ScanMode mode_;
-  Slot start_ = scan_start<Reducer>(mode_);
+  Slot start_ = scan_start<Above>(mode_);
 };
 
 template <class Rule>

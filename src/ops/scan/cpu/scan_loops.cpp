@@ -3,9 +3,12 @@
 
 #include <array>
 #include <cstring>
+#include <functional>
+#include <numeric>
 
 #include "ops/scan/cpu/segments.h"
 #include "ops/scan/cpu/tile.h"
+#include "ops/scan/unbounded_sum.h"
 #include "runtime/tuning.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -57,7 +60,7 @@ struct Loops {
   /// Scans the first `kPlaces` values of kWidth segments, and writes those of `count` segments.
   template <int kPlaces>
   static void scan_segments(const Value* in, Value* out, const TileExtent* segments, int count,
-                            bool exclusive, States start, States& carry) {
+                            bool exclusive, States start, States& carry, bool& harmless) {
     States parts[kPlaces / kWidth][kWidth];
     States running = start;
     for (int place = 0; auto& part : parts) {
@@ -66,6 +69,19 @@ struct Loops {
       transpose(steps);
       std::memcpy(part, steps, sizeof steps);
       place += kWidth;
+    }
+    if constexpr (kMayOverflow<Reducer>) {
+      // A lane has run on past its segment's end, perhaps into what no row holds.
+      const Counts suspects =
+          !(running < kHarmlessBound<State> && running > -kHarmlessBound<State>);
+      std::array<uint64_t, SERRIED_VECTOR_BYTES / 8> words{};
+      std::memcpy(words.data(), &suspects, sizeof words);
+      if (std::reduce(words.begin(), words.end(), uint64_t{0}, std::bit_or{}) != 0) [[unlikely]] {
+        for (int i = 0; i < count; ++i) {
+          const int last = lesser(segments[i].length, kPlaces) - 1;
+          harmless &= is_harmless<true>(parts[last / kWidth][i][last % kWidth]);
+        }
+      }
     }
     for (int i = 0; i < count; ++i) {
       const auto [begin, length] = segments[i];
@@ -93,20 +109,22 @@ struct Loops {
     }
   }
 
-  [[gnu::flatten, gnu::noinline]] static void rows(const ScanMode& mode, const void* in, void* out,
+  [[gnu::flatten, gnu::noinline]] static bool rows(const ScanMode& mode, const void* in, void* out,
                                                    std::span<const TileExtent> rows) {
     constexpr int kHalf = kScanGroup / 2;
     const States start = splat(scan_start<Reducer>(mode));
     const bool exclusive = mode.exclusive;
     States carry = start;
+    bool harmless = true;
     for_segments_of<kWidth>(rows, [&](Segments segments) {
       const auto scan = [&]<int kPlaces> {
         scan_segments<kPlaces>(static_cast<const Value*>(in), static_cast<Value*>(out), segments.at,
-                               segments.count, exclusive, start, carry);
+                               segments.count, exclusive, start, carry, harmless);
       };
       segments.reach < kHalf ? scan.template operator()<kHalf>()
                              : scan.template operator()<kScanGroup>();
     });
+    return harmless;
   }
 
   [[gnu::flatten]] static void measure(const ScanMode& mode, const void* in, void* total) {
@@ -129,11 +147,11 @@ struct Loops {
     *static_cast<State*>(total) = through;
   }
 
-  [[gnu::flatten]] static void apply(const ScanMode& mode, const void* in, void* out, int length,
+  [[gnu::flatten]] static bool apply(const ScanMode& mode, const void* in, void* out, int length,
                                      const void* carries) {
     Value alone[kChunk + kPieceOverrun];
     const TileExtent whole{0, length};
-    rows(mode, in, alone, {&whole, 1});
+    const bool harmless = rows(mode, in, alone, {&whole, 1});
     State above[kChunkLevels];
     std::memcpy(above, carries, sizeof above);
     auto* results = static_cast<Value*>(out);
@@ -142,6 +160,7 @@ struct Loops {
       const State state = Reducer::step(above[0], alone[i], 0);
       results[i] = Reducer::finish(with_carries<Reducer>(above, state, 1), 0);
     }
+    return harmless;
   }
 };
 

@@ -223,12 +223,13 @@ struct ProductLoops {
     values.store(static_cast<Real*>(out), segments);
   }
 
-  [[gnu::flatten]] static void rows(const ScanMode& mode, const void* in, void* out,
+  [[gnu::flatten]] static bool rows(const ScanMode& mode, const void* in, void* out,
                                     std::span<const TileExtent> rows) {
     State carry = Reducer::identity();
     for_segments_of<Batch::kSegments>(rows, [&](Segments segments) {
       scan(mode, in, out, segments, carry, [](State state) { return state; });
     });
+    return true;
   }
 
   [[gnu::flatten]] static void measure(const ScanMode& /*mode*/, const void* in, void* total) {
@@ -245,7 +246,7 @@ struct ProductLoops {
     *static_cast<State*>(total) = State::of(through.mantissa, through.exponent);
   }
 
-  [[gnu::flatten]] static void apply(const ScanMode& mode, const void* in, void* out, int length,
+  [[gnu::flatten]] static bool apply(const ScanMode& mode, const void* in, void* out, int length,
                                      const void* carries) {
     State above[kChunkLevels];
     std::memcpy(above, carries, sizeof above);
@@ -254,6 +255,7 @@ struct ProductLoops {
       scan(mode, in, out, segments, carry,
            [&](State state) { return with_carries<Reducer>(above, state); });
     });
+    return true;
   }
 };
 

@@ -37,6 +37,9 @@ struct ScanArguments {
   bool waits_ahead;  ///< Whether softmax may wait for later tiles that have started.
 };
 
+/// A sum that may overflow has room for each total as a plain float, and then as two.
+constexpr int kUnboundedWordsFactor = 3;
+
 /// Dense rows of adjacent values. The steps lead from row to row.
 struct EqualRows {
   Stretch in;

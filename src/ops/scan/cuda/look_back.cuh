@@ -77,12 +77,22 @@ struct LongPiece {
 template <class State>
 class LookBack {
  public:
+  /// Code that seldom runs is kept small.
+  static constexpr bool kIsRare = false;
+
   struct Seen {
     uint64_t words[sizeof(State) / 4];
+
+    [[nodiscard]] State value() const {
+      Words<State> halves;
+#pragma unroll
+      for (int i = 0; i < kWords; ++i) halves.at[i] = static_cast<uint32_t>(words[i]);
+      return bit_cast<State>(halves);
+    }
   };
 
-  LookBack(const ScanArguments& arguments, int64_t feature)
-      : words_(arguments.words + feature * arguments.slots * kWords),
+  LookBack(const ScanArguments& arguments, int64_t feature, int64_t first_word = 0)
+      : words_(arguments.words + first_word + feature * arguments.slots * kWords),
         broken_(arguments.counters->broken) {}
 
   /// Posts what the warp's first thread has.
@@ -109,19 +119,15 @@ class LookBack {
 
   /// `seen` is what an earlier look gave. The whole warp must call, and stays together.
   [[nodiscard]] State await(int64_t slot, Seen seen) const {
-    Words<State> halves;
 #pragma unroll 1
     for (int tries = 1;; ++tries) {
       uint64_t marks = kMark;
 #pragma unroll
-      for (int i = 0; i < kWords; ++i) {
-        marks &= seen.words[i];
-        halves.at[i] = static_cast<uint32_t>(seen.words[i]);
-      }
+      for (const uint64_t word : seen.words) marks &= word;
       if (__all_sync(kWholeWarp, marks != 0 || (tries % kTriesPerCheck == 0 && broken_ != 0)))
-        return bit_cast<State>(halves);
+        return seen.value();
       __nanosleep(kScanPauseNanoseconds);
-      seen = look(slot, marks == 0, bit_cast<State>(halves));
+      seen = look(slot, marks == 0, seen.value());
       meet_again();
     }
   }
@@ -137,9 +143,8 @@ class LookBack {
 
 /// Joins the values of the first `count` threads, left to right. The others must hold the identity,
 /// and the whole warp must call.
-template <class State, class Combine>
+template <int kAtOnce, class State, class Combine>
 State join_lanes(State start, State own, int count, Combine combine) {
-  constexpr int kAtOnce = 8;
 #pragma unroll 1
   for (int first = 0; first < count; first += kAtOnce) {
 #pragma unroll
@@ -150,11 +155,11 @@ State join_lanes(State start, State own, int count, Combine combine) {
 
 /// Calls `visit(level, the lane's slot in the chunk's group, how many are earlier, the group's
 /// slot)` for the levels on which something comes before the chunk.
-template <class Visit>
+template <bool kIsRare, class Visit>
 void for_each_level(const LongPiece& piece, Visit visit) {
   ChunkLevel level = ChunkLevel::of(piece.row);
   uint32_t own = piece.chunk;
-#pragma unroll
+#pragma unroll(kIsRare ? 1 : kChunkLevels)
   for (int i = 0; i < kChunkLevels; ++i, level = level.above(), own /= kScanGroup) {
     const auto earlier = static_cast<int>(own % kScanGroup);
     if (earlier > 0)
@@ -167,10 +172,10 @@ void for_each_level(const LongPiece& piece, Visit visit) {
 /// level up. That gives a function for the total of the whole group. If the chunk completes the
 /// group, this is posted before the next wait, so that no wait builds on another. The whole warp
 /// must call.
-template <class State, class Use>
-void await_earlier(const LookBack<State>& look_back, const LongPiece& piece, State start, Use use) {
-  typename LookBack<State>::Seen seen[kChunkLevels] = {};
-  for_each_level(piece, [&](int i, int64_t slot, int earlier, int64_t /*above*/) {
+template <class Posted, class State, class Use>
+void await_earlier(const Posted& look_back, const LongPiece& piece, State start, Use use) {
+  typename Posted::Seen seen[kChunkLevels] = {};
+  for_each_level<Posted::kIsRare>(piece, [&](int i, int64_t slot, int earlier, int64_t /*above*/) {
     seen[i] = look_back.look(slot, warp_lane() < earlier, start);
   });
   // As many groups end with this chunk as the next one's number has zeros at its end.
@@ -178,20 +183,20 @@ void await_earlier(const LookBack<State>& look_back, const LongPiece& piece, Sta
   const int completed = next < ChunkLevel::of(piece.row).count
                             ? (__ffs(static_cast<int>(next)) - 1) / kScanGroupBits
                             : 0;
-  for_each_level(piece, [&](int i, int64_t slot, int earlier, int64_t above) {
+  for_each_level<Posted::kIsRare>(piece, [&](int i, int64_t slot, int earlier, int64_t above) {
     const auto total = use(i, look_back.await(slot, seen[i]), earlier);
     if (i < completed) look_back.post(above, total());
   });
 }
 
 /// On each level, joins what comes before the chunk in its group. The whole warp must call.
-template <class Reducer, class State>
-void find_carries(const LookBack<State>& look_back, const LongPiece& piece, State start,
-                  State total, State* carries) {
+template <class Reducer, class Posted, class State>
+void find_carries(const Posted& look_back, const LongPiece& piece, State start, State total,
+                  State* carries) {
 #pragma unroll
   for (int i = 0; i < kChunkLevels; ++i) carries[i] = start;
   await_earlier(look_back, piece, start, [&](int i, State own, int earlier) {
-    carries[i] = join_lanes(start, own, earlier, Reducer::combine);
+    carries[i] = join_lanes<Posted::kIsRare ? 1 : 8>(start, own, earlier, Reducer::combine);
     return [&, i] { return total = Reducer::combine(carries[i], total); };
   });
 }

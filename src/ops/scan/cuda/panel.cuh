@@ -17,11 +17,14 @@ struct Column {
 /// `kFeatures` features are held as `StoredType`, and move `kMoved` at a time. Where all memory is
 /// known to be packed, the search for rows is left out. `kEarlier` panels like it come first in
 /// shared memory.
-template <class In, class StoredType, class Out, int kFeatures, int kMoved, bool kPacked,
+template <class InType, class StoredType, class OutType, int kFeatures, int kMoved, bool kIsPacked,
           int kEarlier = 0>
 class ScanPanel {
  public:
+  using In = InType;
   using Stored = StoredType;
+  using Out = OutType;
+  static constexpr bool kPacked = kIsPacked;
   static constexpr int kWidth = kFeatures;
   static constexpr int kPlaceBytes = kWidth * sizeof(Stored);
   static constexpr int kPlaces = panel_places(kPlaceBytes);
@@ -150,6 +153,11 @@ class ScanPanel {
   /// Has a barrier before it reads the storage.
   void store(int begin, int end) const {
     __syncthreads();
+    store_settled(begin, end);
+  }
+
+  /// Needs a barrier before it.
+  void store_settled(int begin, int end) const {
     for_own_packets(layout_.out, begin, end, [](const Moved<Stored>& stored, int64_t address) {
       store_global(address, converted<Stored, Out>(stored));
     });

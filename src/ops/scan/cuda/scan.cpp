@@ -7,6 +7,7 @@
 #include "ops/scan/problem.h"
 #include "ops/scan/softmax.h"
 #include "ops/scan/tuning.h"
+#include "ops/scan/unbounded_sum.h"
 #include "rows/cuda/aligned_features.h"
 #include "rows/tuning.h"
 #include "runtime/cuda/launch.h"
@@ -59,6 +60,16 @@ PanelShape panel_shape(const ScanProblem& problem) {
 
 bool is_packed(const ScanProblem& problem) {
   return problem.layout.in.packed && problem.layout.out.packed;
+}
+
+bool may_overflow(const ScanProblem& problem) {
+  bool may = false;
+  if (problem.kind != ScanProblem::Kind::scan) return may;
+  visit_scan_reducer(problem.reducer, [&]<class Reducer>(Reducer) {
+    may = visit_arithmetic(problem.layout.in.source.dtype,
+                           []<class In>(In) { return kMayOverflow<Reducer, In>; });
+  });
+  return may;
 }
 
 int64_t tile_count(const ScanProblem& problem) {
@@ -180,6 +191,7 @@ void scan(const ScanProblem& problem, const Context& context) {
     arguments.counters = carver.take<ScanCounters>(1);
     arguments.slots = slot_count(layout.rows.rows);
     arguments.word_count = arguments.slots * layout.features * total_bytes(problem) / 4;
+    if (may_overflow(problem)) arguments.word_count *= kUnboundedWordsFactor;
     arguments.words = carver.take<uint64_t>(arguments.word_count);
     if (!has_stage(problem, Stage::long_rows)) return;
     arguments.most_deferred = panel.by_columns

@@ -3,11 +3,13 @@
 
 #include "ops/scan/cuda/look_back.cuh"
 #include "ops/scan/cuda/pieces.cuh"
+#include "ops/scan/cuda/rescan.cuh"
 #include "ops/scan/tuning.h"
 
 namespace serried::cuda {
 
-template <class Reducer, int kWidth>
+/// With `kChecks`, both steps say whether the thread's sums were harmless.
+template <class Reducer, int kWidth, bool kChecks>
 class TileScan {
  public:
   using Value = typename Reducer::Value;
@@ -20,7 +22,7 @@ class TileScan {
         start_(scan_start<Reducer>(arguments.mode)) {}
 
   /// Posts the totals of chunks as soon as they are known. Needs a barrier after it.
-  void scan_pieces(const Tile& tile) const {
+  [[nodiscard]] bool scan_pieces(const Tile& tile) const {
     __shared__ State totals[kBlockThreads];
     const Run<kWidth> run(plan_);
     const bool active = run.number() / kWarp * kChunk < tile.values;
@@ -40,27 +42,33 @@ class TileScan {
         look_back.post(piece.slot(), total_of(piece, feature));
       });
     }
-    if (!active) return;
+    if (!active) return true;
 
     const bool exclusive = arguments_.mode.exclusive;
+    State sizes{};  // A GPU adds at twice the rate that it compares.
     const auto scan_run = [&](uint32_t breaks) {
 #pragma unroll
       for (int i = 0; i < kScanGroup; ++i) {
         const State stepped = step(running, i);
+        if constexpr (kChecks) sizes += magnitude(stepped);
         values[i] = Reducer::finish(Reducer::combine(carry, exclusive ? running : stepped), 0);
         running = run.has(breaks, i) ? start_ : stepped;
         if (run.has(breaks, i)) carry = run.has(run.ends, i) ? start_ : through;
       }
     };
     run.is_aligned() ? scan_run(0) : scan_run(run.breaks);
+    return is_harmless<kChecks>(sizes);
   }
 
   /// Needs a barrier after it.
-  void join_chunks() const {
+  [[nodiscard]] bool join_chunks() const {
+    bool harmless = true;
     long_pieces_.each([&](const LongPiece& piece, int feature, const LookBack<State>& look_back) {
       if (piece.chunk == 0) return;
       State carries[kChunkLevels];
       find_carries<Reducer>(look_back, piece, start_, total_of(piece, feature), carries);
+#pragma unroll
+      for (const State carry : carries) harmless &= is_harmless<kChecks>(carry);
       Value* values = Storage::at(feature, piece.begin + warp_lane());
       const auto add_carries = [&](Value& value) {
         const State state = Reducer::step(carries[0], value, 0);
@@ -75,6 +83,7 @@ class TileScan {
           add_carries(*values);
       }
     });
+    return harmless;
   }
 
  private:
@@ -102,12 +111,14 @@ __global__ void __launch_bounds__(kBlockThreads, scan_blocks(sizeof(typename Red
   using Value = typename Reducer::Value;
   __shared__ PiecePlan plan;
   with_tile<In, Value, kWidth, kPacked>(arguments, plan, [&](const Tile& tile) {
-    const TileScan<Reducer, kWidth> scan(arguments, plan);
-    scan.scan_pieces(tile);
-    __syncthreads();
-    if (plan.long_count() > 0) {
-      scan.join_chunks();
-      __syncthreads();
+    constexpr bool kChecks = kMayOverflow<Reducer, In>;
+    const TileScan<Reducer, kWidth, kChecks> scan(arguments, plan);
+    bool harmless = all_harmless<kChecks>(scan.scan_pieces(tile));
+    if (plan.long_count() > 0) harmless &= all_harmless<kChecks>(scan.join_chunks());
+    if constexpr (kChecks) {
+      if (!harmless)
+        return rescan_tile<In, Value, Out, kPacked>(arguments, tile, plan.long_pieces.items,
+                                                    plan.long_count(), 0, kWidth);
     }
     store_tile<Out, Value, kWidth, kPacked>(arguments.layout, tile, 0, tile.values);
   });

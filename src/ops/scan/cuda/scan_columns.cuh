@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/scan/cuda/columns.cuh"
+#include "ops/scan/cuda/rescan.cuh"
 
 namespace serried::cuda {
 
@@ -26,7 +27,7 @@ class ColumnScan {
         storage_(storage),
         start_(scan_start<Reducer>(arguments.mode)) {}
 
-  void run() const {
+  void run() {
     add_up_segments();
     __syncthreads();
     join_segments();
@@ -39,10 +40,18 @@ class ColumnScan {
       __syncthreads();
     }
     scan_segments();
-    panel_.store(0, panel_.tile().values);
+    if constexpr (kChecks) check_carries();
+    if (all_harmless<kChecks>(harmless_)) return panel_.store_settled(0, panel_.tile().values);
+    if constexpr (kChecks) {
+      rescan_tile<typename Panel::In, Value, typename Panel::Out, Panel::kPacked>(
+          arguments_, panel_.tile(), plan_.long_pieces.items, plan_.long_pieces.pushed,
+          panel_.first_feature(), panel_.features());
+    }
   }
 
  private:
+  static constexpr bool kChecks = kMayOverflow<Reducer, typename Panel::In>;
+
   void add_up_segments() const {
     plan_.for_own_segments([&](const ColumnPiece& piece, int i) {
       Panel::own(storage_.segments[i]) = Panel::template fold<Value>(
@@ -80,7 +89,16 @@ class ColumnScan {
     });
   }
 
-  void scan_segments() const {
+  /// In join_chunks(), this would spill registers.
+  void check_carries() {
+    const State* carries = &storage_.carries[0][0][0];
+#pragma unroll 1
+    for (int i = thread_index(); i < plan_.long_pieces.pushed * kChunkLevels * Panel::kWidth;
+         i += kBlockThreads)
+      harmless_ &= is_harmless<true>(carries[i]) || i % Panel::kWidth >= panel_.features();
+  }
+
+  void scan_segments() {
     plan_.for_own_segments([&](const ColumnPiece& piece, int i) {
       // Few rows reach the higher levels, which would cost the others registers.
       constexpr int kUsualLevels = 2;
@@ -119,13 +137,17 @@ class ColumnScan {
   }
 
   template <class AddEarlier>
-  void scan(Column column, AddEarlier add_earlier) const {
+  void scan(Column column, AddEarlier add_earlier) {
     auto running = starts();
     Panel::template map<Value>(column, [&](Value x, int f) {
       const State before = running.at[f];
       running.at[f] = Reducer::step(before, x, 0);
       return Reducer::finish(add_earlier(arguments_.mode.exclusive ? before : running.at[f], f), 0);
     });
+#pragma unroll
+    for (int f = 0; f < Panel::kEach; ++f)
+      harmless_ &=
+          is_harmless<kChecks>(running.at[f]) || Panel::own_first() + f >= panel_.features();
   }
 
   const ScanArguments& arguments_;
@@ -133,6 +155,7 @@ class ColumnScan {
   const Plan& plan_;
   Storage& storage_;
   State start_;
+  bool harmless_ = true;
 };
 
 template <class Panel, class Reducer>

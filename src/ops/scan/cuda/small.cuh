@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/scan/cuda/outside.cuh"
+#include "ops/scan/cuda/rescan.cuh"
 #include "rows/cuda/small_call.cuh"
 #include "runtime/cuda/global.cuh"
 
@@ -92,22 +93,24 @@ struct HeldChunk {
 };
 
 /// `fold` scans a chunk by itself, and gives its total. `finish` then calls `store(place, result)`.
-template <class Reducer>
+template <class Reducer, bool kChecks>
 struct SmallScan {
   using Value = typename Reducer::Value;
   using Total = typename Reducer::State;
 
   Total start;
   bool exclusive;
+  bool harmless = true;
 
   explicit SmallScan(const ScanMode& mode)
       : start(scan_start<Reducer>(mode)), exclusive(mode.exclusive) {}
 
-  [[nodiscard]] Total fold(const HeldChunk<Value>& chunk) const {
+  [[nodiscard]] Total fold(const HeldChunk<Value>& chunk) {
     Total own = start;
     chunk.each_along([&](Value value, int, bool is_inside) {
       if (is_inside) own = Reducer::step(own, value, 0);
     });
+    harmless &= is_harmless<kChecks>(own);
     Total carry = start;
     const Total total =
         chunk.join(start, own, chunk.segments(), Reducer::combine, [&](int lane, Total before) {
@@ -135,13 +138,41 @@ struct SmallScan {
   }
 };
 
+/// Does all of a team's work again. If rows may have several chunks, the whole block must call.
+template <class In, class Real, class Out>
+__attribute__((noinline)) void rescan_row(const ScanLayout& layout, bool exclusive, RowTeam team,
+                                          int lanes, int64_t number, Extent row) {
+  using Sum = UnboundedSum<Real>;
+  __shared__ typename Sum::State totals[kBlockThreads / kWarp * kSmallCallRounds];
+  const auto length = static_cast<int>(row.length);
+#pragma unroll 1
+  for (int pass = layout.in.source.longest > kChunk ? 0 : 1; pass < 2; ++pass) {
+#pragma unroll 1
+    for (int chunk = team.member; chunk == 0 || chunk * kChunk < length; chunk += team.warps) {
+      auto carry = Sum::identity();
+#pragma unroll 1
+      for (int earlier = 0; earlier < pass * chunk; ++earlier)
+        carry = Sum::combine(carry, totals[team.first_slot() + earlier]);
+      const auto find = [&](const RowMemory& memory, int place) {
+        return memory.from_index(layout.rows, number, row, chunk * kChunk + place, 0);
+      };
+      const auto total = rescan<In, Sum, Out>(layout, exclusive, find, true,
+                                              lesser(length - chunk * kChunk, kChunk), lanes,
+                                              &carry, pass == 0 ? -1 : 1);
+      if (pass == 0 && warp_lane() == 0) totals[team.first_slot() + chunk] = total;
+    }
+    if (pass == 0) __syncthreads();
+  }
+}
+
 /// Rows have one stride, no features, and at most kScanGroup chunks. A warp takes several short
 /// ones if each has fewer `lanes` than it.
 template <class In, class Reducer, class Out>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, kSmallScanBlocks)
     scan_small(const __grid_constant__ ScanLayout layout, const ScanMode mode, const int team_warps,
                const int lanes, const bool fills_outside) {
-  using Rule = SmallScan<Reducer>;
+  constexpr bool kChecks = kMayOverflow<Reducer, In>;
+  using Rule = SmallScan<Reducer, kChecks>;
   __shared__ typename Rule::Total totals[kBlockThreads / kWarp * kSmallCallRounds];
   const RowTeam team(team_warps);
   HeldChunk<typename Rule::Value> chunk{lanes};
@@ -156,7 +187,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   const auto length = static_cast<int>(row.length);
   const int chunks = greater(ceil_div(length, kChunk), 1);
   auto* own_totals = totals + team.first_slot();
-  const Rule rule(mode);
+  Rule rule(mode);
   // The first pass finds the totals. A warp that has several chunks reads them again in the second.
 #pragma unroll 1
   for (int pass = 0; pass < 2; ++pass) {
@@ -177,7 +208,13 @@ __global__ void __launch_bounds__(kBlockThreads)
         store_global(to.address + place * to.step, convert<Out>(result));
       });
     }
-    if (pass == 0 && layout.in.source.longest > kChunk) __syncthreads();
+    if (pass == 1 ||
+        (layout.in.source.longest > kChunk ? all_harmless<kChecks>(rule.harmless)
+                                           : !kChecks || __all_sync(kWholeWarp, rule.harmless)))
+      continue;
+    if constexpr (kChecks)
+      return rescan_row<In, typename Rule::Value, Out>(layout, mode.exclusive, team, lanes, own,
+                                                       row);
   }
 }
 

@@ -43,6 +43,7 @@ class TileMover {
     };
     begin_ = steps_to(begin);
     end_ = steps_to(end);
+    in_tile_ = end_ > 0;
     if (begin_ >= end_) return;
     if (kPacked || memory.packed) {
       stretch_ = memory.from_place(rows_, first_place_, own_feature());
@@ -61,10 +62,11 @@ class TileMover {
   static int own_chunk() { return block_warp() / kWidth; }
   static int own_feature() { return thread_index() % kWidth; }
 
-  /// Loads from the tile's first place on, whatever `begin` was.
+  /// Loads from the tile's first place on, whatever `begin` was. What lies outside the rows becomes
+  /// 0.
   template <class In>
   void load() const {
-    if (!__any_sync(kWholeWarp, end_ > 0)) return;
+    if (!__any_sync(kWholeWarp, in_tile_)) return;
     if (is_straight()) {
       int64_t next = stretch_.address;
       load_in_batches<In, sizeof(In) == 8 ? kScanLoads / 2 : kScanLoads>([&](int i, In& loaded) {
@@ -126,6 +128,7 @@ class TileMover {
   int64_t first_place_;
   int begin_;
   int end_;
+  bool in_tile_;
   bool straight_ = true;
   Stretch stretch_{};
 };
