@@ -85,7 +85,8 @@ class ScanPanel {
   static void walk(Column column, Use use) {
 #pragma unroll 1
     for (; column.length > 0; column.length -= kColumnLoads) {
-      Item items[kColumnLoads];
+      // Left unset, they would hold registers all through the kernel.
+      Item items[kColumnLoads] = {};
 #pragma unroll
       for (int n = 0; n < kColumnLoads; ++n) {
         if (n == 0 || n < column.length) items[n] = item(column.begin + n * column.stride);
