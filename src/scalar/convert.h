@@ -66,13 +66,15 @@ struct SmallFormat<SmallFloat<Bits, kExponent, kMantissa>> {
     const auto bits = bit_cast<uint32_t>(x);
     const uint32_t size = bits & 0x7fffffffU;
     const uint32_t odd = (size >> kDroppedBits) & 1;
-    uint32_t code = (size - kRebias + (1U << (kDroppedBits - 1)) - 1 + odd) >> kDroppedBits;
-    if constexpr (kRebias != 0) {
-      // This float's last place is the least subnormal, so adding it does the rounding.
-      constexpr uint32_t kAnchor = kLeastNormal + (kDroppedBits << 23);
-      const auto anchored = bit_cast<uint32_t>(magnitude(x) + bit_cast<float>(kAnchor));
-      code = size < kLeastNormal ? anchored - kAnchor : code;
-    }
+    const uint32_t half = (1U << (kDroppedBits - 1)) - 1 + odd;
+    // With float32's exponent, an overflow becomes infinity by itself.
+    if constexpr (kRebias == 0)
+      return {static_cast<Bits>((is_nan(x) ? kNan << kDroppedBits : bits + half) >> kDroppedBits)};
+    // This float's last place is the least subnormal, so adding it does the rounding.
+    constexpr uint32_t kAnchor = kLeastNormal + (kDroppedBits << 23);
+    const auto anchored = bit_cast<uint32_t>(magnitude(x) + bit_cast<float>(kAnchor));
+    uint32_t code =
+        size < kLeastNormal ? anchored - kAnchor : (size - kRebias + half) >> kDroppedBits;
     code = lesser(code, uint32_t{kOverflow}) | (bits >> 31 << kSignBit);
     return {static_cast<Bits>(is_nan(x) ? kNan : code)};
   }
