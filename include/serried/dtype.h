@@ -25,8 +25,9 @@ enum class DType : unsigned char {
 
 constexpr int kDTypeCount = static_cast<int>(DType::complex128) + 1;
 
-/// How a float becomes an integer. Floats are always rounded to nearest even.
-enum class Rounding : unsigned char { nearest, truncate };
+/// `truncate` is for a float that becomes an integer, and `stochastic` for one that becomes a half
+/// or a float8. All else is rounded to nearest even.
+enum class Rounding : unsigned char { nearest, truncate, stochastic };
 
 struct DTypeInfo {
   const char* name;
@@ -49,6 +50,9 @@ constexpr bool is_signed_integer(DType dtype) {
 constexpr bool is_floating(DType dtype) {
   return dtype >= DType::float16 && dtype <= DType::float8_e5m2;
 }
+
+/// Whether it is a float narrower than float32.
+constexpr bool is_small_float(DType dtype) { return is_floating(dtype) && info(dtype).bytes < 4; }
 
 constexpr bool is_complex(DType dtype) { return dtype >= DType::complex64; }
 

@@ -46,8 +46,18 @@ struct PerRow {
   bool operator==(const PerRow&) const = default;
 };
 
+/// Some rows of `x`, in place, as a read or a write. `rows` is read when the job runs. With
+/// distinct indices, of which -1 is skipped, it stands for those rows. With a mask it stands for
+/// all of `x`, and the code skips the others.
+struct Only {
+  std::variant<Tensor, Ragged, Padded, PerRow> x;
+  Tensor rows;
+
+  bool operator==(const Only&) const = default;
+};
+
 /// What a name stands for in one member. std::monostate skips the member.
-using Binding = std::variant<std::monostate, Scalar, Tensor, Ragged, Padded, Slot, PerRow>;
+using Binding = std::variant<std::monostate, Scalar, Tensor, Ragged, Padded, Slot, PerRow, Only>;
 
 /// The same for every member, or a list with one for each.
 using Argument = std::variant<Binding, Batch, std::vector<Scalar>, std::vector<Binding>>;
@@ -80,11 +90,13 @@ class Job {
 class Update {
  public:
   /// The code is compiled by bind(), which knows the dtypes. Both may throw CompileError.
-  Update(std::string code, const UpdateNames& names);
+  /// With stochastic `rounding` of halves, it also needs the arguments `seed` and `counter`.
+  Update(std::string code, const UpdateNames& names, Rounding rounding = Rounding::nearest);
 
   [[nodiscard]] Job bind(const Arguments& arguments) const;
 
-  /// Binds and runs. With the tensors of the last call, it plans nothing anew.
+  /// Binds and runs. With the tensors of the last call, or lists that have only moved, it plans
+  /// nothing anew.
   void run(const Arguments& arguments, const Context& context = {}) const;
 
   [[nodiscard]] const std::shared_ptr<ops::JobState>& state() const { return last_; }

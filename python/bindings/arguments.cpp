@@ -66,4 +66,13 @@ double read_real(nb::handle object, Label label) {
                     read_scalar(object, label));
 }
 
+Rounding read_rounding(nb::handle object) {
+  const std::string name = nb::isinstance<nb::str>(object) ? str_of(object) : "";
+  if (name == "nearest") return Rounding::nearest;
+  if (name == "truncate") return Rounding::truncate;
+  if (name == "stochastic") return Rounding::stochastic;
+  fail<ValueError>("rounding is ", repr_of(object),
+                   ", but must be 'nearest', 'truncate' or 'stochastic'");
+}
+
 }  // namespace serried::python

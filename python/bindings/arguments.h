@@ -29,4 +29,6 @@ double read_real(nb::handle object, Label label);
 
 Scalar read_scalar(nb::handle object, Label label);
 
+Rounding read_rounding(nb::handle object);
+
 }  // namespace serried::python

@@ -66,6 +66,11 @@ nb::object describe_batch(nb::handle arrays) {
   }
 }
 
+bool holds_dtype(const ImportedBatch& imported, nb::handle dtype) {
+  return std::ranges::count(imported.batch.table().groups(), parse_dtype(dtype, "dtype"),
+                            &BatchTable::Group::dtype) > 0;
+}
+
 nb::object batch_lengths(const ImportedBatch& imported) {
   const BatchTable& table = imported.batch.table();
   std::vector<std::int64_t> lengths(table.size());
@@ -87,7 +92,9 @@ const Definitions kDefinitions([](nb::module_& module) {
       .def("__len__", [](const SharedLayout& shared) { return shared.layout->table().size(); })
       .def("place", place_in_buffer)
       .def("import_batch", import_packed, kDelaysExit);
-  nb::class_<ImportedBatch>(module, "ImportedBatch").def("lengths", batch_lengths, kDelaysExit);
+  nb::class_<ImportedBatch>(module, "ImportedBatch")
+      .def("lengths", batch_lengths, kDelaysExit)
+      .def("holds", holds_dtype);
   module.def("import_batch", describe_batch, kDelaysExit);
 });
 

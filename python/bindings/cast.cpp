@@ -8,11 +8,11 @@
 namespace serried::python {
 namespace {
 
-Rounding read_rounding(nb::handle object) {
-  const std::string name = nb::isinstance<nb::str>(object) ? str_of(object) : "";
-  if (name != "nearest" && name != "truncate")
-    fail<ValueError>("rounding is ", repr_of(object), ", but must be 'nearest' or 'truncate'");
-  return name == "nearest" ? Rounding::nearest : Rounding::truncate;
+std::optional<RandomKey> read_key(Call& call, nb::handle object, const char* name) {
+  if (object.is_none()) return std::nullopt;
+  if (find_library(object) == nullptr || is_a(object, classes().numpy_scalar))
+    return read_scalar(object, name);
+  return call.input(object, name);
 }
 
 Scale read_scale(Call& call, nb::handle object, std::vector<double>& listed) {
@@ -33,13 +33,20 @@ void check_dtypes(const Input& out, std::optional<DType> dtype) {
 }
 
 nb::object cast(nb::handle x, nb::handle dtype, nb::handle rounding, nb::handle scale,
-                nb::handle out) {
+                nb::handle seed, nb::handle counter, nb::handle out) {
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
   const std::optional<DType> chosen = read_chosen_dtype(dtype);
   CastOptions options{read_rounding(rounding)};
   std::vector<double> listed_scales;
   if (!scale.is_none()) options.scale = read_scale(call, scale, listed_scales);
+  options.seed = read_key(call, seed, "seed");
+  options.counter = read_key(call, counter, "counter");
+  const bool is_random = options.rounding == Rounding::stochastic;
+  if (auto* factors = options.scale ? std::get_if<Tensor>(&*options.scale) : nullptr;
+      is_random && factors != nullptr && factors->rank() == 1 && call.device().is_cuda() &&
+      !factors->device.is_cuda())
+    *factors = call.upload(*factors);
 
   nb::object result = nb::borrow(out);
   Input output = out.is_none() ? input : read_operand(call, out, "out", Role::output);
@@ -51,6 +58,7 @@ nb::object cast(nb::handle x, nb::handle dtype, nb::handle rounding, nb::handle 
     const auto layout = ops::cast_layout(batch->table(), call.result_dtype(*chosen));
     const auto buffer = call.allocate(layout->buffer());
     call.run([&](const Context& context) {
+      if (is_random) return ops::cast(input, layout->in(buffer.second), options, context);
       ops::cast(batch->table(), {*layout, buffer.second}, options, context);
     });
     return packed_batch(buffer.first, layout);

@@ -5,10 +5,12 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/arguments.h"
 #include "bindings/definitions.h"
 #include "bindings/exit.h"
 #include "bindings/operands.h"
 #include "bindings/update_arguments.h"
+#include "runtime/cuda/transfer.h"
 
 namespace serried::python {
 namespace {
@@ -51,19 +53,38 @@ struct HeldJob {
 
 DefinedUpdate define(std::string code, Names reads, Names writes,
                      const std::vector<std::pair<std::string, nb::object>>& params, Names arrays,
-                     Names mutable_arrays,
-                     std::vector<std::pair<std::string, std::string>> reduces) {
+                     Names mutable_arrays, std::vector<std::pair<std::string, std::string>> reduces,
+                     nb::handle rounding) {
   UpdateNames names{std::move(reads),  std::move(writes),         {},
                     std::move(arrays), std::move(mutable_arrays), std::move(reduces)};
-  as_operator("Update", [&] {
+  const Rounding chosen = as_operator("Update", [&] {
     for (const auto& [name, dtype] : params) {
       const std::string label = message("params['", name, "']");
       names.params.push_back({name, dtype.is_none()
                                         ? std::nullopt
                                         : std::optional(parse_dtype(dtype, label.c_str()))});
     }
+    return read_rounding(rounding);
   });
-  return {Update(std::move(code), names).state()};
+  return {Update(std::move(code), names, chosen).state()};
+}
+
+/// Numbers or flags that were listed for some of the `count` rows of `x`, checked and beside it.
+nb::object place_choice(nb::handle x, std::int64_t count, nb::handle listed) {
+  return as_operator("only", [&] {
+    Call call;
+    const Array model = import_array(x, "x");
+    call.join(*model.library, model.tensor.device, "x");
+    const Tensor host = import_array(listed, "rows").tensor;
+    update::check_choice(host, count, "x");
+    update::check_chosen_indices(host, count, "x");
+    if (!call.device().is_cuda()) return nb::borrow(listed);
+    const auto placed = call.allocate({host.dtype, host.shape});
+    call.run([&](const Context& context) {
+      cuda::upload(context, placed.second.data, host.data, host.size() * info(host.dtype).bytes);
+    });
+    return placed.first;
+  });
 }
 
 HeldJob bind(const DefinedUpdate& update, const nb::dict& keywords) {
@@ -173,9 +194,11 @@ const Definitions kDefinitions([](nb::module_& module) {
   nb::class_<PreparedRun>(module, "PreparedRun")
       .def(nb::init<const DefinedUpdate&, const nb::dict&>(), kDelaysExit)
       .def("run", &PreparedRun::run, kDelaysExit);
-  module.def("built_in_update", [](std::string_view name) {
-    return DefinedUpdate{std::make_shared<ops::JobState>(update::built_in_definition(name))};
+  module.def("built_in_update", [](std::string_view name, nb::handle rounding) {
+    return DefinedUpdate{std::make_shared<ops::JobState>(
+        update::built_in_definition(name, read_rounding(rounding)))};
   });
+  module.def("place_choice", place_choice, kDelaysExit);
   module.def("run_in_turn", run_in_turn, kDelaysExit);
   module.def("define_update", define, kDelaysExit);
   nb::class_<HeldGroup>(module, "Group")

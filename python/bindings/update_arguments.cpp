@@ -14,6 +14,7 @@ bool is_number(nb::handle object) {
          is_a(object, classes().numpy_scalar);
 }
 
+// NOLINTBEGIN(misc-no-recursion): an Only holds one other binding
 class BindingReader {
  public:
   BindingReader(Hold hold, bool written, bool is_param)
@@ -28,13 +29,8 @@ class BindingReader {
       return read_scalar(object, label);
     if (find_library(object) != nullptr) return tensor(object, label, *elements);
     const auto with_indices = [&](nb::handle own, nb::handle others, bool are_rows = true) {
-      if (indices == nullptr) indices = std::make_shared<Holding>(hold_, false, kJobHolder);
       const Tensor first = tensor(own, label, *elements);
-      Array array = import_array(others, label);
-      if (are_rows) widen_indices(array);
-      // On the host, binding compares the rows of the operands.
-      if (array.stand_in != nullptr && !array.tensor.device.is_cuda()) array.stand_in->read({});
-      return std::pair(first, held(others, array, label, *indices));
+      return std::pair(first, index_tensor(others, label, are_rows));
     };
     if (is_a(object, known.ragged)) {
       const auto [values, offsets] =
@@ -55,13 +51,14 @@ class BindingReader {
       return Slot{ring, index, read_integer(object.attr("axis"), "the slot's axis")};
     }
     if (is_a(object, known.per_row)) return PerRow{tensor(object.attr("values"), label, *elements)};
+    if (is_a(object, known.only)) return read_only(object, label);
     if (is_a(object, known.lookup)) {
       fail<TypeError>(label, " is a Lookup, which only a direct call can take, to read a copy; ",
                       "pass its to_ragged()");
     }
     fail<TypeError>(label, " has type ", type_of(object), ", but must be ",
                     is_param_ ? "a number or a 0-d tensor"
-                              : "an eager array, a Ragged, a Padded, a slot or a per_row",
+                              : "an eager array, a Ragged, a Padded, a slot, a per_row or an only",
                     label.position < 0 ? ", or a list of them" : "");
   }
 
@@ -69,6 +66,33 @@ class BindingReader {
   std::shared_ptr<Holding> indices;
 
  private:
+  Only read_only(nb::handle object, Label label) {
+    Only only;
+    std::visit(
+        [&]<class Kind>(const Kind& x) {
+          if constexpr (std::is_convertible_v<Kind, decltype(only.x)>)
+            only.x = x;
+          else
+            fail<TypeError>(label, ".x has type ", type_of(object.attr("x")),
+                            ", but must be an array, a Ragged, a Padded or a per_row");
+        },
+        read(object.attr("x"), label));
+    const nb::object rows = object.attr("rows");
+    if (find_library(rows) == nullptr)
+      fail<TypeError>(label, ".rows has type ", type_of(rows), ", but must be an array or a list");
+    only.rows = index_tensor(rows, label, true);
+    return only;
+  }
+
+  Tensor index_tensor(nb::handle object, Label label, bool are_rows) {
+    if (indices == nullptr) indices = std::make_shared<Holding>(hold_, false, kJobHolder);
+    Array array = import_array(object, label);
+    if (are_rows) widen_indices(array);
+    // On the host, binding compares the rows of the operands.
+    if (array.stand_in != nullptr && !array.tensor.device.is_cuda()) array.stand_in->read({});
+    return held(object, array, label, *indices);
+  }
+
   static Tensor tensor(nb::handle object, Label label, Holding& holding) {
     Array array = import_array(object, label);
     return held(object, array, label, holding);
@@ -83,6 +107,7 @@ class BindingReader {
   Hold hold_;
   bool is_param_;
 };
+// NOLINTEND(misc-no-recursion)
 
 Argument read_list(const nb::tuple& entries, const char* name, bool is_param,
                    BindingReader& reader) {
@@ -113,7 +138,9 @@ Argument HeldArguments::read_argument(nb::handle object, int name, Hold hold) {
     held_[name] = {};
     return Binding(read_scalar(object, described.text.c_str()));
   }
-  if (const nb::object owner = described_batch(object); !owner.is_none()) {
+  const nb::object owner =
+      nb::isinstance<ImportedBatch>(object) ? nb::borrow(object) : described_batch(object);
+  if (!owner.is_none()) {
     const auto& imported = nb::cast<const ImportedBatch&>(owner);
     held_[name] = {{&imported.holding, [owner](const Holding*) {}}, nullptr};
     return imported.batch;

@@ -34,11 +34,11 @@ from serried._sample import *
 from serried._scan import *
 from serried._select import *
 from serried._take import *
-from serried._update import CompileError, Group, Job, Update, per_row, slot
+from serried._update import CompileError, Group, Job, Update, only, per_row, slot
 
 __all__ = [
     "Batch", "CompileError", "Group", "Job", "Links", "Lookup", "Padded", "Ragged", "Update",
-    "__version__", "debug", "get_num_threads", "per_row", "set_num_threads", "slot",
+    "__version__", "debug", "get_num_threads", "only", "per_row", "set_num_threads", "slot",
 ]  # fmt: skip
 __all__ += _cast.__all__
 __all__ += _filter.__all__

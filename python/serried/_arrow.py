@@ -128,7 +128,7 @@ def _offsets_among(kept: Array, offsets: Array) -> Array:
 
 
 def _as_element(number: float, dtype: Any) -> Array:
-    element = _cast(np.array(number), dtype, "nearest", None, None)
+    element = _cast(np.array(number), dtype, "nearest", None, None, None, None)
     if dtype.kind != "f" and element.item() != number:
         raise ValueError(f"nulls is {number}, which {dtype} cannot hold")
     return element

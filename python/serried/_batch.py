@@ -90,6 +90,10 @@ class Batch(Rows, Sequence[Array]):
             )
         return self._described
 
+    def _holds(self, dtype: str) -> bool:
+        """Whether one of its tensors, which are not being traced, has that dtype."""
+        return self._imported is not None and self._imported.holds(dtype)
+
     def to_ragged(self, *, dtype: DTypeLike = None, out: Ragged | None = None) -> Ragged:
         """A packed copy, with each tensor flattened. Mixed dtypes need `dtype` or `out`."""
         packed: Ragged = _to_ragged(self, dtype, out)
@@ -129,3 +133,19 @@ class Batch(Rows, Sequence[Array]):
             return describe(self._tensors.buffer)
         details = {describe(tensor) for tensor in self._tensors}
         return details.pop() if len(details) == 1 else ""
+
+
+class ListReader:
+    """Makes a Batch for one call of PyTorch's tensors, while grad mode is off.
+
+    It keeps no tensor, but is quick if they lie as the last did.
+    """
+
+    def __init__(self, name: str, *, is_written: bool) -> None:
+        self._reader = _core.ListReader(name, is_written)
+
+    def read(self, tensors: Sequence[Array]) -> Batch:
+        members = tuple(tensors)
+        batch = Batch._of(members)
+        batch._described = self._reader.read(members)
+        return batch

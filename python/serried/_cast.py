@@ -22,6 +22,8 @@ class Cast(Operator):
     dtype: DTypeLike
     rounding: str
     scale: Any
+    seed: Any
+    counter: Any
     out: Input
 
     def result(self) -> Any:
@@ -47,8 +49,10 @@ def cast(
     x: Input,
     dtype: DTypeLike = None,
     *,
-    rounding: Literal["nearest", "truncate"] = "nearest",
+    rounding: Literal["nearest", "truncate", "stochastic"] = "nearest",
     scale: float | Sequence[float] | Array = None,
+    seed: int | Array = None,
+    counter: int | Array = None,
     out: Input = None,
 ) -> Any:
     """`x` in another dtype, with its layout and shapes. A list gives a Batch.
@@ -57,13 +61,15 @@ def cast(
 
     x: a dense array, a Ragged, a Padded, a Batch or a list of arrays.
     dtype: a dtype, or an array, Ragged or Padded that has it. It may be left to `out`.
-    rounding: from floats to integers, "nearest" (ties go to even) or "truncate".
+    rounding: "nearest", where ties go to even; "truncate", from floats to integers; or
+        "stochastic", to float16, bfloat16 or float8, which is right on average.
     scale: a number or, unless `x` is dense, one for each row. It multiplies first.
+    seed, counter: integers or 0-d arrays, for stochastic rounding. Advance `counter` between calls.
     out: written to and returned. It has the layout and shapes of `x`, and may be `x`.
     """
     if isinstance(dtype, (Ragged, Padded)):
         dtype = first_of(dtype)
-    return _cast(x, dtype, rounding, scale, out)
+    return _cast(x, dtype, rounding, scale, seed, counter, out)
 
 
 def with_zeros_past_the_rows(rows: Any) -> Any:

@@ -27,7 +27,7 @@ def as_factor(factor: Any, table: Array) -> Any:
     own, real = short_dtype(table), "float32" if short_dtype(table) in _HALVES else None
     if own not in _FLOATS or short_dtype(factor) in (own, real):
         return factor
-    return _cast(factor, real or own, "nearest", None, None)
+    return _cast(factor, real or own, "nearest", None, None, None, None)
 
 
 class Lookup(Rows):

@@ -40,9 +40,11 @@ def _rounded_at_the_end(name: str, arguments: tuple[Any, ...], half: str) -> Any
         values, indices = call_binding(name, (*arguments[:-1], rest))
         if values_out is not None:  # which gets new rows too
             return _concat_ragged((values,), 0, half, values_out), indices
-        return _cast(values, half, "nearest", None, None), indices
+        return _cast(values, half, "nearest", None, None, None, None), indices
     if name in ("sort", "quantile") or (name == "scan" and arguments[-2] is None):
-        return _cast(call_binding(name, (*arguments[:-1], None)), half, "nearest", None, out)
+        return _cast(
+            call_binding(name, (*arguments[:-1], None)), half, "nearest", None, None, None, out
+        )
     return call_binding(name, arguments)
 
 

@@ -230,7 +230,11 @@ class Ragged(Rows):
     def _usual_offsets(self) -> Array:
         """As int32 or int64, which other libraries can compute with."""
         is_usual = short_dtype(self._offsets) in ("int32", "int64")
-        return self._offsets if is_usual else _cast(self._offsets, "int64", "nearest", None, None)
+        return (
+            self._offsets
+            if is_usual
+            else _cast(self._offsets, "int64", "nearest", None, None, None, None)
+        )
 
     def __len__(self) -> int:
         return len(self._offsets) - 1

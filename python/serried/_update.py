@@ -1,13 +1,18 @@
 """Custom updates: the user's own code, run over all their tensors in one launch."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
 
 from serried import _core
 from serried._inputs import is_listing
+from serried._layouts import first_of
 from serried._libraries import Array, DTypeLike, check_iterable
 from serried._lookup import Lookup
+from serried._padded import Padded
+from serried._ragged import Ragged
 from serried._rows import as_operator
 
 Names: TypeAlias = str | Iterable[str]
@@ -34,6 +39,12 @@ class PerRow:
     values: Array
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Only:
+    x: Any
+    rows: Array
+
+
 def slot(ring: Any, index: Array, axis: int = 0) -> Any:
     """The slice of `ring` along `axis` that `index` selects, modulo the size, when the job runs.
 
@@ -50,8 +61,28 @@ def per_row(values: Any) -> Any:
     Beside lists, one tensor has an entry for each member, and a list has each member's rows.
     """
     if is_listing(values):
-        return [None if each is None else PerRow(each) for each in values]
-    return PerRow(values)
+        return [None if each is None else per_row(each) for each in values]
+    return Only(PerRow(values.x), values.rows) if isinstance(values, Only) else PerRow(values)
+
+
+def only(x: Any, rows: Array | Sequence[int]) -> Any:
+    """Some rows of a tensor's first axis, a Ragged, a Padded or a `per_row`, in place.
+
+    `rows` lies on the same device, and is read at every run. A Python list is copied there.
+    With distinct indices, of which -1 is skipped, it stands for `x[rows]`. With a mask it stands
+    for `x`, and the code skips the other rows. A list of operands gives a list, with the same rows.
+    """
+    if isinstance(x, Only | Slot | Lookup):
+        kind = type(x).__name__
+        raise TypeError(f"only: x has type {kind}, but must be an array, rows or a per_row")
+    if not isinstance(x, Ragged | Padded) and is_listing(x):
+        return [None if each is None else only(each, rows) for each in x]
+    if isinstance(rows, list | tuple | range):
+        whole = x.values if isinstance(x, PerRow) else x
+        with as_operator("only"):
+            count, listed = len(whole), np.array(rows) if rows else np.zeros(0, np.int64)
+        rows = _core.place_choice(first_of(whole), count, listed)
+    return Only(x, rows)
 
 
 def _names(names: Names, argument: str) -> list[str]:
@@ -62,6 +93,11 @@ def _names(names: Names, argument: str) -> list[str]:
         if not isinstance(name, str) or not name.isprintable():
             raise TypeError(f"{argument}[{i}] is {name!r}, but must be a name")
     return listed
+
+
+def check_rounding_of_halves(rounding: Any) -> None:
+    if not isinstance(rounding, str) or rounding not in ("nearest", "stochastic"):
+        raise ValueError(f"rounding is {rounding!r}, but must be 'nearest' or 'stochastic'")
 
 
 class Job:
@@ -99,6 +135,7 @@ class Update:
     arrays, mutable_arrays: 1-D tensors that the code indexes freely.
     reduces: maps a name to "sum", "min", "max", "fmin" or "fmax". The code assigns it this
         element's contribution, and the shape of its tensor says what is reduced.
+    rounding: how halves are stored. With "stochastic", a run needs `seed` and `counter`.
     """
 
     __slots__ = ("_declared", "_defined")
@@ -113,12 +150,14 @@ class Update:
         arrays: Names = (),
         mutable_arrays: Names = (),
         reduces: Mapping[str, str] | None = None,
+        rounding: Literal["nearest", "stochastic"] = "nearest",
     ) -> None:
         with as_operator("Update"):
             if not isinstance(code, str):
                 raise TypeError(f"code has type {type(code).__name__}, but must be a str")
             if not isinstance(reduces, Mapping | None):
                 raise TypeError(f"reduces is {reduces!r}, but must map names to reducers")
+            check_rounding_of_halves(rounding)
             dtypes = params if isinstance(params, Mapping) else {}
             reduces = reduces or {}
             declared = (
@@ -130,18 +169,20 @@ class Update:
                 _names(mutable_arrays, "mutable_arrays"),
                 [(name, str(reduces[name])) for name in _names(reduces, "reduces")],
             )
-        self.__setstate__(declared)
+        # Without a rounding, a pickle is one that every release reads.
+        self.__setstate__(declared if rounding == "nearest" else (*declared, rounding))
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._declared
 
     def __setstate__(self, declared: tuple[Any, ...]) -> None:
         self._declared: tuple[Any, ...] = declared
-        self._defined = _core.define_update(*declared)
+        complete: tuple[Any, ...] = (*declared, "nearest")[:8]
+        self._defined = _core.define_update(*complete)
 
     def bind(self, /, **arguments: Any) -> Job:
         """Checks the arguments and compiles the code for their dtypes, and runs nothing."""
-        return Job(self._defined.bind(arguments), dict(self._declared[-1]), arguments)
+        return Job(self._defined.bind(arguments), dict(self._declared[6]), arguments)
 
     def __call__(self, /, **arguments: Any) -> None:
         """Runs now, over these arguments. A Lookup that is read is copied first."""
@@ -155,10 +196,10 @@ class Update:
         return _core.PreparedRun(self._defined, arguments)
 
 
-def built_in(name: str) -> Update:
+def built_in(name: str, rounding: str = "nearest") -> Update:
     """One of the bodies in src/ops/update/built_in.h, which need no compiler on the CPU."""
     update = object.__new__(Update)
-    update._defined = _core.built_in_update(name)
+    update._defined = _core.built_in_update(name, rounding)
     return update
 
 

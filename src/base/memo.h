@@ -19,7 +19,8 @@ class Memo {
     join_plan,
     split_plan,
     one_group,
-    apart
+    apart,
+    unmoved
   };
   using Key = std::vector<std::int64_t>;
 

@@ -85,8 +85,26 @@ Tensor BatchTable::member(int64_t i) const {
 }
 
 bool BatchTable::has_same_members(const BatchTable& other) const {
-  return device_ == other.device_ && members_ == other.members_ && dims_ == other.dims_ &&
+  return std::ranges::equal(members_, other.members_, {}, &Member::data, &Member::data) &&
+         has_same_layouts(other);
+}
+
+bool BatchTable::has_same_layouts(const BatchTable& other) const {
+  const auto kind = [](const Member& member) { return std::pair(member.rank, member.group); };
+  return device_ == other.device_ && std::ranges::equal(members_, other.members_, {}, kind, kind) &&
+         dims_ == other.dims_ &&
          std::ranges::equal(groups_, other.groups_, {}, &Group::dtype, &Group::dtype);
+}
+
+bool BatchTable::has_member(int64_t i, const Tensor& tensor) const {
+  const Member& entry = members_[i];
+  if (entry.data != tensor.data || entry.rank != tensor.rank() || entry.group < 0) return false;
+  const int64_t* dims = dims_.data() + entry.first_dim;
+  for (int axis = 0; axis < entry.rank; ++axis) {
+    if (dims[axis] != tensor.shape[axis] || dims[entry.rank + axis] != tensor.strides[axis])
+      return false;
+  }
+  return groups_[entry.group].dtype == tensor.dtype && device_ == tensor.device;
 }
 
 int64_t BatchTable::find_overlap(const Tensor& tensor) const {

@@ -55,6 +55,10 @@ class BatchTable {
   [[nodiscard]] Memo& memo() const { return memo_; }
 
   [[nodiscard]] bool has_same_members(const BatchTable& other) const;
+  /// Whether the members differ in their addresses at most.
+  [[nodiscard]] bool has_same_layouts(const BatchTable& other) const;
+  /// As `member(i) == tensor`, but quicker.
+  [[nodiscard]] bool has_member(int64_t i, const Tensor& tensor) const;
 
   /// The first member that overlaps `tensor`, or -1.
   [[nodiscard]] int64_t find_overlap(const Tensor& tensor) const;
@@ -66,8 +70,6 @@ class BatchTable {
     std::size_t first_dim;  ///< In dims_: its shape, then its strides.
     int rank;
     int group;
-
-    bool operator==(const Member&) const = default;
   };
 
   std::string_view name_;

@@ -38,9 +38,9 @@ std::string type_name() {
   return name.get();
 }
 
-/// Gives the type of an arithmetic dtype's elements, as source text.
+/// Gives the type of a real dtype's elements, as source text.
 inline std::string element_name(DType dtype) {
-  return visit_arithmetic(dtype, [](auto stored) { return type_name<decltype(stored)>(); });
+  return visit_real(dtype, [](auto stored) { return type_name<decltype(stored)>(); });
 }
 
 }  // namespace serried::jit

@@ -38,6 +38,14 @@ class RandomStream {
     return philox({{low(index), high(index), number, key_.at[2]}}, key_.at[0], key_.at[1]);
   }
 
+  /// Leading bits that are random enough to round with, in a tenth of a draw's instructions.
+  [[nodiscard]] uint32_t noise(uint64_t index, uint32_t number) const {
+    uint32_t x = low(index) + key_.at[0];
+    x = (x ^ x >> 16) * 0x7FEB352D;
+    x = ((x ^ x >> 15) + key_.at[3] + high(index) * 0x85EBCA6B + number * 0x9E3779B9) * 0x846CA68B;
+    return (x ^ x >> 16) * 0xC2B2AE35;
+  }
+
  private:
   static uint32_t low(uint64_t number) { return static_cast<uint32_t>(number); }
   static uint32_t high(uint64_t number) { return static_cast<uint32_t>(number >> 32); }

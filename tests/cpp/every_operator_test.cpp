@@ -141,6 +141,11 @@ class Calls {
     expand(per_row, like(x), {.fill_outside = true}, context_);
     attempt([&] { take_rows(x, view(indices_.picks), new_ragged(size_, kRows), context_); });
     update.run({{"x", x}, {"y", like(x)}, {"total", PerRow{floats(per_row.shape)}}}, context_);
+    attempt([&] {
+      const Longs chosen{kRows - 1, -1, 1};
+      const Only y{like(x), view(chosen)};
+      update.run({{"x", Only{x, y.rows}}, {"y", y}, {"total", floats({features_})}}, context_);
+    });
 
     Layout mask = x;
     const Dims& shape = elements(x).shape;

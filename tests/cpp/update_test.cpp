@@ -1,6 +1,7 @@
 // Custom updates through the public C++ API, on the CPU.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "serried/serried.h"
@@ -35,6 +36,40 @@ TEST(Update, RunsAGroupOfJobsOverListsAndRows) {
   EXPECT_EQ(few, Floats(3, 11));
   EXPECT_EQ(many, Floats(200'000, 12));
   EXPECT_THROW(Group({first, first}), ValueError);
+}
+
+TEST(Update, AddsChosenRowsAtomicallyFromSeveralThreads) {
+  const Update spread(
+      "atomic_add(counts, pos(0), x); total = x;",
+      {.reads = {"x"}, .mutable_arrays = {"counts"}, .reduces = {{"total", "sum"}}});
+  const Floats values(300'005, 1);
+  const Ints offsets{0, 5, 100'005, 300'005};
+  const Ints rows{2, -1, 0};
+  Floats counts(3);
+  Floats totals(3, -1);
+  spread.run({{"x", Only{Ragged{view(values), view(offsets)}, view(rows)}},
+              {"counts", view(counts)},
+              {"total", PerRow{view(totals)}}},
+             kThreads);
+  EXPECT_EQ(counts, (Floats{5, 0, 200'000}));
+  EXPECT_EQ(totals, (Floats{200'000, 0, 5}));
+}
+
+TEST(Update, RoundsAtRandomAsACastDoes) {
+  const Floats x(50'000, 1 + 0x1p-9F);
+  std::vector<std::uint16_t> cast_bits(x.size());
+  std::vector<std::uint16_t> stored_bits(x.size());
+  const auto halves = [](std::vector<std::uint16_t>& bits) {
+    return Tensor::contiguous(bits.data(), DType::bfloat16, {std::ssize(bits)});
+  };
+  const Scalar seed = std::int64_t{1};
+  cast(view(x), halves(cast_bits),
+       {.rounding = Rounding::stochastic, .seed = seed, .counter = seed}, kThreads);
+  Update("y = x;", {.reads = {"x"}, .writes = {"y"}}, Rounding::stochastic)
+      .run({{"x", view(x)}, {"y", halves(stored_bits)}, {"seed", seed}, {"counter", seed}},
+           kThreads);
+  EXPECT_EQ(cast_bits, stored_bits);
+  EXPECT_NEAR(static_cast<double>(std::ranges::count(cast_bits, 0x3F81)), 12'500, 450);
 }
 
 TEST(Update, TransposesIntoASlotAndReducesTheBatch) {

@@ -4,9 +4,11 @@
 #include "ops/copy/copy.h"
 #include "ops/copy/planner.h"
 #include "ops/copy/row_copies.h"
+#include "ops/update/stochastic_cast.h"
 #include "rows/batch_table.h"
 #include "rows/layouts.h"
 #include "rows/operand_checks.h"
+#include "rows/row_set.h"
 
 namespace serried {
 namespace ops {
@@ -102,6 +104,12 @@ void cast_layouts(const Batch& x, const Batch& out, const CastOptions& options,
   cast(x.table(), Destinations(out.table()), options, context);
 }
 
+std::optional<int64_t> rows_to_scale(const Input& x) {
+  if (const auto* batch = std::get_if<Batch>(&x)) return batch->table().size();
+  if (std::holds_alternative<Tensor>(x)) return std::nullopt;
+  return rows_along(x, -1, "x").source.rows.count;
+}
+
 std::shared_ptr<const CopyPlan> plan_batch(const BatchTable& x, const Destinations& out,
                                            bool scaled, Device device) {
   CopyPlanner planner(copy_tuning(device), {}, x.size());
@@ -124,6 +132,11 @@ std::shared_ptr<const CopyPlan> plan_batch(const BatchTable& x, const Destinatio
 void cast(const Input& x, const Input& out, const CastOptions& options, const Context& context) {
   check_same_layout(out, "out", x, "x");
   check_device(x, context.device);
+  check_rounding(options);
+  if (options.rounding == Rounding::stochastic) {
+    const Conversion checked(options, rows_to_scale(x), context);
+    return cast_at_random(x, out, options, context);
+  }
   std::visit(
       [&]<class Layout>(const Layout& from) {
         cast_layouts(from, std::get<Layout>(out), options, context);
@@ -140,6 +153,7 @@ std::shared_ptr<const PackedLayout> cast_layout(const BatchTable& x, DType dtype
 
 void cast(const BatchTable& x, const Destinations& out, const CastOptions& options,
           const Context& context) {
+  check_rounding(options);
   Conversion conversion(options, x.size(), context);
   if (!out.is_new) {
     check_device(out.table, "out", context.device);

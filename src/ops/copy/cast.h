@@ -11,6 +11,7 @@ void cast(const Input& x, const Input& out, const CastOptions& options, const Co
 /// Lays out a new result with the shapes of `x`.
 std::shared_ptr<const PackedLayout> cast_layout(const BatchTable& x, DType dtype);
 
+/// Not for stochastic rounding.
 void cast(const BatchTable& x, const Destinations& out, const CastOptions& options,
           const Context& context);
 

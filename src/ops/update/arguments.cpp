@@ -15,11 +15,6 @@ int64_t list_size(const Argument& list) {
       list);
 }
 
-const Scalar* as_number(const Argument& argument) {
-  const auto* single = std::get_if<Binding>(&argument);
-  return single != nullptr ? std::get_if<Scalar>(single) : nullptr;
-}
-
 uint64_t number_bits(const Scalar& number, const ParamSpec& param, Label label) {
   if (!param.dtype || param.is_real()) return scalar_bits(number, DType::float64, label);
   if (param.keys_draws && std::holds_alternative<uint64_t>(number))
@@ -36,11 +31,11 @@ std::string known_names(const Definition& definition) {
 }  // namespace
 
 const Tensor* elements_in(const Binding& binding) {
-  if (const auto* x = std::get_if<Ragged>(&binding)) return &x->values;
-  if (const auto* x = std::get_if<Padded>(&binding)) return &x->data;
-  if (const auto* x = std::get_if<Slot>(&binding)) return &x->ring;
-  if (const auto* x = std::get_if<PerRow>(&binding)) return &x->values;
-  return std::get_if<Tensor>(&binding);
+  if (const auto* x = bound_as<Ragged>(&binding)) return &x->values;
+  if (const auto* x = bound_as<Padded>(&binding)) return &x->data;
+  if (const auto* x = bound_as<Slot>(&binding)) return &x->ring;
+  if (const auto* x = bound_as<PerRow>(&binding)) return &x->values;
+  return bound_as<Tensor>(&binding);
 }
 
 BoundArguments::BoundArguments(std::shared_ptr<const Definition> definition, const Arguments& given,
@@ -58,10 +53,13 @@ BoundArguments::BoundArguments(std::shared_ptr<const Definition> definition, con
   }
   for (std::size_t i = 0; i < names.size(); ++i) {
     const bool for_draws =
-        definition_->draw_sites > 0 && (names[i].text == "seed" || names[i].text == "counter");
+        definition_->is_random() && (names[i].text == "seed" || names[i].text == "counter");
     if (arguments_[i] == nullptr) {
       fail<TypeError>(names[i].text, " is missing",
-                      for_draws ? "; code that draws needs a seed and a counter" : "");
+                      !for_draws ? ""
+                      : definition_->draw_sites > 0
+                          ? "; code that draws needs a seed and a counter"
+                          : "; stochastic rounding needs a seed and a counter");
     }
   }
   count_members();
@@ -95,7 +93,7 @@ void BoundArguments::collect_numbers() {
       numbers_.push_back(number != nullptr ? number_bits(*number, param, own) : 0);
     };
     const Argument& argument = *arguments_[param.name];
-    if (const Scalar* number = as_number(argument)) {
+    if (const Scalar* number = single<Scalar>(argument)) {
       add(number);
     } else if (const auto* numbers = std::get_if<std::vector<Scalar>>(&argument)) {
       for (const Scalar& each : *numbers) add(&each);
@@ -133,16 +131,6 @@ std::vector<DType> BoundArguments::operand_dtypes() const {
 
 Label BoundArguments::label(int name, int64_t member) const {
   return {definition_->names[name].text, is_list(*arguments_[name]) ? member : -1};
-}
-
-bool BoundArguments::has_same_tensors(const BoundArguments& other) const {
-  return members_ == other.members_ &&
-         std::ranges::equal(arguments_, other.arguments_, [](const auto& a, const auto& b) {
-           using Numbers = std::vector<Scalar>;
-           return a == b || (as_number(*a) != nullptr && as_number(*b) != nullptr) ||
-                  (std::holds_alternative<Numbers>(*a) && std::holds_alternative<Numbers>(*b)) ||
-                  *a == *b;
-         });
 }
 
 }  // namespace serried::update

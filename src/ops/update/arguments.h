@@ -35,9 +35,6 @@ class BoundArguments {
   /// Gives the position of a param's first number in numbers().
   [[nodiscard]] int64_t first_number(int param) const { return first_numbers_[param]; }
 
-  /// Whether the two differ in their numbers at most, and so can share a plan.
-  [[nodiscard]] bool has_same_tensors(const BoundArguments& other) const;
-
  private:
   void count_members();
   void collect_numbers();
@@ -49,6 +46,21 @@ class BoundArguments {
   std::vector<uint64_t> numbers_;
   std::vector<int64_t> first_numbers_;
 };
+
+/// Null unless the binding is of this kind, or is an Only of it.
+template <class Kind>
+const Kind* bound_as(const Binding* binding) {
+  if constexpr (std::is_convertible_v<Kind, decltype(Only::x)>) {
+    if (const auto* only = std::get_if<Only>(binding)) return std::get_if<Kind>(&only->x);
+  }
+  return std::get_if<Kind>(binding);
+}
+
+/// Null unless all members share one binding, of just this kind.
+template <class Kind>
+const Kind* single(const Argument& argument) {
+  return std::get_if<Kind>(std::get_if<Binding>(&argument));
+}
 
 /// The tensor that the elements lie in, or null for a number or None.
 const Tensor* elements_in(const Binding& binding);

@@ -33,15 +33,15 @@ struct Operand {
   static constexpr bool kOwnRows = kHasOwnRows;
 
   /// A local that still holds what was loaded gives the same bits back, NaNs too.
-  static void store(Stored& element, Value local) {
+  static void store(Stored& element, Value local, Noise noise) {
     if constexpr (kLoaded && kStored && !kSame<Stored, Value>) {
       using Bits = Either<sizeof(Stored) == 1, uint8_t, uint16_t>;
       using LocalBits = Either<sizeof(Value) == 1, uint8_t, uint32_t>;
       const bool kept = bit_cast<LocalBits>(local) == bit_cast<LocalBits>(to_local(element));
-      const auto changed = bit_cast<Bits>(to_stored<Stored>(local));
+      const auto changed = bit_cast<Bits>(to_stored<Stored>(local, noise));
       element = bit_cast<Stored>(kept ? bit_cast<Bits>(element) : changed);
     } else if constexpr (kStored) {
-      element = to_stored<Stored>(local);
+      element = to_stored<Stored>(local, noise);
     }
   }
 };
@@ -101,6 +101,7 @@ template <class Code, bool kLong, class... Operands, class... Reduces, class... 
           class... Arrays>
 struct Body<Code, kLong, List<Operands...>, List<Reduces...>, List<Params...>, List<Arrays...>> {
   static constexpr bool kHasRows = Code::kHasRows;
+  static constexpr bool kChooses = Code::kChooses;
   static constexpr bool kHasOwnRows = (Operands::kOwnRows || ...);
   static constexpr bool kReadsPerRow = (Operands::kPerRow || ...);
   static constexpr bool kAsksPosition = Code::kAsksPosition;
@@ -109,8 +110,9 @@ struct Body<Code, kLong, List<Operands...>, List<Reduces...>, List<Params...>, L
   static constexpr int kReduces = sizeof...(Reduces);
   static constexpr int kFirstCounter = kOperands + kReduces;
   static constexpr int kTracks = kFirstCounter + kCounters;
-  /// Code that draws has a seed and a counter after its own.
-  static constexpr int kParams = sizeof...(Params) + (Code::kDraws ? 2 : 0);
+  static constexpr bool kIsRandom = Code::kDraws || Code::kRoundsAtRandom;
+  /// Random code has a seed and a counter after its own.
+  static constexpr int kParams = sizeof...(Params) + (kIsRandom ? 2 : 0);
 
   /// A struct with a `Type<Operand>` for each operand; likewise for the reduces.
   template <template <class> class Type>
@@ -143,7 +145,7 @@ struct Body<Code, kLong, List<Operands...>, List<Reduces...>, List<Params...>, L
         : Field<Params, ValueOf<Params>>{Params::from(param(Params::kNumber))}...,
           Field<Arrays, ValueOf<Arrays>>{{view(view.task.arrays)[Arrays::kNumber]}}...,
           facts{view.task.member, view(view.task.member_axes), view.task.member_rank, {}} {
-      if constexpr (Code::kDraws) {
+      if constexpr (kIsRandom) {
         const uint64_t seed = param(kParams - 2);
         facts.random = RandomStream(seed, param(kParams - 1), facts.number);
       }
@@ -156,10 +158,16 @@ struct Body<Code, kLong, List<Operands...>, List<Reduces...>, List<Params...>, L
                              const Position& position) {
     ForOperands<ValueOf> locals{{to_local(get<Operands>(elements))}...};
     [[maybe_unused]] Contributions given = nothing();
+    const auto noise = [&](uint32_t name) {
+      return Code::kRoundsAtRandom ? Noise{true, constants.facts.random.noise(position.index, name)}
+                                   : Noise{};
+    };
     Code(position, constants.facts)
-        .run(get<Operands>(locals)..., get<Reduces>(given)..., get<Arrays>(constants)...,
-             get<Params>(constants)...);
-    (Operands::store(get<Operands>(elements), get<Operands>(locals)), ...);
+        .run(
+            get<Operands>(locals)..., get<Reduces>(given)...,
+            ValueOf<Arrays>{get<Arrays>(constants).span, noise(kFirstCounter + Arrays::kNumber)}...,
+            get<Params>(constants)...);
+    (Operands::store(get<Operands>(elements), get<Operands>(locals), noise(Operands::kTrack)), ...);
     return {{Reduces::contribution(get<Reduces>(given))}...};
   }
 };

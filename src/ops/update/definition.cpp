@@ -19,31 +19,34 @@ std::vector<std::string> words_of(const std::string& text) {
 }
 
 template <class Body>
-std::shared_ptr<const Definition> define_built_in(int number) {
+std::shared_ptr<const Definition> define_built_in(int number, Rounding rounding) {
   constexpr BuiltInNames kNames = Body::kNames;
   const bool adds = std::string_view(kNames.results) == "sum";
   UpdateNames names{words_of(kNames.reads),
                     words_of(message(kNames.changes, ' ', adds ? "" : kNames.results))};
   if (adds) names.reduces = {{"sum", "sum"}};
   for (std::string& param : words_of(kNames.params)) names.params.push_back({std::move(param)});
-  auto definition = std::make_shared<Definition>("", names);
+  auto definition = std::make_shared<Definition>("", names, rounding);
   definition->built_in = number;
-  definition->needs_index = definition->asks_position = kTakesPlace<Body>;
+  definition->needs_index |= definition->asks_position = kTakesPlace<Body>;
   return definition;
 }
 
 }  // namespace
 
-std::shared_ptr<const Definition> built_in_definition(std::string_view body) {
+std::shared_ptr<const Definition> built_in_definition(std::string_view body, Rounding rounding) {
   std::shared_ptr<const Definition> found;
   BuiltIns::each<float>([&]<class Body>(int number, Body) {
-    if (body == Body::kNames.body) found = define_built_in<Body>(number);
+    if (body == Body::kNames.body) found = define_built_in<Body>(number, rounding);
   });
   if (found == nullptr) fail<ValueError>("there is no built-in body named '", body, "'");
   return found;
 }
 
-Definition::Definition(std::string text, const UpdateNames& declared) : code(std::move(text)) {
+Definition::Definition(std::string text, const UpdateNames& declared, Rounding rounding)
+    : code(std::move(text)), rounds_at_random(rounding == Rounding::stochastic) {
+  if (rounding == Rounding::truncate)
+    fail<ValueError>("rounding is 'truncate', but must be 'nearest' or 'stochastic'");
   check_count(declared.reads.size() + declared.writes.size() + declared.reduces.size(),
               "reads, writes and reduces");
   check_count(declared.params.size(), "params");
@@ -66,6 +69,16 @@ Definition::Definition(std::string text, const UpdateNames& declared) : code(std
   for (const std::string& name : declared.mutable_arrays) declare(name, Name::Kind::mutable_array);
   arrays = static_cast<int>(names.size()) - operands - reduces;
   declare_params(declared.params);
+  check_atomic_adds();
+}
+
+void Definition::check_atomic_adds() const {
+  const std::vector<Token>& tokens = code.tokens();
+  for (std::size_t i = 0; i + 2 < tokens.size(); ++i) {
+    if (calls(i, "atomic_add") && !assigns_to_array(i + 2))
+      code.refuse(tokens[i + 2].offset,
+                  "atomic_add takes the name of a mutable array, an index and a value");
+  }
 }
 
 void Definition::declare(const std::string& name, Name::Kind kind, const std::string& reducer) {
@@ -92,12 +105,12 @@ void Definition::declare_params(std::span<const Param> declared) {
     draw_sites += draws(i) ? 1 : 0;
     asks_position |= calls(i, "pos") || calls(i, "size");
   }
-  needs_index = draw_sites > 0 || asks_position || (code.names("index") && find("index") < 0);
-  if (draw_sites == 0) return;
+  needs_index = is_random() || asks_position || (code.names("index") && find("index") < 0);
+  if (!is_random()) return;
   for (const char* key : {"seed", "counter"}) {
     if (find(key) < 0) declare(key, Name::Kind::param);
     if (names[find(key)].kind != Name::Kind::param)
-      fail<ValueError>("the code draws random numbers, so '", key, "' can only be a param");
+      fail<ValueError>("the update draws random numbers, so '", key, "' can only be a param");
     params.push_back({find(key), DType::int64, true});
   }
 }
@@ -109,7 +122,9 @@ int Definition::find(std::string_view name) const {
 
 bool Definition::assigns_to_array(std::size_t i) const {
   const int name = find(code.tokens()[i].text);
-  return name >= 0 && names[name].kind == Name::Kind::mutable_array && code.is_assigned_element(i);
+  if (name < 0 || names[name].kind != Name::Kind::mutable_array) return false;
+  return code.is_assigned_element(i) ||
+         (i >= 2 && calls(i - 2, "atomic_add") && code.tokens()[i + 1].text == ",");
 }
 
 bool Definition::calls(std::size_t i, std::string_view function) const {

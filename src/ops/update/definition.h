@@ -1,6 +1,7 @@
 // An Update before it meets any tensor: its code, and what each name in it is.
 #pragma once
 
+#include <bitset>
 #include <map>
 #include <memory>
 #include <span>
@@ -14,6 +15,9 @@ namespace serried::update {
 /// The limit on reads, writes and reduces together, each of which takes a bit in a word. Params and
 /// arrays each have it too.
 constexpr int kMostNames = 48;
+
+/// A bit for each name. The last two may be a seed and a counter.
+using NameSet = std::bitset<3 * kMostNames + 2>;
 
 struct BodySource;
 
@@ -44,7 +48,7 @@ struct ParamSpec {
 
 class Definition {
  public:
-  Definition(std::string text, const UpdateNames& declared);
+  Definition(std::string text, const UpdateNames& declared, Rounding rounding = Rounding::nearest);
 
   /// The position of a name, or -1.
   [[nodiscard]] int find(std::string_view name) const;
@@ -55,10 +59,14 @@ class Definition {
     return calls(i, "uniform") || calls(i, "normal");
   }
 
-  /// Whether token `i` names a mutable array, whose element is assigned there.
+  /// Whether token `i` names a mutable array, whose element is assigned or added to there.
   [[nodiscard]] bool assigns_to_array(std::size_t i) const;
 
+  /// Whether it has a seed and a counter, after its own params.
+  [[nodiscard]] bool is_random() const { return draw_sites > 0 || rounds_at_random; }
+
   Code code;
+  bool rounds_at_random;
   std::vector<Name> names;
   int operands = 0;  ///< Reads and writes.
   int reduces = 0;
@@ -77,9 +85,11 @@ class Definition {
  private:
   void declare(const std::string& name, Name::Kind kind, const std::string& reducer = {});
   void declare_params(std::span<const Param> declared);
+  void check_atomic_adds() const;
 };
 
 /// Of the body in ops/update/built_in.h that has this name.
-std::shared_ptr<const Definition> built_in_definition(std::string_view body);
+std::shared_ptr<const Definition> built_in_definition(std::string_view body,
+                                                      Rounding rounding = Rounding::nearest);
 
 }  // namespace serried::update

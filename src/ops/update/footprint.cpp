@@ -1,16 +1,65 @@
 #include "ops/update/footprint.h"
 
+#include <array>
+
 #include "base/checks.h"
 #include "rows/batch_table.h"
 
 namespace serried::update {
 
+namespace {
+
+constexpr int kParts = 3;
+
+/// The bytes that some ranges cover.
+class Coverage {
+ public:
+  explicit Coverage(std::vector<ByteRange> ranges) {
+    std::erase_if(ranges, [](ByteRange range) { return range.empty(); });
+    std::ranges::sort(ranges, {}, &ByteRange::begin);
+    for (const ByteRange range : ranges) {
+      if (apart_.empty() || apart_.back().end <= range.begin) {
+        apart_.push_back(range);
+      } else {
+        apart_.back() = apart_.back().around(range);
+        has_overlaps_ = true;
+      }
+    }
+  }
+
+  [[nodiscard]] bool has_overlaps() const { return has_overlaps_; }
+
+  [[nodiscard]] bool meets_any(std::span<const ByteRange> ranges) const {
+    return std::ranges::any_of(ranges, [&](ByteRange range) {
+      const auto next = std::ranges::upper_bound(apart_, range.begin, {}, &ByteRange::end);
+      return next != apart_.end() && next->intersects(range);
+    });
+  }
+
+ private:
+  std::vector<ByteRange> apart_;
+  bool has_overlaps_ = false;
+};
+
+/// Null unless the binding is an Only with indices. A mask leaves each row in its place.
+const Tensor* indices_in(const Binding* binding) {
+  const auto* only = std::get_if<Only>(binding);
+  return only != nullptr && only->rows.dtype != DType::boolean ? &only->rows : nullptr;
+}
+
+}  // namespace
+
 Footprint::Footprint(const BoundArguments& arguments)
-    : arguments_(arguments), noted_(2 * arguments.definition().names.size()) {}
+    : arguments_(arguments), noted_(kParts * arguments.definition().names.size()) {}
+
+Footprint::Footprint(const Footprint& planned, const BoundArguments& now)
+    : arguments_(now), uses_(planned.uses_), claims_(planned.claims_), device_(planned.device_) {
+  for (Claim& claim : claims_) claim.range = byte_range(tensor_of(uses_[claim.owner]));
+}
 
 void Footprint::add(const Tensor& tensor, int name, int64_t member, Part part) {
   const Argument& argument = arguments_[name];
-  auto noted = noted_[2 * name + static_cast<int>(part)];
+  auto noted = noted_[kParts * name + static_cast<int>(part)];
   if (noted && !is_list(argument)) return;
   noted = true;
 
@@ -40,18 +89,20 @@ Tensor Footprint::tensor_of(const Use& use) const {
   const Binding* binding = binding_of(use);
   if (binding == nullptr) return std::get<Batch>(arguments_[use.name])[use.member];
   if (use.part == Part::elements) return *elements_in(*binding);
-  if (const auto* x = std::get_if<Ragged>(binding)) return x->offsets;
-  if (const auto* x = std::get_if<Padded>(binding)) return x->lengths;
+  if (use.part == Part::choice) return std::get<Only>(*binding).rows;
+  if (const auto* x = bound_as<Ragged>(binding)) return x->offsets;
+  if (const auto* x = bound_as<Padded>(binding)) return x->lengths;
   return std::get<Slot>(*binding).index;
 }
 
 std::string Footprint::label_of(const Use& use) const {
   const Label label = arguments_.label(use.name, use.member);
   if (use.part == Part::elements) return message(label);
-  const Binding& binding = *binding_of(use);
-  return message(label, std::holds_alternative<Ragged>(binding)   ? ".offsets"
-                        : std::holds_alternative<Padded>(binding) ? ".lengths"
-                                                                  : ".index");
+  const Binding* binding = binding_of(use);
+  return message(label, use.part == Part::choice               ? ".rows"
+                        : bound_as<Ragged>(binding) != nullptr ? ".offsets"
+                        : bound_as<Padded>(binding) != nullptr ? ".lengths"
+                                                               : ".index");
 }
 
 bool Footprint::may_share(const Use& output, const Use& other) const {
@@ -63,10 +114,14 @@ bool Footprint::may_share(const Use& output, const Use& other) const {
   if (output.member != other.member ||
       (arguments_.members() > 1 && !is_list(arguments_[other.name])))
     return false;
+  const Tensor* indices = indices_in(binding_of(output));
+  const Tensor* others = indices_in(binding_of(other));
+  if (indices == nullptr || others == nullptr ? indices != others : *indices != *others)
+    return false;
   // Two slots of one ring either coincide or lie apart.
   const auto slot_axis = [&](const Use& use) -> int64_t {
     const Binding* binding = binding_of(use);
-    if (binding != nullptr && std::holds_alternative<PerRow>(*binding)) return -2;
+    if (bound_as<PerRow>(binding) != nullptr) return -2;
     const auto* slot = std::get_if<Slot>(binding);
     return slot != nullptr ? (slot->axis + slot->ring.rank()) % slot->ring.rank() : -1;
   };
@@ -81,6 +136,35 @@ void Footprint::check_alone() const {
     if (!may_share(written, met) && overlap(claimed(output), claimed(other)))
       fail<ValueError>(label_of(written), " overlaps ", label_of(met));
   });
+}
+
+bool Footprint::stays_apart(const BoundArguments& now, const NameSet& moved) const {
+  std::array<std::vector<ByteRange>, 2> ranges;  // the moved inputs, and the outputs
+  Memo::Key names;
+  for (int name = 0; const Name& described : now.definition().names) {
+    if (moved[name]) {
+      names.push_back(name);
+      std::vector<ByteRange>& own = ranges.at(described.is_output() ? 1 : 0);
+      if (const auto* tensor = single<Tensor>(now[name])) own.push_back(byte_range(*tensor));
+      if (const auto* batch = std::get_if<Batch>(&now[name])) {
+        for (int64_t i = 0; i < now.members(); ++i) own.push_back(batch->table().range(i));
+      }
+    }
+    ++name;
+  }
+  using Unmoved = std::pair<Coverage, Coverage>;
+  const auto unmoved = memo_.get<Unmoved>(Memo::Topic::unmoved, std::move(names), [&] {
+    std::array<std::vector<ByteRange>, 2> kept;
+    for (const Claim& claim : claims_) {
+      if (!moved[uses_[claim.owner].name]) kept.at(claim.is_output ? 1 : 0).push_back(claim.range);
+    }
+    return std::make_shared<Unmoved>(Coverage(std::move(kept[0])), Coverage(std::move(kept[1])));
+  });
+  const auto& [inputs, outputs] = ranges;
+  const Coverage written(outputs);
+  return !written.has_overlaps() && !written.meets_any(inputs) &&
+         !unmoved->second.meets_any(inputs) && !unmoved->second.meets_any(outputs) &&
+         !unmoved->first.meets_any(outputs);
 }
 
 void Footprint::check_together(std::span<const Footprint* const> jobs) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/memo.h"
 #include "base/overlap_sweep.h"
 #include "ops/update/arguments.h"
 
@@ -12,10 +13,12 @@ namespace serried::update {
 
 class Footprint {
  public:
-  /// Offsets, lengths and a slot's index are read, whatever their name is.
-  enum class Part : unsigned char { elements, indices };
+  /// Offsets, lengths, a slot's index and an Only's rows are read, whatever their name is.
+  enum class Part : unsigned char { elements, indices, choice };
 
   explicit Footprint(const BoundArguments& arguments);
+  /// That of the same job, after some of its tensors have moved.
+  Footprint(const Footprint& planned, const BoundArguments& now);
 
   /// `tensor` is that part of what `name` stands for in `member`. It must be on the job's device.
   void add(const Tensor& tensor, int name, int64_t member, Part part = Part::elements);
@@ -25,6 +28,10 @@ class Footprint {
 
   /// Checks that no output overlaps anything else. It may coincide with a read of its own member.
   void check_alone() const;
+
+  /// True if check_alone() would plainly pass `now`, where only the tensors of the `moved` names
+  /// lie elsewhere. It looks at no others again.
+  [[nodiscard]] bool stays_apart(const BoundArguments& now, const NameSet& moved) const;
 
   /// Checks that no job writes what another reads or writes, and all are on one device.
   static void check_together(std::span<const Footprint* const> jobs);
@@ -47,6 +54,7 @@ class Footprint {
   /// Whether each name and part has been added, so that what all members share is added once.
   std::vector<bool> noted_;
   std::optional<Device> device_;
+  mutable Memo memo_;
 };
 
 }  // namespace serried::update

@@ -1,8 +1,7 @@
-// All that a user's code can name: types, maths, built-ins and arrays. See docs/updates.md.
+// All that a user's code can name: types, maths and built-ins. See docs/updates.md.
 #pragma once
 
-#include "ops/update/task.h"
-#include "scalar/cast.h"
+#include "ops/update/elements.h"
 #include "scalar/elementary.h"
 #include "scalar/philox.h"
 
@@ -11,94 +10,7 @@ namespace serried::update {
 template <class Real>
 constexpr Real kPi = static_cast<Real>(3.14159265358979323846);
 
-/// What the code sees of a stored element.
-template <class Stored>
-using Local = Either<kSame<Stored, Bool>, bool, Either<kIsSmallFloat<Stored>, float, Stored>>;
-
-template <class Stored>
-Local<Stored> to_local(Stored element) {
-  if constexpr (kSame<Stored, Bool>) {
-    return element.byte != 0;
-  } else {
-    return convert<Local<Stored>>(element);
-  }
-}
-
-template <class Stored>
-Stored to_stored(Local<Stored> local) {
-  if constexpr (kSame<Stored, Bool>) {
-    return {static_cast<uint8_t>(local)};
-  } else {
-    return PlainCast<Local<Stored>, Stored>::apply(local, {}, Rounding::nearest);
-  }
-}
-
-// NOLINTBEGIN(bugprone-macro-parentheses, misc-unconventional-assign-operator)
-
-/// An element that the code assigns to. Outside its array it reads as 0 and drops what it is given.
-template <class Stored>
-struct Element {
-  using Value = Local<Stored>;
-  Stored* at;
-
-  [[nodiscard]] Value value() const { return at != nullptr ? to_local(*at) : Value{}; }
-  Value operator=(Value value) const {
-    if (at != nullptr) *at = to_stored<Stored>(value);
-    return value;
-  }
-
-#define SERRIED_COMPOUND(sign)                                                       \
-  template <class Other>                                                             \
-  auto operator sign## = (Other other) const->decltype(Value(Value {} sign other)) { \
-    return *this = static_cast<Value>(value() sign other);                           \
-  }
-  SERRIED_COMPOUND(+)
-  SERRIED_COMPOUND(-)
-  SERRIED_COMPOUND(*)
-  SERRIED_COMPOUND(/)
-  SERRIED_COMPOUND(%)
-  SERRIED_COMPOUND(&)
-  SERRIED_COMPOUND(|)
-  SERRIED_COMPOUND(^)
-  SERRIED_COMPOUND(<<)
-  SERRIED_COMPOUND(>>)
-#undef SERRIED_COMPOUND
-
-  Value operator++() const { return *this += 1; }
-  Value operator--() const { return *this -= 1; }
-  Value operator++(int) const { return exchange(1); }
-  Value operator--(int) const { return exchange(-1); }
-
- private:
-  [[nodiscard]] Value exchange(int change) const {
-    const Value before = value();
-    *this += change;
-    return before;
-  }
-};
-
-/// Indexing gives a plain value, so that C's rules hold for it. The generated source turns to
-/// assigned() where the code assigns to an element of a mutable array.
-template <class Stored, bool kAssigned = false>
-struct Array {
-  ArraySpan span;
-
-  [[nodiscard]] Array<Stored, true> assigned() const { return {span}; }
-
-  template <class Index>
-    requires requires(Index index) { index % 2; }
-  auto operator[](Index index) const {
-    const auto i = static_cast<int64_t>(index);
-    const bool inside = static_cast<uint64_t>(i) < static_cast<uint64_t>(span.size);
-    const int64_t address = inside ? span.address + i * span.step : 0;
-    const Element<Stored> element{reinterpret_cast<Stored*>(address)};  // NOLINT(*-no-int-to-ptr)
-    if constexpr (kAssigned) {
-      return element;
-    } else {
-      return element.value();
-    }
-  }
-};
+// NOLINTBEGIN(bugprone-macro-parentheses)
 
 /// Each function computes in the float type of its arguments, and in `Real` if they have none.
 template <class Real>
@@ -218,7 +130,7 @@ struct Maths {
   }
 };
 
-// NOLINTEND(bugprone-macro-parentheses, misc-unconventional-assign-operator)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Where an element lies. Only `index` is set without rows.
 struct Position {
@@ -251,7 +163,6 @@ class Language : public Maths<Real> {
   using uint32_t = serried::uint32_t;
   using uint64_t = serried::uint64_t;
 
-  static constexpr bool kHasRows = kRows;
   static constexpr bool kDraws = kSites > 0;
 
   Language(const Position& position, const MemberFacts& facts)
@@ -273,6 +184,12 @@ class Language : public Maths<Real> {
     if (axis < 0) axis += facts_.rank;
     if (axis < 0 || axis >= facts_.rank) return 1;
     return kRows && axis == 1 ? position_.length : facts_.axes[axis].size.value;
+  }
+
+  template <class Stored, class Index, class Number>
+  static auto atomic_add(const Array<Stored, true>& array, Index i, Number value)
+      -> decltype(array[i].add_atomically(static_cast<Local<Stored>>(value))) {
+    return array[i].add_atomically(static_cast<Local<Stored>>(value));
   }
 
   // Each call in the code counts its own draws, since C leaves the order of two in one expression

@@ -10,39 +10,6 @@
 namespace serried::update {
 namespace {
 
-Tensor slice(const Tensor& tensor, int dropped, int64_t position) {
-  Tensor part{nullptr, tensor.dtype, tensor.device, {}, {}};
-  if (tensor.data != nullptr) {
-    part.data = static_cast<char*>(tensor.data) +
-                position * tensor.strides[dropped] * info(tensor.dtype).bytes;
-  }
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    if (axis == dropped) continue;
-    part.shape.push_back(tensor.shape[axis]);
-    part.strides.push_back(tensor.strides[axis]);
-  }
-  return part;
-}
-
-void open_slot(const Slot& slot, View& view) {
-  const Tensor& ring = slot.ring;
-  const int axis = checked_axis(slot.axis, "the slot's axis", ring.rank(), view.label);
-  if (ring.shape[axis] == 0)
-    fail<ValueError>(view.label, " has shape ", ring.shape, ", and so no slots on axis ", axis);
-  const DType dtype = slot.index.dtype;
-  if (!is_integer(dtype))
-    fail<TypeError>(view.label, ".index has dtype ", dtype, ", but must be an integer");
-  if (slot.index.size() != 1)
-    fail<ValueError>(view.label, ".index has shape ", slot.index.shape, ", but must be one number");
-  view.tensor = slice(ring, axis, 0);
-  view.ring = {address_of(slot.index.data), ring.shape[axis],
-               ring.strides[axis] * info(ring.dtype).bytes, dtype};
-}
-
-Rows rows_of_view(const View& view) {
-  return view.as<Ragged>() != nullptr ? rows_of(*view.as<Ragged>()) : rows_of(*view.as<Padded>());
-}
-
 /// How many of a view's axes run over rows and places, and so are matched from the front. The
 /// others are matched from the end, as in NumPy.
 int front_axes(const View& view) {
@@ -68,65 +35,6 @@ Dims ones(int rank) {
 
 }  // namespace
 
-const char* View::kind() const {
-  constexpr std::array kKinds{"None",     "a number", "a tensor", "a Ragged",
-                              "a Padded", "a slot",   "a per_row"};
-  return binding != nullptr ? kKinds.at(binding->index()) : "a tensor";
-}
-
-void take_entry(View& view, int64_t member, int64_t members) {
-  if (view.tensor.shape[0] != members) {
-    fail<ValueError>(view.label, " has shape ", view.tensor.shape, ", but the job has ", members,
-                     members == 1 ? " member" : " members");
-  }
-  view.tensor = slice(view.tensor, 0, member);
-  view.binding = nullptr;
-}
-
-bool open_view(const BoundArguments& arguments, int name, int64_t member, Footprint& footprint,
-               View& view) {
-  using Part = Footprint::Part;
-  const Argument& argument = arguments[name];
-  const auto* list = std::get_if<std::vector<Binding>>(&argument);
-  view.binding = list != nullptr ? &(*list)[member] : std::get_if<Binding>(&argument);
-  view.label = arguments.label(name, member);
-  view.ring = {};
-  const auto note = [&](const Tensor& tensor, Part part = Part::elements) {
-    footprint.add(tensor, name, member, part);
-  };
-
-  if (const auto* batch = std::get_if<Batch>(&argument)) {
-    note(view.tensor = (*batch)[member]);
-  } else if (const auto* tensor = view.as<Tensor>()) {
-    note(view.tensor = *tensor);
-    view.binding = nullptr;
-  } else if (const auto* ragged = view.as<Ragged>()) {
-    check_structure(*ragged);
-    note(view.tensor = ragged->values);
-    note(ragged->offsets, Part::indices);
-  } else if (const auto* padded = view.as<Padded>()) {
-    check_structure(*padded);
-    note(view.tensor = padded->data);
-    note(padded->lengths, Part::indices);
-  } else if (const auto* slot = view.as<Slot>()) {
-    note(slot->ring);
-    note(slot->index, Part::indices);
-    open_slot(*slot, view);
-  } else if (const auto* per_row = view.as<PerRow>()) {
-    note(view.tensor = per_row->values);
-    if (view.tensor.rank() == 0)
-      fail<ValueError>(view.label, " has shape (), but a per_row needs an axis for the rows");
-    if (arguments.is_listed() && !is_list(argument)) take_entry(view, member, arguments.members());
-  } else {
-    return false;
-  }
-  if (!is_arithmetic(view.tensor.dtype)) {
-    fail<TypeError>(view.label, " has dtype ", view.tensor.dtype,
-                    ", which an update cannot compute with");
-  }
-  return true;
-}
-
 DType working_type(DType target, std::span<const DType> operands) {
   const auto has = [&](DType dtype) { return std::ranges::count(operands, dtype) > 0; };
   const bool has_floats = std::ranges::any_of(operands, is_floating);
@@ -145,18 +53,21 @@ void RowPair::check() const {
     fail<ValueError>("the rows of ", label, " overlap other rows of ", other_label);
 }
 
-MemberReader::MemberReader(const BoundArguments& arguments, Footprint& footprint,
-                           std::vector<RowPair>& pairs)
+MemberReader::MemberReader(const BoundArguments& arguments, const Moves& moves,
+                           Footprint& footprint, RunChecks& checks)
     : arguments_(arguments),
       definition_(arguments.definition()),
+      moves_(moves),
       footprint_(footprint),
-      pairs_(pairs),
+      checks_(checks),
       operands_(definition_.operands) {}
 
 Member& MemberReader::read(int64_t number) {
   member_.number = number;
   member_.signature.dtypes.clear();
   member_.signature.per_row = member_.signature.own_rows = 0;
+  member_.signature.chooses = member_.signature.is_dense = false;
+  member_.choice.reset();
   member_.own_rows.clear();
   member_.operands.resize(definition_.operands);
   member_.rings.clear();
@@ -169,11 +80,13 @@ Member& MemberReader::read(int64_t number) {
   find_shape();
   int name = 0;
   while (name < definition_.operands) add_operand(name++);
-  if (model_ != nullptr) pair_rows();
+  const bool chooses = std::ranges::any_of(operands_, &View::choice);
+  if (model_ != nullptr && !chooses) pair_rows();
 
   for (int i = 0; i < definition_.reduces; ++i) add_target(name++);
   for (int i = 0; i < definition_.arrays; ++i) add_array(name++);
   for (int i = 0; i < std::ssize(definition_.params); ++i) add_param(i);
+  if (chooses) choose_rows();
   return member_;
 }
 
@@ -196,9 +109,11 @@ void MemberReader::open_operand(int name) {
 }
 
 void MemberReader::find_rows() {
-  const auto first = std::ranges::find_if(operands_, &View::has_rows);
+  auto first = std::ranges::find_if(
+      operands_, [](const View& view) { return view.has_rows() && view.choice != nullptr; });
+  if (first == operands_.end()) first = std::ranges::find_if(operands_, &View::has_rows);
   model_ = first != operands_.end() ? &*first : nullptr;
-  member_.rows = model_ != nullptr ? std::optional(rows_of_view(*model_)) : std::nullopt;
+  member_.rows = model_ != nullptr ? std::optional(model_->rows()) : std::nullopt;
   member_.signature.has_rows = model_ != nullptr;
 }
 
@@ -229,20 +144,22 @@ void MemberReader::find_shape() {
   member_.shape = {};
   if (model_ != nullptr && model_->as<Ragged>() != nullptr) member_.shape.push_back(1);
   for (const int64_t size : frame_) member_.shape.push_back(size);
+  member_.seen_shape = member_.shape;
+  if (model_ != nullptr) member_.seen_shape[0] = model_->rows().count;
 }
 
 Dims MemberReader::align(const View& view, Track& track) const {
   const Tensor& tensor = view.tensor;
   const bool per_row = view.as<PerRow>() != nullptr;
   if (view.has_rows()) {
-    if (model_ == nullptr || view.binding->index() != model_->binding->index()) {
+    if (model_ == nullptr || front_axes(view) != front_axes(*model_)) {
       fail<TypeError>(view.label, " is ", view.kind(), ", but ",
                       (model_ != nullptr ? *model_ : operands_[0]).label, " is ",
                       (model_ != nullptr ? *model_ : operands_[0]).kind());
     }
-    if (rows_of_view(view).count != rows_of_view(*model_).count) {
-      fail<ValueError>(view.label, " has ", rows_of_view(view).count, " rows, but ", model_->label,
-                       " has ", rows_of_view(*model_).count);
+    if (view.entries() != model_->entries()) {
+      fail<ValueError>(view.label, " has ", view.entries(), " rows, but ", model_->label, " has ",
+                       model_->entries());
     }
   }
   const bool has_places = per_row && model_ != nullptr && model_->as<Padded>() != nullptr;
@@ -261,7 +178,7 @@ Dims MemberReader::align(const View& view, Track& track) const {
     const int64_t size = tensor.shape[own];
     const int64_t stride = size == 1 ? 0 : tensor.strides[own] * info(tensor.dtype).bytes;
     if (per_row && own == 0) {
-      const int64_t rows = model_ != nullptr ? rows_of_view(*model_).count : frame_[0];
+      const int64_t rows = model_ != nullptr ? model_->entries() : frame_[0];
       if (size != rows)
         fail<ValueError>(view.label, " has shape ", tensor.shape, ", but there are ", rows,
                          " rows");
@@ -292,10 +209,8 @@ void MemberReader::add_operand(int name) {
 }
 
 void MemberReader::pair_rows() {
-  const Rows model = rows_of_view(*model_);
-  const auto rows_for = [&](const View& view) {
-    return view.has_rows() ? rows_of_view(view) : model;
-  };
+  const Rows model = model_->rows();
+  const auto rows_for = [&](const View& view) { return view.has_rows() ? view.rows() : model; };
   for (int name = 0; const View& view : operands_) {
     if (const Rows rows = rows_for(view); !are_same_rows(rows, model)) {
       const Tensor& tensor = view.tensor;
@@ -303,7 +218,7 @@ void MemberReader::pair_rows() {
       member_.signature.own_rows |= uint64_t{1} << name;
       member_.own_rows.resize(operands_.size());
       member_.own_rows[name] = {rows, packed ? tensor.strides[0] * info(tensor.dtype).bytes : 0};
-      pairs_.push_back({rows, view.label, model, model_->label, false});
+      checks_.pairs.push_back({rows, view.label, model, model_->label, false});
     }
     ++name;
   }
@@ -313,9 +228,30 @@ void MemberReader::pair_rows() {
     if (!definition_.names[name++].is_output()) continue;
     for (const View& read : operands_) {
       if (&read != &written && coincide(read.tensor, written.tensor))
-        pairs_.push_back({rows_for(written), written.label, rows_for(read), read.label, true});
+        checks_.pairs.push_back(
+            {rows_for(written), written.label, rows_for(read), read.label, true});
     }
   }
+}
+
+void MemberReader::choose_rows() {
+  for (int name = 0; const View& written : operands_) {
+    if (!definition_.names[name++].is_output() || written.as<Ragged>() == nullptr) continue;
+    for (const View& read : operands_) {
+      if (!read.has_rows() || read.tensor.size() == 0 || !coincide(read.tensor, written.tensor) ||
+          are_same_rows(read.rows(), written.rows()))
+        continue;
+      if (read.rows().count != written.rows().count)
+        fail<ValueError>(written.label, " overlaps ", read.label, ", which has other rows");
+      checks_.pairs.push_back({written.rows(), written.label, read.rows(), read.label, true});
+    }
+  }
+  for (int name = definition_.operands; const ReduceTrack& target : member_.targets) {
+    const Label label = arguments_.label(name++, member_.number);
+    if (model_ != nullptr && target.track.strides[1] != 0)
+      fail<ValueError>(label, " has an axis of places, which beside only() must be reduced");
+  }
+  checks_.choices.push_back(apply_choice(operands_, model_, member_));
 }
 
 void MemberReader::add_target(int name) {
@@ -374,7 +310,7 @@ void MemberReader::add_param(int number) {
   View& view = other_;
   if (!open_view(arguments_, param.name, member_.number, footprint_, view)) {
     const int64_t at = arguments_.first_number(number) + (listed ? member_.number : 0);
-    member_.params.push_back({at, {}, false, param.is_real(), {}});
+    member_.params.push_back({at, -1, {}, false, param.is_real(), 0});
     return;
   }
   if (view.binding != nullptr)
@@ -385,8 +321,8 @@ void MemberReader::add_param(int number) {
     fail<ValueError>(view.label, " has shape ", view.tensor.shape, ", but a param must be 0-d");
   if (!param.is_real() && is_floating(view.tensor.dtype))
     fail<TypeError>(view.label, " has dtype ", view.tensor.dtype, ", but must be an integer");
-  member_.params.push_back(
-      {address_of(view.tensor.data), view.tensor.dtype, true, param.is_real(), {}});
+  member_.params.push_back({address_of(view.tensor.data), moves_.position_of_param(param.name),
+                            view.tensor.dtype, true, param.is_real(), 0});
 }
 
 }  // namespace serried::update

@@ -3,36 +3,17 @@
 
 #include <optional>
 
-#include "ops/update/footprint.h"
+#include "ops/update/moves.h"
+#include "ops/update/only.h"
 #include "ops/update/source.h"
 #include "ops/update/task.h"
 #include "ops/update/traversal.h"
 
 namespace serried::update {
 
-/// What one name stands for in one member, as a tensor.
-struct View {
-  Tensor tensor;  ///< Its elements. Those of a slot are the ring's first slice.
-  Label label = "";
-  const Binding* binding = nullptr;  ///< Null for a plain tensor.
-  Ring ring{};
-
-  template <class Kind>
-  [[nodiscard]] const Kind* as() const {
-    return std::get_if<Kind>(binding);
-  }
-  [[nodiscard]] bool has_rows() const { return as<Ragged>() != nullptr || as<Padded>() != nullptr; }
-  /// Names the kind for an error message, as in "a Ragged".
-  [[nodiscard]] const char* kind() const;
-};
-
-/// Checks the tensors by themselves, and notes them in `footprint`. A per_row beside lists gives
-/// the member's own entry. False if the name stands for a number.
-bool open_view(const BoundArguments& arguments, int name, int64_t member, Footprint& footprint,
-               View& view);
-
-/// Turns a view with an entry for each member into that of one.
-void take_entry(View& view, int64_t member, int64_t members);
+// The bits of a member's first two axes, where it has rows.
+constexpr uint32_t kRowAxis = 1;
+constexpr uint32_t kPlaceAxis = 2;
 
 /// Where a reduction's results belong.
 struct ReduceTrack {
@@ -47,7 +28,9 @@ struct Member {
   /// With rows: [rows, places, features...]. A Ragged counts as one such row of all its values, and
   /// only what is per row has a stride along the first axis.
   Dims shape;
+  Dims seen_shape;  ///< As pos() and size() have it.
   std::optional<Rows> rows;
+  std::optional<MemberChoice> choice;
   Signature signature;
   std::vector<Track> operands;
   std::vector<OwnRows> own_rows;  ///< For each operand, if the signature says that any has them.
@@ -68,10 +51,17 @@ struct RowPair {
   void check() const;
 };
 
+/// What may change between runs, and so is checked before each. Only the host can.
+struct RunChecks {
+  std::vector<RowPair> pairs;
+  std::vector<ChoiceCheck> choices;
+};
+
 class MemberReader {
  public:
-  /// Notes all tensors that it meets in `footprint`, and rows that differ in `pairs`.
-  MemberReader(const BoundArguments& arguments, Footprint& footprint, std::vector<RowPair>& pairs);
+  /// Notes all tensors that it meets in `footprint`, and what is left to check in `checks`.
+  MemberReader(const BoundArguments& arguments, const Moves& moves, Footprint& footprint,
+               RunChecks& checks);
 
   /// Checks a member that is not skipped. The result is valid until the next call.
   Member& read(int64_t number);
@@ -88,18 +78,20 @@ class MemberReader {
   Dims align(const View& view, Track& track) const;
   void add_operand(int name);
   void pair_rows();
+  void choose_rows();
   void add_target(int name);
   void add_array(int name);
   void add_param(int number);
 
   const BoundArguments& arguments_;
   const Definition& definition_;
+  const Moves& moves_;
   Footprint& footprint_;
-  std::vector<RowPair>& pairs_;
+  RunChecks& checks_;
   Member member_;
   std::vector<View> operands_;
   View other_;
-  const View* model_ = nullptr;  ///< The first operand with rows.
+  const View* model_ = nullptr;  ///< The first operand with rows, or the first such with a choice.
   Dims frame_;                   ///< The member's shape as the user sees it.
 };
 

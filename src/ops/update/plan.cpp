@@ -51,6 +51,7 @@ Schedule::Schedule(std::span<const JobPlan* const> jobs, bool in_turn) {
   };
   if (!bodies.in_blocks.empty())
     in_blocks = join(bodies.in_blocks, [](const JobPlan& job) { return std::span(job.in_blocks); });
+  noting = join(bodies.updating, [](const JobPlan& job) { return std::span(job.noting); });
   for (std::size_t stage = 0; stage < stages; ++stage) {
     launches.push_back(join(bodies.of_stage(stage), [&](const JobPlan& job) {
       return stage < job.stages.size() ? job.stages[stage] : std::span<const DraftTask>();

@@ -39,8 +39,9 @@ struct JobPlan {
   Table records;
   std::vector<std::vector<DraftTask>> stages;
   std::vector<DraftTask> in_blocks;  ///< Of stage 0.
+  std::vector<DraftTask> noting;     ///< The first chunks of chosen rows, where some may have more.
   Bodies bodies;
-  std::vector<RowPair> row_pairs;
+  RunChecks checks;
   int64_t scratch_bytes = 0;
   int64_t numbers = 0;
 
@@ -59,6 +60,7 @@ struct Schedule {
     int64_t bytes;
   };
   std::vector<Launch> launches;
+  Launch noting{};     ///< Runs before stage 0, with its bodies.
   Launch in_blocks{};  ///< Runs beside stage 0.
   Bodies bodies;       ///< A task's `body` is a position in these.
   int64_t scratch_bytes = 0;
@@ -69,8 +71,8 @@ void include(std::vector<const BodySource*>& bodies, const BodySource& body);
 
 /// Checks every member on the way, and notes its tensors in `footprint`. `tuning_of` is asked once
 /// the device is known.
-void plan_job(const BoundArguments& arguments, const UpdateTuning& (*tuning_of)(Device),
-              Footprint& footprint, JobPlan& plan);
+void plan_job(const BoundArguments& arguments, const Moves& moves,
+              const UpdateTuning& (*tuning_of)(Device), Footprint& footprint, JobPlan& plan);
 
 }  // namespace serried::update
 

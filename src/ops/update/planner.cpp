@@ -5,13 +5,13 @@
 #include "base/checks.h"
 #include "base/dims.h"
 #include "ops/update/plan.h"
+#include "ops/update/recorder.h"
 #include "ops/update/traversal.h"
 
 namespace serried::update {
 namespace {
 
-constexpr uint32_t kPlaceAxis = 1U << 1;
-constexpr uint32_t kRowAndPlaceAxes = 3;
+constexpr uint32_t kRowAndPlaceAxes = kRowAxis | kPlaceAxis;
 
 /// One reduction that some work feeds.
 struct Goal {
@@ -33,13 +33,14 @@ struct Work {
   std::vector<OwnRows> own_rows{};
   bool in_blocks = false;
   int64_t long_rows = -1;  ///< As in TaskRows.
+  TaskChoice choice{};
 };
 
 // NOLINTBEGIN(misc-no-recursion): each fold has a 1024th of the elements
 class Planner {
  public:
-  Planner(const UpdateTuning& tuning, JobPlan& plan)
-      : tuning_(tuning), plan_(plan), traversal_(tuning) {}
+  Planner(const UpdateTuning& tuning, const Moves& moves, JobPlan& plan)
+      : tuning_(tuning), plan_(plan), recorder_(moves, plan.records), traversal_(tuning) {}
 
   /// Returns the first stage at which all of the member's results are there.
   int add_member(const Definition& definition, Member& member) {
@@ -63,7 +64,8 @@ class Planner {
     }
     work.task = {};
     work.long_rows = -1;
-    record_member(member, work.task);
+    work.choice = recorder_.record_choice(member, *body_);
+    recorder_.record(member, *body_, work.task);
     const int end = add(work, 0);
     plan_.bodies.transposes = traversal_.met_transposed();
     return end;
@@ -77,6 +79,8 @@ class Planner {
     if (below != nullptr) {
       work.level = below->level + 1;
       work.long_rows = below->long_rows;
+      if (below->choice.part != TaskChoice::Part::none)
+        work.choice = {.part = TaskChoice::Part::partials, .model = below->choice.model};
     }
     return add(work, stage);
   }
@@ -95,7 +99,7 @@ class Planner {
   /// Whether it has contiguous Ragged operands without features, and code that needs the rows.
   [[nodiscard]] bool suits_blocks(const Member& member) const {
     if (!member.rows || member.rows->offsets.data == nullptr || member.shape.size() != 2 ||
-        !member.own_rows.empty() || member.targets.size() > 1)
+        !member.own_rows.empty() || member.choice || member.targets.size() > 1)
       return false;
     for (int i = 0; i < body_->operands; ++i) {
       const BodySource::Track& track = body_->tracks[i];
@@ -119,26 +123,11 @@ class Planner {
     }
   }
 
-  void record_member(const Member& member, Task& task) {
-    Table& records = plan_.records;
-    task.member = member.number;
-    if (!std::ranges::equal(std::as_bytes(std::span(member.params)),
-                            std::as_bytes(std::span(last_params_)))) {
-      last_params_ = member.params;
-      recorded_params_ = records.append(member.params);
-    }
-    task.params = recorded_params_;
-    task.arrays = records.append(member.arrays);
-    task.has_rings = std::ranges::any_of(member.rings, &Ring::index);
-    if (task.has_rings) task.rings = records.append(member.rings);
-    if (!body_->asks_position) return;
-    std::vector<MemberAxis> axes(member.shape.size());
-    int64_t within = 1;
-    for (int axis = member.shape.size() - 1; axis >= 0; within *= member.shape[axis--])
-      axes[axis] = {make_divisor(member.shape[axis]), make_divisor(within)};
-    if (member.rows) axes[0].size.value = member.rows->count;
-    task.member_axes = records.append(axes);
-    task.member_rank = member.shape.size();
+  /// About how many it runs on.
+  static int64_t elements_of(const Work& work) {
+    const Rows& all = work.choice.model.rows;
+    if (!work.rows || all.offsets.data == nullptr) return product(work.shape);
+    return product(work.shape) / std::max<int64_t>(all.count / work.rows->count, 1);
   }
 
   int add(Work& work, int stage) {
@@ -148,8 +137,9 @@ class Planner {
     const bool by_rows =
         !work.goals.empty() &&
         std::ranges::all_of(work.goals, [](const Goal& goal) { return goal.target.per_row; });
-    return by_rows || work.in_blocks ? add_by_rows(work, leading, stage)
-                                     : add_grid(work, leading, stage);
+    return by_rows || work.in_blocks || work.choice.part != TaskChoice::Part::none
+               ? add_by_rows(work, leading, stage)
+               : add_grid(work, leading, stage);
   }
 
   static void add_counters(Work& work) {
@@ -274,15 +264,20 @@ class Planner {
     partials[0] = 1;
     partials[1] = 2 * TaskRows::items({0, rows.values}, work.level + 1).length;
 
+    const bool chooses = work.choice.part == TaskChoice::Part::first_chunks;
+    if (has_chunks && (chooses || (work.in_blocks && !work.goals.empty())))
+      work.long_rows = allocate({}, {chunk_count(rows.values)}, DType::int64).origin;
+
     int end = stage + 1;
     std::vector<Output> outputs;
     for (std::size_t i = work.body->operands; const Goal& goal : work.goals) {
-      // Features that the target lacks are reduced last, from a result for each row and feature.
+      // What else the target lacks is reduced last, from a result for each row and feature.
       Goal each = goal;
-      const uint32_t features = goal.target.reduced & ~kRowAndPlaceAxes;
+      const uint32_t later =
+          (goal.target.reduced & ~kRowAndPlaceAxes) | (goal.target.per_row ? 0 : kRowAxis);
       const int bytes = info(goal.work).bytes;
-      if (features != 0) {
-        const Track track = compact_track(results, axis_range(0, results.size()), features, bytes);
+      if (later != 0) {
+        const Track track = compact_track(results, axis_range(0, results.size()), later, bytes);
         each.target = {allocate(track, results, goal.work), goal.work, 0, true};
       }
       int done = stage + 1;
@@ -290,12 +285,10 @@ class Planner {
       if (has_chunks) {
         const Track track = allocate(row_major_track(partials, bytes), partials, goal.work);
         outputs.back().partials = track.origin;
-        if (work.in_blocks)
-          work.long_rows = allocate({}, {chunk_count(rows.values)}, DType::int64).origin;
         done = fold(track, partials, each, done, rows, &work);
       }
-      if (features != 0) {
-        const ReduceTrack rest{goal.target.track, goal.target.dtype, features};
+      if (later != 0) {
+        const ReduceTrack rest{goal.target.track, goal.target.dtype, later};
         done = fold(each.target.track, results, {rest, goal.name, goal.work}, done);
       }
       end = std::max(end, done);
@@ -308,6 +301,10 @@ class Planner {
     for (std::size_t i = 0; const Track& track : work.tracks) {
       traversal_.steps(kRowSteps)[i++] =
           track.strides[0] - (work.level == 0 ? rows.capacity * track.strides[1] : 0);
+    }
+    if (chooses) {
+      emit_chosen(work, outputs);
+      return end;
     }
     if (work.in_blocks) {
       const int64_t tiles = rows.count > 0 ? tuning_.block_tiling.tile_count(rows) : 0;
@@ -326,6 +323,27 @@ class Planner {
     return end;
   }
 
+  /// The code runs on first chunks and then, if a row may have others, on those.
+  void emit_chosen(Work& work, const std::vector<Output>& outputs) {
+    const int64_t blocks = ceil_div(work.task.columns, int64_t{work.task.unit_columns});
+    const auto emit_part = [&](TaskChoice::Part part, int64_t count) {
+      TaskChoice& choice = work.choice;
+      choice.part = part;
+      // A GPU's thread has a bit of a word for each turn.
+      const int most = tuning_.lanes > 1 ? 64 * tuning_.lanes : tuning_.unit_elements;
+      const int64_t even =
+          clamped<int64_t>(ceil_div<int64_t>(count * blocks, tuning_.chosen_units), 1, most);
+      const int64_t multiple = lesser<int64_t>(even, tuning_.lanes);
+      choice.unit_entries = static_cast<int>(ceil_div(even, multiple) * multiple);
+      choice.units = ceil_div<int64_t>(count, choice.unit_entries);
+      emit(work, outputs, {}, choice.units * blocks, 0);
+    };
+    const Rows rows = work.rows.value_or(Rows{});
+    emit_part(TaskChoice::Part::first_chunks, rows.count);
+    if (work.long_rows >= 0 && rows.count > 0)
+      emit_part(TaskChoice::Part::other_chunks, chunk_count(rows.values));
+  }
+
   void emit(Work& work, const std::vector<Output>& outputs, Tiling tiling, int64_t units,
             int stage) {
     if (units == 0) return;
@@ -336,39 +354,42 @@ class Planner {
     task.outputs = records.append(outputs);
     if (work.rows) {
       const TableArray<OwnRows> own = records.append(work.own_rows);
-      task.rows =
-          records.append(std::vector<TaskRows>{{*work.rows, make_divisor(work.rows->capacity),
-                                                tiling, work.level, own, work.long_rows}});
+      task.rows = records.append(
+          std::vector<TaskRows>{{*work.rows, make_divisor(work.rows->capacity), tiling, work.level,
+                                 own, work.long_rows, work.choice}});
     }
     if (std::ssize(plan_.stages) <= stage) plan_.stages.resize(stage + 1);
-    (work.in_blocks ? plan_.in_blocks : plan_.stages[stage])
-        .push_back({task, work.body, units, work.body->moved_bytes * product(work.shape)});
+    const bool notes = work.choice.part == TaskChoice::Part::first_chunks && work.long_rows >= 0;
+    (work.in_blocks ? plan_.in_blocks
+     : notes        ? plan_.noting
+                    : plan_.stages[stage])
+        .push_back({task, work.body, units, work.body->moved_bytes * elements_of(work)});
   }
 
   const UpdateTuning& tuning_;
   JobPlan& plan_;
+  Recorder recorder_;
   Traversal traversal_;
 
   // Neighbouring members are mostly alike.
   Signature signature_;
   const BodySource* body_ = nullptr;
   Work member_work_{};
-  std::vector<ParamSource> last_params_;
-  TableArray<ParamSource> recorded_params_{};
 };
 // NOLINTEND(misc-no-recursion)
 
 }  // namespace
 
-void plan_job(const BoundArguments& arguments, const UpdateTuning& (*tuning_of)(Device),
-              Footprint& footprint, JobPlan& plan) {
+void plan_job(const BoundArguments& arguments, const Moves& moves,
+              const UpdateTuning& (*tuning_of)(Device), Footprint& footprint, JobPlan& plan) {
   const Definition& definition = arguments.definition();
-  MemberReader reader(arguments, footprint, plan.row_pairs);
+  MemberReader reader(arguments, moves, footprint, plan.checks);
   std::optional<Planner> made;
   const auto planner = [&]() -> Planner& {
-    return made ? *made : made.emplace(tuning_of(footprint.device().value_or(Device{})), plan);
+    return made ? *made
+                : made.emplace(tuning_of(footprint.device().value_or(Device{})), moves, plan);
   };
-  plan.numbers = std::ssize(arguments.numbers());
+  plan.numbers = moves.end();
 
   // A reduce over all members is one for each member, into scratch, and then one over those.
   struct Overall {

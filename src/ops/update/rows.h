@@ -1,13 +1,15 @@
 // How a custom update finds its way among the rows of a Ragged or a Padded.
 #pragma once
 
+#include "ops/update/choice.h"
 #include "rows/tiles.h"
-#include "scalar/table_array.h"
 
 namespace serried::update {
 
 constexpr int kChunkBits = 10;
 static_assert(1 << kChunkBits == kChunk);
+
+constexpr int kProbesPerUnit = 32;
 
 /// Some items of one row that a unit of work owns: whole chunks, but for the row's last.
 struct RowShare {
@@ -15,6 +17,13 @@ struct RowShare {
   Extent extent;  ///< Of the row's values.
   int64_t first;  ///< Among its items.
   int length;     ///< -1 if there are none. An empty row has a share of length 0.
+
+  /// Writes its row at the multiples of kChunk places that lie in it: every `step`-th from
+  /// `skipped`.
+  void note(int64_t* noted, int skipped, int step) const {
+    const int64_t end = chunk_count(extent.start + extent.length);
+    for (int64_t at = chunk_count(extent.start) + skipped; at < end; at += step) noted[at] = row;
+  }
 };
 
 /// An operand with other offsets or lengths than those that a task follows. Its track leads to
@@ -35,6 +44,10 @@ struct TaskRows {
   /// In scratch, or else -1: the row at each multiple of kChunk places, which blocks note if it has
   /// several chunks. The other entries may hold anything.
   int64_t long_rows = -1;
+  /// With one, the rows are its entries, and `rows` only has their sizes.
+  TaskChoice choice{};
+
+  [[nodiscard]] bool has_choice() const { return choice.part != TaskChoice::Part::none; }
 
   /// Where a row's items lie.
   [[nodiscard]] static Extent items(Extent row, int level) {
@@ -71,12 +84,29 @@ struct TaskRows {
     const int64_t row = noted != nullptr ? clamped(noted[place / kChunk], 0L, rows.count - 1)
                                          : last_started(rows.count, place, SerialProbe{},
                                                         [&](int64_t i) { return rows.start(i); });
-    const Extent extent = rows.extent(row);
+    const Extent extent = has_choice() ? choice.model.extent(row) : rows.extent(row);
     const int64_t count = items(extent, level).length;
     const int64_t first = ((place - extent.start) >> (level * kChunkBits)) * 2;
     const bool hit = count > 1 && first >= 0 && first < count && first % kChunk == 0;
     return {row, extent, first,
             hit ? static_cast<int>(lesser<int64_t>(count - first, kChunk)) : -1};
+  }
+
+  [[nodiscard]] RowShare first_chunk(int64_t entry) const {
+    const Extent extent = choice.model.extent(entry);
+    const auto length = static_cast<int>(lesser<int64_t>(extent.length, kChunk));
+    return {entry, extent, 0, length > 0 || choice.deals_all ? length : -1};
+  }
+
+  /// Each whole chunk has one multiple of kChunk places, whose probe takes the chunk after it.
+  [[nodiscard]] RowShare other_chunk(int64_t probe, const int64_t* noted) const {
+    if (probe >= chunk_count(rows.values)) return {0, {}, 0, -1};
+    const int64_t entry = clamped(noted[probe], 0L, rows.count - 1);
+    const Extent extent = choice.model.extent(entry);
+    const int64_t first = (((probe << kChunkBits) - extent.start) & -int64_t{kChunk}) + kChunk;
+    const bool hit = first > 0 && first < extent.length;
+    return {entry, extent, first,
+            hit ? static_cast<int>(lesser<int64_t>(extent.length - first, kChunk)) : -1};
   }
 };
 

@@ -32,8 +32,7 @@ std::string spelled(const std::string& name) {
 }
 
 std::string local_type(DType dtype) {
-  return visit_arithmetic(dtype,
-                          [](auto stored) { return jit::type_name<Local<decltype(stored)>>(); });
+  return visit_real(dtype, [](auto stored) { return jit::type_name<Local<decltype(stored)>>(); });
 }
 
 /// Calls `visit` with the definition's built-in body, if it has one.
@@ -135,7 +134,9 @@ std::string call_of_built_in(const Definition& definition, DType precision) {
   }
   if (definition.asks_position) operands.add("pos(1)");
   Listing params;
-  for (const ParamSpec& param : definition.params) params.add(definition.names[param.name].text);
+  for (const ParamSpec& param : definition.params) {
+    if (!param.keys_draws) params.add(definition.names[param.name].text);
+  }
   visit_built_in(definition, precision,
                  [&]<class Body>(Body) { before += jit::type_name<Body>(); });
   return message(before, '{', params.text, "}(", operands.text, ");\n", after);
@@ -148,6 +149,7 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
   body->has_rows = signature.has_rows;
   body->needs_index = definition.needs_index;
   body->asks_position = definition.asks_position;
+  body->rounds_at_random = definition.rounds_at_random;
   const DType precision = precision_of(std::span(signature.dtypes).first(definition.operands));
   body->precision = precision;
   body->built_in = definition.built_in;
@@ -201,8 +203,10 @@ std::unique_ptr<BodySource> write_body(const Definition& definition, const Signa
   // The code comes before the using-directives, so that it sees nothing of serried's inside.
   body->text = message(
       std::boolalpha, "struct Code : serried::update::Language<", local_type(precision), ", ",
-      signature.has_rows, ", ", definition.draw_sites, "> {\nusing Language::Language;\n",
-      "static constexpr bool kAsksPosition = ", definition.asks_position, ";\n",
+      signature.has_rows && !signature.is_dense, ", ", definition.draw_sites,
+      "> {\nusing Language::Language;\n", "static constexpr bool kHasRows = ", signature.has_rows,
+      ", kChooses = ", signature.chooses, ", kRoundsAtRandom = ", definition.rounds_at_random,
+      ";\n", "static constexpr bool kAsksPosition = ", definition.asks_position, ";\n",
       "__attribute__((always_inline)) void run(", arguments.text, ") {\n",
       definition.built_in >= 0 ? call_of_built_in(definition, precision)
                                : tokens_of(definition, local_type(precision)),
@@ -273,8 +277,10 @@ DType precision_of(std::span<const DType> operands) {
 }
 
 const BodySource& body_of(const Definition& definition, const Signature& signature) {
-  std::string key =
-      message(signature.per_row, signature.has_rows ? 'r' : 'd', signature.own_rows, ' ');
+  std::string key = message(signature.per_row, signature.has_rows ? 'r' : 'd', signature.own_rows,
+                            signature.is_dense  ? 'd'
+                            : signature.chooses ? 'c'
+                                                : ' ');
   for (const DType dtype : signature.dtypes) key += static_cast<char>(dtype);
   const std::scoped_lock lock(definition.bodies_mutex);
   const BodySource*& body = definition.bodies[key];

@@ -17,6 +17,8 @@ struct Signature {
   bool has_rows = false;
   /// A bit for each operand with other offsets or lengths than the first that has rows.
   uint64_t own_rows = 0;
+  bool chooses = false;
+  bool is_dense = false;  ///< Whether it only has rows so as to choose among them.
 
   bool operator==(const Signature&) const = default;
 };
@@ -41,6 +43,7 @@ struct BodySource {
   bool has_rows;
   bool needs_index;
   bool asks_position;
+  bool rounds_at_random;
   int built_in;  ///< As in the Definition.
   DType precision;
 

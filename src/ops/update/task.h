@@ -30,11 +30,12 @@ enum StepRow : unsigned char {
 
 /// A param's value lies in a tensor, or among the numbers of the call.
 struct ParamSource {
-  int64_t at;  ///< An address, or a position among the job's numbers.
+  int64_t at;     ///< An address, or a position among the job's numbers.
+  int32_t shift;  ///< The position of how far the tensor has moved, or -1.
   DType dtype;
   bool in_tensor;
   bool is_real;  ///< Whether it is wanted as the bits of a float64. If not, of an int64.
-  char unused[5];
+  char unused;
 };
 
 struct ArraySpan {
@@ -65,16 +66,17 @@ struct Output {
 
 /// How a back end wants its tasks cut.
 struct UpdateTuning {
-  int lanes;            ///< Threads that share a unit.
-  int least_strand;     ///< A shorter innermost axis does not carry the strands.
-  int inner_reach;      ///< Elements of a strand along the innermost axis.
-  int unit_bytes;       ///< A unit that moves less is made longer, to repay its search.
-  int outer_reach;      ///< Elements of a strand along another axis.
-  int least_across;     ///< From this many inner columns on, a reduction runs across them.
-  int unit_elements;    ///< Elements in a unit, where one thread runs it.
-  int across_columns;   ///< Columns in a unit that one thread runs across.
-  int staged_bytes;     ///< The most bytes for one element of a tile's transposed operands.
-  Tiling row_tiling;    ///< The scheduler's tiles for a task by rows.
+  int lanes;           ///< Threads that share a unit.
+  int least_strand;    ///< A shorter innermost axis does not carry the strands.
+  int inner_reach;     ///< Elements of a strand along the innermost axis.
+  int unit_bytes;      ///< A unit that moves less is made longer, to repay its search.
+  int outer_reach;     ///< Elements of a strand along another axis.
+  int least_across;    ///< From this many inner columns on, a reduction runs across them.
+  int unit_elements;   ///< Elements in a unit, where one thread runs it.
+  int across_columns;  ///< Columns in a unit that one thread runs across.
+  int staged_bytes;    ///< The most bytes for one element of a tile's transposed operands.
+  int chosen_units;   ///< The entries of a choice are spread over so many units, if it has as many.
+  Tiling row_tiling;  ///< The scheduler's tiles for a task by rows.
   Tiling wide_tiling;   ///< Those for one with features side by side.
   Tiling block_tiling;  ///< Those for a task that runs over whole tiles.
 };
@@ -92,8 +94,6 @@ constexpr int team_along(int64_t length) {
   return length <= kLanes ? 1 : length <= kShortStrand ? kShortStrandTeam : kLanes;
 }
 
-constexpr int kProbesPerUnit = 32;
-
 /// A block takes kTilesPerUnit tiles if there are at least so many, which shares out its search.
 constexpr int kTilesPerUnit = 3;
 constexpr int64_t kManyTiles = 8192;
@@ -105,6 +105,7 @@ struct Task {
   int64_t numbers;
 
   int64_t member;
+  int64_t first_shift;
   int64_t length;  ///< Of the strands' axis.
   int64_t columns;
   TableArray<int64_t> steps;
@@ -118,6 +119,7 @@ struct Task {
 
   // A bit for each track.
   uint64_t in_scratch;
+  uint64_t moving;      ///< Operands that have moved by the numbers from `first_shift` on.
   uint64_t fused;       ///< Outputs that get a strand's result. The others get each contribution.
   uint64_t transposed;  ///< Operands that are adjacent along a strand, but not across columns.
   uint64_t aligning;    ///< The transposed operand, if any, on whose sectors strands start.
@@ -198,8 +200,9 @@ class TaskView {
 
   [[nodiscard]] uint64_t param(int i) const {
     const ParamSource source = (*this)(task.params)[i];
-    return source.in_tensor ? read_number(source.at, source.dtype, source.is_real)
-                            : numbers_[source.at];
+    if (!source.in_tensor) return numbers_[source.at];
+    const int64_t shift = source.shift < 0 ? 0 : static_cast<int64_t>(numbers_[source.shift]);
+    return read_number(source.at + shift, source.dtype, source.is_real);
   }
 
   // `at` has a position for each track. On a GPU its size is a constant, which keeps it in
@@ -212,6 +215,13 @@ class TaskView {
     SERRIED_UNROLL
     for (int i = 0; i < at.size(); ++i)
       at[i] = steps(kOrigins)[i] + ((in_scratch >> i & 1) != 0 ? scratch_ : 0);
+    if (const uint64_t moving = task.moving; moving != 0) {
+      const uint64_t* shift = numbers_ + task.first_shift;
+      SERRIED_UNROLL
+      for (int i = 0; i < at.size() - kCounters; ++i) {
+        if ((moving >> i & 1) != 0) at[i] += static_cast<int64_t>(*shift++);
+      }
+    }
     if (task.has_rings) {
       SERRIED_UNROLL
       for (int i = 0; i < at.size() - kCounters; ++i) at[i] += slot_offset((*this)(task.rings)[i]);
@@ -237,6 +247,24 @@ class TaskView {
   void enter_row(Tracks& at, int64_t row, int64_t place) const {
     advance(at, kRowSteps, row);
     advance(at, kStrandSteps, place);
+  }
+
+  /// After enter_row(), where the rows are the entries of a choice: on to the chosen rows. Gives a
+  /// follower for the places that all operands have there.
+  template <class Tracks>
+  RowFollower enter_choice(Tracks& at, const RowShare& share) const {
+    const TaskChoice& choice = (*this)(task.rows)->choice;
+    const ChosenTrack* next = (*this)(choice.tracks);
+    const uint64_t shifted = choice.shifted;
+    Extent common = share.extent;
+    SERRIED_UNROLL
+    for (int i = 0; i < at.size(); ++i) {
+      if ((shifted >> i & 1) == 0) continue;
+      const ChosenTrack::Reach reach = next++->follow(share.row, share.extent);
+      at[i] += reach.shift;
+      common.length = lesser(common.length, reach.length);
+    }
+    return RowFollower::fixed(choice.model.row(share.row), common);
   }
 
   /// How far a column's strand reaches along its axis. With a `spacing`, it takes only some of

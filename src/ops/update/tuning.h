@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/update/task.h"
+#include "rows/tuning.h"
 #include "runtime/tuning.h"
 
 namespace serried::cpu {
@@ -15,6 +16,7 @@ constexpr update::UpdateTuning kUpdateTuning{.lanes = 1,
                                              .unit_elements = 32768,
                                              .across_columns = 1024,
                                              .staged_bytes = 64,
+                                             .chosen_units = 256,
                                              .row_tiling = {32768, 8},
                                              .wide_tiling = {4096, 1},
                                              .block_tiling = {16384, 1}};
@@ -38,9 +40,17 @@ constexpr update::UpdateTuning kUpdateTuning{.lanes = kWarp,
                                              .unit_elements = 0,
                                              .across_columns = 0,
                                              .staged_bytes = 8,
+                                             .chosen_units = 3072,
                                              .row_tiling = {4096, 2},
                                              .wide_tiling = {1024, 1},
                                              .block_tiling = {5120, 1}};
+/// The team for a row that is not reduced, where no order of additions binds it. Each turn of a
+/// warp waits for memory, so teams are small. But one thread for each row of a table would store
+/// parts of many sectors.
+constexpr int free_team_along(int length, bool is_packed) {
+  if (length <= kTinyRow) return is_packed || length <= update::kLeastTeam ? 1 : update::kLeastTeam;
+  return length <= 128 ? update::kShortStrandTeam : kWarp;
+}
 /// A tile's last chunk may reach past its end.
 constexpr int kUpdateTilePlaces = kUpdateTuning.block_tiling.size + kChunk;
 constexpr int update_storage_bytes(int value_bytes) {

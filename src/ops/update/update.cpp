@@ -1,6 +1,7 @@
 #include "ops/update/update.h"
 
 #include <array>
+#include <deque>
 
 #include "base/checks.h"
 #include "ops/update/plan.h"
@@ -15,11 +16,23 @@ const update::UpdateTuning& tuning_of(Device device) {
   return device.is_cuda() ? cuda::kUpdateTuning : cpu::kUpdateTuning;
 }
 
+void check_together(std::span<const BoundJob> jobs) {
+  std::deque<update::Footprint> moved;
+  std::vector<const update::Footprint*> footprints;
+  for (const BoundJob& job : jobs) {
+    const update::Footprint& planned = job.planned->footprint;
+    footprints.push_back(job.shifts->empty() ? &planned
+                                             : &moved.emplace_back(planned, *job.arguments));
+  }
+  update::Footprint::check_together(footprints);
+}
+
 }  // namespace
 
-PlannedJob::PlannedJob(std::shared_ptr<const update::BoundArguments> bound)
-    : arguments(std::move(bound)), footprint(*arguments) {
-  update::plan_job(*arguments, tuning_of, footprint, plan);
+PlannedJob::PlannedJob(std::shared_ptr<const update::BoundArguments> bound,
+                       const update::NameSet& moving)
+    : arguments(std::move(bound)), moves(*arguments, moving), footprint(*arguments) {
+  update::plan_job(*arguments, moves, tuning_of, footprint, plan);
   footprint.check_alone();
   check_rows();
   const bool on_gpu = footprint.device().value_or(Device{}).is_cuda();
@@ -38,31 +51,39 @@ PlannedJob::PlannedJob(std::shared_ptr<const update::BoundArguments> bound)
 
 void PlannedJob::check_rows() const {
   if (footprint.device().value_or(Device{}).is_cuda()) return;
-  for (const update::RowPair& pair : plan.row_pairs) pair.check();
+  for (const update::RowPair& pair : plan.checks.pairs) pair.check();
+  for (const update::ChoiceCheck& choice : plan.checks.choices) choice.check();
+}
+
+bool PlannedJob::follows(const update::BoundArguments& now, const update::NameSet& moved) const {
+  if (moved.none()) return true;
+  // Whether two operands with rows share a buffer is decided when they are planned.
+  return (moved & ~moves.names()).none() && plan.checks.pairs.empty() &&
+         footprint.stays_apart(now, moved);
 }
 
 std::shared_ptr<const update::Schedule> Runner::schedule(std::span<const BoundJob> jobs) {
   const std::scoped_lock lock(mutex_);
-  if (schedule_ != nullptr && std::ranges::equal(planned_, jobs, {}, {}, &BoundJob::planned))
-    return schedule_;
-  std::vector<const update::Footprint*> footprints;
-  std::vector<const update::JobPlan*> plans;
-  for (const BoundJob& job : jobs) {
-    footprints.push_back(&job.planned->footprint);
-    plans.push_back(&job.planned->plan);
+  const auto keep = [&](auto part) {
+    return schedule_ != nullptr && std::ranges::equal(scheduled_, jobs, {}, part, part);
+  };
+  if (keep(&BoundJob::shifts)) return schedule_;
+  if (jobs.size() > 1 && !in_turn_) check_together(jobs);
+  if (!keep(&BoundJob::planned)) {
+    std::vector<const update::JobPlan*> plans;
+    for (const BoundJob& job : jobs) plans.push_back(&job.planned->plan);
+    schedule_ = std::make_shared<update::Schedule>(plans, in_turn_);
   }
-  if (jobs.size() > 1 && !in_turn_) update::Footprint::check_together(footprints);
-  schedule_ = std::make_shared<update::Schedule>(plans, in_turn_);
-  planned_.clear();
-  for (const BoundJob& job : jobs) planned_.push_back(job.planned);
+  scheduled_.assign(jobs.begin(), jobs.end());
   return schedule_;
 }
 
 std::shared_ptr<const Table> Runner::numbers(std::span<const BoundJob> jobs) {
   const auto table = std::make_shared<Table>();
   for (const BoundJob& job : jobs) {
-    const auto bytes = std::as_bytes(std::span(job.arguments->numbers()));
-    table->bytes.insert(table->bytes.end(), bytes.begin(), bytes.end());
+    for (const auto bytes : {std::as_bytes(std::span(job.arguments->numbers())),
+                             std::as_bytes(std::span(*job.shifts))})
+      table->bytes.insert(table->bytes.end(), bytes.begin(), bytes.end());
   }
   // The old table may be on the GPU already.
   const std::scoped_lock lock(mutex_);
@@ -89,8 +110,16 @@ BoundJob JobState::with(const Arguments& given, bool keeps_rest) const {
   const auto before = std::exchange(job.arguments, nullptr);
   job.arguments = std::make_shared<update::BoundArguments>(definition_, given,
                                                            keeps_rest ? before.get() : nullptr);
-  if (before == nullptr || !job.arguments->has_same_tensors(*before))
-    job.planned = std::make_shared<PlannedJob>(job.arguments);
+  const update::BoundArguments& now = *job.arguments;
+  const auto just_moved = before != nullptr ? moved_names(now, *before) : std::nullopt;
+  if (just_moved && just_moved->none()) return job;
+  // A name that has moved once is planned as one that will again.
+  const auto moved = just_moved ? moved_names(now, *job.planned->arguments) : std::nullopt;
+  if (!moved || !job.planned->follows(now, *moved)) {
+    const update::NameSet moving = moved ? *moved | job.planned->moves.names() : update::NameSet();
+    job.planned = std::make_shared<PlannedJob>(job.arguments, moving);
+  }
+  job.shifts = std::make_shared<std::vector<int64_t>>(job.planned->moves.shifts_to(now));
   return job;
 }
 
@@ -158,10 +187,10 @@ std::vector<cuda::Program> GroupState::gpu_programs() {
 
 }  // namespace ops
 
-Update::Update(std::string code, const UpdateNames& names)
+Update::Update(std::string code, const UpdateNames& names, Rounding rounding)
     : last_(as_operator("Update", [&] {
         return std::make_shared<ops::JobState>(
-            std::make_shared<update::Definition>(std::move(code), names));
+            std::make_shared<update::Definition>(std::move(code), names, rounding));
       })) {}
 
 Job Update::bind(const Arguments& arguments) const {

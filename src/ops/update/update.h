@@ -10,20 +10,26 @@ namespace serried::ops {
 
 /// All that follows from a job's tensors: it is checked, planned and compiled.
 struct PlannedJob {
-  explicit PlannedJob(std::shared_ptr<const update::BoundArguments> bound);
+  PlannedJob(std::shared_ptr<const update::BoundArguments> bound, const update::NameSet& moving);
 
-  /// On the host, checks that operands' rows are equally long. They may change between runs.
+  /// Whether it serves for `now`, where only the `moved` names lie elsewhere.
+  [[nodiscard]] bool follows(const update::BoundArguments& now, const update::NameSet& moved) const;
+
+  /// On the host, checks the chosen rows, and that operands' rows are equally long. They may change
+  /// between runs.
   void check_rows() const;
 
   std::shared_ptr<const update::BoundArguments> arguments;
+  update::Moves moves;
   update::Footprint footprint;
   update::JobPlan plan;
 };
 
-/// A job at one moment. Jobs that differ in their numbers alone share the plan.
+/// A job at one moment. Jobs that differ in their numbers and shifts alone share the plan.
 struct BoundJob {
   std::shared_ptr<const update::BoundArguments> arguments;
   std::shared_ptr<const PlannedJob> planned;
+  std::shared_ptr<const std::vector<int64_t>> shifts;
 };
 
 /// Runs jobs together, and keeps their schedule while their plans stay the same.
@@ -41,7 +47,7 @@ class Runner {
 
   bool in_turn_;
   Mutex mutex_;
-  std::vector<std::shared_ptr<const PlannedJob>> planned_;
+  std::vector<BoundJob> scheduled_;
   std::shared_ptr<const update::Schedule> schedule_;
   std::shared_ptr<const Table> numbers_;
 };

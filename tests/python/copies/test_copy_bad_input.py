@@ -143,7 +143,7 @@ def test_outputs_that_cannot_be_written(wrap):
         (ONE, {"dtype": "float128"}, TypeError, "dtype is 'float128', which is no dtype"),
         (ONE, {"dtype": "complex64"}, TypeError, "x has dtype float32, which cannot be converted"),
         (ONE.astype("c8"), {"dtype": "c8", "scale": 2}, TypeError, "x has dtype complex64, which"),
-        (ONE, {"rounding": "up"}, ValueError, "rounding is 'up', but must be 'nearest' or"),
+        (ONE, {"rounding": "up"}, ValueError, "rounding is 'up', but must be 'nearest', "),
         (ONE, {"scale": "2"}, TypeError, "scale is '2', but must be a number"),
         (ONE, {"scale": [1, 2]}, ValueError, "scale has shape (2,), but must be one number for a"),
         ([ONE], {"scale": ONE}, ValueError, "scale has shape (2,), but must be one number or have"),

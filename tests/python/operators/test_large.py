@@ -114,7 +114,7 @@ def test_every_operator_past_four_billion_elements():
     check(sr.unstack(dense.view(count, -1, 2), 2)[1], ends[:, 1::2])
     check(rows.to_padded().to_ragged(), ends)
     check(sr.sort(dense), ascending)
-    check(sr.median(rows), ends.double().quantile(0.5, 1))
+    check(sr.median(dense, 1), ends.double().quantile(0.5, 1))
     check(sr.topk(dense, 8, largest=False).indices, order[:, :8])
     check(sr.topk_mask(dense, 8, largest=False), order.argsort() < 8)
     check(sr.take(dense, backwards), ends.flip(1))

@@ -34,6 +34,8 @@ def abused(indices, rng):
 
 def restarted(indices, rng):
     """As when the offsets of two batches are joined, and the second's are not shifted."""
+    if indices.size < 4:
+        return indices[::-1].copy()
     batches = np.split(rng.permutation(indices), [rng.integers(2, indices.size - 1)])
     for batch in batches:
         batch.sort()

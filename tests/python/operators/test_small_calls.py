@@ -12,9 +12,18 @@ from samples import CHUNK, LANES, around, offsets_of
 pytestmark = [pytest.mark.gpu, pytest.mark.small_calls(True)]
 GPU = Backend("gpu")
 LENGTHS = [0, *around(1, LANES, 8 * LANES, 9 * LANES, 10 * LANES, CHUNK, CHUNK + LANES, 2 * CHUNK)]
+
+
+def stats_with_one_nan(x, axis):
+    """An empty row's variance is NaN, and a NaN's payload is not promised."""
+    places, variances, masses = sr.stats(x, ("argmax", "var", "logsumexp"), **axis, skip_nan=True)
+    variances[variances.isnan()] = np.nan
+    return places, variances, masses
+
+
 OPERATORS = {
     "sum": lambda x, axis: sr.sum(x, **axis),
-    "stats": lambda x, axis: sr.stats(x, ("argmax", "var", "logsumexp"), **axis, skip_nan=True),
+    "stats": stats_with_one_nan,
     "cumsum": lambda x, _: sr.cumsum(x),
     "cummax": lambda x, _: sr.cummax(x, exclusive=True, reverse=True),
     "softmax": lambda x, _: sr.softmax(x),

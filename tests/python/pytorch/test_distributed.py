@@ -44,6 +44,21 @@ def check_training(rank, ranks, device):
         torch.testing.assert_close(whole, list(alone.parameters()))
 
 
+def check_replicas_stay_equal(rank, ranks):
+    torch.manual_seed(rank)
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(40, 40).bfloat16())
+    optimizer = AdamW(model.parameters(), 1e-4, rounding="stochastic", seed=3)
+    before = model.module.weight.detach().clone()
+    for _ in range(5):
+        optimizer.zero_grad()
+        model(torch.randn(8, 40).bfloat16()).square().mean().backward()
+        optimizer.step()
+    replicas = [torch.empty_like(before) for _ in range(ranks)]
+    dist.all_gather(replicas, model.module.weight.detach())
+    assert torch.equal(replicas[0], replicas[-1])
+    assert (replicas[0] != before).float().mean() > 0.2
+
+
 def check_placements(rank, ranks, device):
     """A gradient need not lie as its parameter does."""
     mesh, whole = init_device_mesh(device, (ranks,)), torch.tensor([[3.0, -4.0], [0.0, 12.0]])
@@ -92,6 +107,7 @@ def run_rank(rank, ranks, device, store):
     torch.set_default_device(device)
     try:
         check_training(rank, ranks, device)
+        check_replicas_stay_equal(rank, ranks)
         check_placements(rank, ranks, device)
         check_all_reduce(rank, ranks)
     finally:

@@ -45,9 +45,14 @@ def in_groups(weights):
 
 
 @pytest.mark.parametrize(("dtype", "atol"), [(torch.float32, 2e-6), (torch.float64, 1e-13)])
-def test_adamw_tracks_pytorch_for_100_steps(twins, dtype, atol):
+@pytest.mark.parametrize("amsgrad", [False, True])
+def test_adamw_tracks_pytorch_for_100_steps(twins, dtype, atol, amsgrad):
     ours, theirs = twins(dtype)
-    optimizers = [AdamW(in_groups(ours), 0.01), torch.optim.AdamW(in_groups(theirs), 0.01)]
+    arguments = 0.01, (0.9, 0.9), 1e-8, 0.01, amsgrad
+    optimizers = [
+        AdamW(in_groups(ours), *arguments, foreach=True, capturable=True, fused=True),
+        torch.optim.AdamW(in_groups(theirs), *arguments),
+    ]
     schedulers = [torch.optim.lr_scheduler.CosineAnnealingLR(each, 100) for each in optimizers]
     for step in range(100):
         give_gradients(step, ours, theirs)
@@ -56,17 +61,18 @@ def test_adamw_tracks_pytorch_for_100_steps(twins, dtype, atol):
     torch.testing.assert_close(ours, theirs, rtol=0, atol=atol)
 
 
-def test_clipping_and_the_average_are_fused(twins):
+@pytest.mark.parametrize("amsgrad", [False, True])
+def test_clipping_and_the_average_are_fused(twins, amsgrad):
     ours, theirs = twins()
-    fused = AdamW(in_groups(ours), 0.01, eps=0.01, max_grad_norm=2, ema_decay=0.9)
+    fused = AdamW(in_groups(ours), 0.01, eps=0.01, amsgrad=amsgrad, max_grad_norm=2, ema_decay=0.9)
     plain, averages = (
-        torch.optim.AdamW(in_groups(theirs), 0.01, eps=0.01),
+        torch.optim.AdamW(in_groups(theirs), 0.01, eps=0.01, amsgrad=amsgrad),
         [w.detach().clone() for w in theirs],
     )
     for step in range(10):
         give_gradients(step, ours, theirs)
         fused.step()
-        torch.nn.utils.clip_grad_norm_(theirs, 2)
+        torch.testing.assert_close(fused.grad_norm, torch.nn.utils.clip_grad_norm_(theirs, 2))
         plain.step()
         for average, weight in zip(averages, theirs, strict=True):
             if weight.grad is not None:
@@ -185,7 +191,7 @@ def test_clip_grad_norm(twins, order, limit):
     give_gradients(3, ours, theirs)
     filled = [w for w in theirs if w.numel()]
     torch.testing.assert_close(
-        clip_grad_norm_(iter(ours), limit, order),
+        clip_grad_norm_(iter(ours), limit, order, False, foreach=True),
         torch.nn.utils.clip_grad_norm_(filled, limit, order),
     )
     torch.testing.assert_close([w.grad for w in ours], [w.grad for w in theirs])
@@ -198,11 +204,12 @@ def test_bad_options_and_gradients():
         ({"betas": (0.9, 1)}, "betas is (0.9, 1)"),
         ({"ema_decay": 2}, "ema_decay is 2"),
         ({"max_grad_norm": -1}, "max_grad_norm is -1"),
+        ({"differentiable": True}, "differentiable is True"),
     ):
         with raises(ValueError, text):
             AdamW([weight], **options)
     with raises(ValueError, "amsgrad is True"):
-        AdamW([weight]).load_state_dict(torch.optim.AdamW([weight], amsgrad=True).state_dict())
+        Lion([weight]).load_state_dict(torch.optim.AdamW([weight], amsgrad=True).state_dict())
     assert clip_grad_norm_(weight, 1) == 0
     weight.grad = torch.tensor([1, math.inf])
     with raises(RuntimeError, "the gradients' norm is inf"):
@@ -217,6 +224,10 @@ def test_bad_options_and_gradients():
             (option, torch.tensor([0.5, 0.5]), ValueError)
             for option in ("lr", "eps", "weight_decay", "ema_decay", "max_grad_norm")
         ),
+        ("state_dtype", torch.int32, TypeError),
+        ("rounding", "truncate", ValueError),
+        ("seed", 0.5, TypeError),
+        ("amsgrad", torch.ones(2), TypeError),
         ("lr", None, TypeError),
         ("lr", "1e-3", TypeError),
         ("betas", 0.9, ValueError),
@@ -253,7 +264,7 @@ def spoil_gradient(group):
     [
         (spoil_gradient, "sparse"),
         (lambda group: group.update(lr=torch.ones(2)), "lr is"),
-        (lambda group: group.update(amsgrad=True), "amsgrad is True"),
+        (lambda group: group.update(rounding="up"), "rounding is 'up'"),
         (lambda group: group.update(differentiable=True), "differentiable is True"),
         (
             lambda group: setattr(

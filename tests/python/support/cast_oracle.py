@@ -60,6 +60,17 @@ def cast(x, dtype, *, rounding="nearest", scale=None):
     return np.where(np.isnan(value), from_bits(QUIET_NAN[dtype.itemsize], dtype), rounded)
 
 
+@np.errstate(all="ignore")
+def cast_at_random(x, dtype, noise):
+    """`x` is float32, and `noise` has a word for each element."""
+    ladder, size = _ladder(dtype), np.abs(exact(x))
+    below = np.clip(np.searchsorted(ladder, size, "right") - 1, 0, len(ladder) - 2)
+    passed = (size - ladder[below]) / (ladder[below + 1] - ladder[below])
+    code = below + (passed + (noise >> 8) / 2**24 >= 1)
+    rounded = from_bits(code | np.signbit(x) << (8 * dtype.itemsize - 1), dtype)
+    return np.where(size < ladder[-2], rounded, cast(x, dtype))
+
+
 @functools.cache
 @np.errstate(all="ignore")
 def telling_values(dtype):

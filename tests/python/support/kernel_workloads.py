@@ -25,9 +25,9 @@ def rows(dtype="f4", *features, values=LONG, count=2):
 def softmax_gradient(y):
     total = sr.per_row(zeros(len(y), y.values.dtype))
     _core.run_in_turn(
-        _core.built_in_update("products"),
+        _core.built_in_update("products", "nearest"),
         {"y": y, "g": y, "sum": total},
-        _core.built_in_update("softmax_gradient"),
+        _core.built_in_update("softmax_gradient", "nearest"),
         {"y": y, "g": y, "total": total, "result": y.with_values(zeros(LONG, y.values.dtype))},
     )
 
@@ -136,6 +136,21 @@ def _largest_copy():
 def _largest_update():
     square = np.zeros((64, 64))
     sr.Update("y = x;", reads="x", writes="y")(x=on_gpu(square), y=on_gpu(square.copy().T))
+    code = "total = x; x += 1; atomic_add(bytes, 0, 1); atomic_add(floats, 0, x);"
+    sr.Update(
+        code,
+        writes="x",
+        mutable_arrays=["bytes", "floats"],
+        reduces={"total": "sum"},
+        rounding="stochastic",
+    )(
+        x=sr.only(rows("f2"), zeros(1, "i4")),
+        total=zeros(()),
+        bytes=zeros(2, "u1"),
+        floats=zeros(2),
+        seed=0,
+        counter=0,
+    )
 
 
 def _float8_in_software():
@@ -147,7 +162,7 @@ def _integers_where_floats_are_usual():
     """A list may hold such tensors beside those that have gradients."""
     x, one = zeros(4, "i4"), zeros(1)
     operands = {"x": x, "g": one, "y": one, "result": zeros(4, "i4"), "skips_nan": 0, "order": 2}
-    _core.built_in_update("norm_gradient").run(operands)
+    _core.built_in_update("norm_gradient", "nearest").run(operands)
     sr.sum(zeros(4, "?"))
 
 

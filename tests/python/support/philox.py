@@ -22,3 +22,13 @@ def drawn_bits(seed, counter, member, index, draw):
     key = philox([counter & WORD, counter >> 32, member, 0], [seed & WORD, seed >> 32])
     words = philox([index, 0, draw, key[2]], [int(key[0]), int(key[1])])
     return words[0] << np.uint64(32) | words[1]
+
+
+def rounding_noise(seed, counter, member, index, name):
+    """The word of docs/numerics.md, for indices below 2^32."""
+    seed, counter = seed % 2**64, counter % 2**64
+    key = philox([counter & WORD, counter >> 32, member, 0], [seed & WORD, seed >> 32])
+    x = (np.asarray(index, np.uint64) + key[0]) & WORD
+    x = (x ^ x >> 16) * 0x7FEB352D & WORD
+    x = ((x ^ x >> 15) + key[3] + name * 0x9E3779B9 & WORD) * 0x846CA68B & WORD
+    return (x ^ x >> 16) * 0xC2B2AE35 & WORD

@@ -69,9 +69,25 @@ ConvertedTracks::ConvertedTracks(const update::StripData& strip, std::span<const
 void ConvertedTracks::store() const {
   for (std::size_t i = 0; i < strip_.body->tracks.size(); ++i) {
     const auto& own = strip_.body->tracks[i];
-    if (own.dtype != work_[i] && is_stored(own.use))
+    if (own.dtype == work_[i] || !is_stored(own.use)) continue;
+    if (strip_.body->rounds_at_random && is_small_float(own.dtype))
+      store_at_random(i);
+    else
       convert_elements(converted(i), work_[i], stored(i), own.dtype, end_ - begin_);
   }
+}
+
+void ConvertedTracks::store_at_random(std::size_t i) const {
+  const int count = end_ - begin_;
+  std::array<float, Strip::kCapacity> narrowed;  // NOLINT(*-member-init)
+  auto* floats = work_[i] == DType::float32 ? static_cast<float*>(converted(i)) : narrowed.data();
+  if (work_[i] != DType::float32)
+    convert_elements(converted(i), work_[i], floats, DType::float32, count);
+  const uint64_t* keys = strip_.params + strip_.body->params - 2;
+  const DType dtype = strip_.body->tracks[i].dtype;
+  round_strip({floats, floats + count}, strip_.indices + begin_, dtype,
+              RandomStream(keys[0], keys[1], strip_.view->task.member), i);
+  convert_elements(floats, DType::float32, stored(i), dtype, count);
 }
 
 void* ConvertedTracks::track(std::size_t i) const {

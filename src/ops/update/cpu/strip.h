@@ -88,6 +88,7 @@ class ConvertedTracks {
  private:
   [[nodiscard]] void* stored(std::size_t i) const;
   [[nodiscard]] void* converted(std::size_t i) const;
+  void store_at_random(std::size_t i) const;
 
   const update::StripData& strip_;
   std::span<const DType> work_;
@@ -97,5 +98,9 @@ class ConvertedTracks {
 };
 
 update::StripLoop built_in_loop(const update::BodySource& body);
+
+/// Rounds floats, with these indices, to numbers of a smaller `dtype`, as operand `name` is.
+void round_strip(std::span<float> values, const int64_t* indices, DType dtype,
+                 const RandomStream& random, uint32_t name);
 
 }  // namespace serried::cpu

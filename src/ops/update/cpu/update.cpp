@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 
+#include "ops/update/cpu/chosen_entries.h"
 #include "ops/update/cpu/loaded_body.h"
 #include "ops/update/cpu/strip.h"
 #include "ops/update/cpu/tiles.h"
@@ -16,6 +17,7 @@ namespace {
 
 using update::BodySource;
 using update::RowFollower;
+using Part = update::TaskChoice::Part;
 
 thread_local Strip thread_strip;
 thread_local Buffer lane_buffer;
@@ -68,13 +70,23 @@ class Unit {
       } while (share.length > 0);
     };
     const int64_t index = unit / blocks;
+    int64_t* noted = task_rows.has_choice() ? view_.long_rows() : nullptr;
     if (task_rows.level > 0) {
       for (int i = 0; i < update::kProbesPerUnit; ++i)
-        run_share(task_rows.probed(index * update::kProbesPerUnit + i, nullptr));
-      return;
+        run_share(task_rows.probed(index * update::kProbesPerUnit + i, noted));
+    } else if (task_rows.choice.part == Part::other_chunks) {
+      const int probes = task_rows.choice.unit_entries;
+      for (int i = 0; i < probes; ++i) run_share(task_rows.other_chunk(index * probes + i, noted));
+    } else if (task_rows.has_choice()) {
+      for_each_entry(task_rows, index, [&](int64_t entry) {
+        const update::RowShare share = task_rows.first_chunk(entry);
+        if (first == 0 && share.extent.length > kChunk) share.note(noted, 0, 1);
+        run_share(share);
+      });
+    } else {
+      const Tile tile = find_tile(task_rows.rows, task_rows.tiling, index);
+      for (int i = 0; i <= tile.rows; ++i) run_share(task_rows.owned(tile, i));
     }
-    const Tile tile = find_tile(task_rows.rows, task_rows.tiling, index);
-    for (int i = 0; i <= tile.rows; ++i) run_share(task_rows.owned(tile, i));
   }
 
   /// `share` is null unless the task is by rows, and then stands for its first chunk.
@@ -86,8 +98,13 @@ class Unit {
       int64_t partial = -1;
       if (share != nullptr) {
         length = lesser(share->length, kChunk);
-        partial = view_(task_.rows)->partial_slot(*share, task_.columns, column);
+        const update::TaskRows& task_rows = *view_(task_.rows);
+        partial = task_rows.partial_slot(*share, task_.columns, column);
         view_.enter_row(at, share->row, follower_.start + share->first);
+        if (task_rows.has_choice() && task_rows.level == 0) {
+          follower_ = view_.enter_choice(at, *share);
+          for (int i = 0; i < operands_; ++i) __builtin_prefetch(pointer_to(at[i]));
+        }
       }
       int width = 1;
       if (task_.across) {
@@ -172,6 +189,7 @@ Extent busy_units(const update::TaskView& view, const BodySource& body, int64_t 
   const update::Task& task = view.task;
   if (!body.has_rows) return {0, units};
   const update::TaskRows& task_rows = *view(task.rows);
+  if (task_rows.has_choice()) return {0, units};
   const auto [first, length] = occupied(task_rows.rows);
   Extent busy{0, units};
   if (task.by_rows) {
@@ -226,12 +244,12 @@ class ScheduleRun {
   }
 
   void run_stages() const {
-    for (std::size_t stage = 0; stage < schedule_.launches.size(); ++stage) {
-      run_units(schedule_.launches[stage], schedule_.bodies.of_stage(stage),
-                [](const update::TaskView& view, const LoadedBody& body, int64_t unit) {
-                  Unit(view, body).run(unit);
-                });
-    }
+    const auto run_unit = [](const update::TaskView& view, const LoadedBody& body, int64_t unit) {
+      Unit(view, body).run(unit);
+    };
+    run_units(schedule_.noting, schedule_.bodies.updating, run_unit);
+    for (std::size_t stage = 0; stage < schedule_.launches.size(); ++stage)
+      run_units(schedule_.launches[stage], schedule_.bodies.of_stage(stage), run_unit);
   }
 
   /// The second body finds a tile's operands in the cache, and reads only long rows again.

@@ -93,7 +93,7 @@ struct StrandRunner {
   static constexpr int kTracks = Body::kTracks;
   static constexpr int kIndex = Body::kFirstCounter + update::kIndex;
   static constexpr int kPlace = Body::kFirstCounter + update::kPlace;
-  static constexpr int kAtOnce = elements_at_once<Body>(Body::kHasRows ? 8 : 4);
+  static constexpr int kAtOnce = elements_at_once<Body>(Body::kHasRows && !Body::kChooses ? 8 : 4);
   template <class Reduce>
   using StateOf = typename Reduce::Reducer::State;
   using States = typename Body::template ForReduces<StateOf>;
@@ -203,7 +203,9 @@ struct StrandRunner {
   /// Whether the place lies in a row of every operand.
   bool locate(int64_t place, update::RowFollower& follower, update::Position& position,
               Shifts& shifts) const {
-    const bool in_row = follower.seek(*view(view.task.rows), place);
+    // A chosen row's strand never leaves it.
+    const bool in_row =
+        Body::kChooses ? place < follower.end : follower.seek(*view(view.task.rows), place);
     position = {0, follower.row, place - follower.start, follower.end - follower.start};
     if (!Body::kHasOwnRows || !in_row) return in_row;
     enter_own_rows(position, follower.start, shifts);

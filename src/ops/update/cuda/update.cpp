@@ -113,13 +113,15 @@ void run_update(const update::Schedule& schedule, const Table& numbers, const Co
   if (blocks > 0)
     launch(stream, kernels[kInBlocks]->front(), blocks, {&arguments},
            shape_of_blocks(schedule.bodies));
-  for (std::size_t stage = 0; stage < schedule.launches.size(); ++stage) {
-    arguments.stage = schedule.launches[stage].stage;
-    if (arguments.stage.units == 0) continue;
-    launch(stream, kernels[std::min<std::size_t>(stage, 1)]->front(),
-           ceil_div(arguments.stage.units, int64_t{kUpdateThreads / kWarp}), {&arguments},
-           {kUpdateThreads});
-  }
+  const auto launch_warps = [&](Kind kind, const update::Stage& stage) {
+    arguments.stage = stage;
+    if (stage.units == 0) return;
+    launch(stream, kernels[kind]->front(), ceil_div(stage.units, int64_t{kUpdateThreads / kWarp}),
+           {&arguments}, {kUpdateThreads});
+  };
+  launch_warps(kUpdating, schedule.noting.stage);
+  for (std::size_t stage = 0; stage < schedule.launches.size(); ++stage)
+    launch_warps(stage == 0 ? kUpdating : kFolding, schedule.launches[stage].stage);
   arguments.stage = schedule.in_blocks.stage;
   if (in_turn && schedule.launches.size() > 1)
     launch(stream, kernels[kInBlocks]->back(), blocks, {&arguments}, {kBlockThreads});

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/update/cuda/arguments.h"
+#include "ops/update/cuda/dealer.cuh"
 #include "ops/update/cuda/transpose.cuh"
 #include "ops/update/cuda/vectors.cuh"
 #include "ops/update/task.h"
@@ -10,77 +11,6 @@
 #include "runtime/cuda/warp.cuh"
 
 namespace serried::cuda {
-
-/// Deals a unit's rows out to the teams of a warp, a chunk at a time. Each thread holds a row, and
-/// rows of like length go out together, to teams of the size that suits them. The whole warp must
-/// make every call.
-class RowDealer {
- public:
-  /// `width` threads side by side take the features of a row.
-  RowDealer(const update::TaskView& view, int64_t index, int width)
-      : view_(view),
-        task_rows_(*view(view.task.rows)),
-        index_(index),
-        width_(width),
-        tile_(find_tile(task_rows_, index)) {}
-
-  /// False when all is done. Otherwise sets the size of the teams, and the first chunk of `share`
-  /// for this thread's. Its length is -1 if there is none.
-  bool deal(int& team, update::RowShare& share) {
-    while (!__any_sync(kWholeWarp, held_.length >= 0)) {
-      if (taken_ > tile_.rows) return false;
-      held_ = task_rows_.level == 0
-                  ? task_rows_.owned(tile_, taken_ + warp_lane())
-                  : task_rows_.probed(index_ * kWarp + warp_lane(), view_.long_rows());
-      taken_ += kWarp;
-    }
-    const int wanted =
-        held_.length < 0 ? 0 : lesser(update::team_along(held_.length), kWarp / width_);
-    team = __reduce_max_sync(kWholeWarp, wanted);
-    const unsigned waiting = __ballot_sync(kWholeWarp, wanted == team);
-    const int teams = kWarp / (team * width_);
-
-    // Team t takes the row of the t-th waiting thread.
-    const unsigned holder = __fns(waiting, 0, (warp_lane() & (kWarp / team - 1)) / width_ + 1);
-    const auto from_holder = [&](auto own) { return __shfl_sync(kWholeWarp, own, holder % kWarp); };
-    share = {from_holder(held_.row),
-             {from_holder(held_.extent.start), from_holder(held_.extent.length)},
-             from_holder(held_.first),
-             lesser(from_holder(held_.length), kChunk)};
-    if (holder >= kWarp) share.length = -1;
-
-    if (wanted == team && __popc(waiting & lanes_before()) < teams) {
-      held_.first += kChunk;
-      held_.length = held_.length > kChunk ? held_.length - kChunk : -1;
-    }
-    return true;
-  }
-
- private:
-  static_assert(update::kProbesPerUnit == kWarp);
-
-  /// Half of the warp searches for each end. Above level 0 the tile is empty.
-  static Tile find_tile(const update::TaskRows& task_rows, int64_t index) {
-    constexpr int kHalf = kWarp / 2;
-    Cut cut{};
-    if (task_rows.level == 0) {
-      cut = find_cut(task_rows.rows, task_rows.tiling,
-                     (index + warp_lane() / kHalf) * task_rows.tiling.size, TeamProbe<kHalf>{});
-    }
-    const auto of = [&](int lane) {
-      return Cut{__shfl_sync(kWholeWarp, cut.row, lane), __shfl_sync(kWholeWarp, cut.value, lane)};
-    };
-    return {of(0), of(kHalf), task_rows.tiling};
-  }
-
-  const update::TaskView& view_;
-  const update::TaskRows& task_rows_;
-  int64_t index_;
-  int width_;
-  Tile tile_;
-  int taken_ = 0;
-  update::RowShare held_{0, {}, 0, -1};
-};
 
 template <class Body, bool kTransposes>
 class UnitRunner {
@@ -94,6 +24,7 @@ class UnitRunner {
         }) {}
 
   void run(int64_t unit) const {
+    if constexpr (Body::kChooses) return run_rows(unit);
     if constexpr (Body::kHasRows && Body::kReduces > 0) {
       if (task_.by_rows) return run_rows(unit);
     }
@@ -181,7 +112,8 @@ class UnitRunner {
     const int64_t column = unit % blocks * width + (warp_lane() & (width - 1));
     const bool exists = column < task_.columns;
     const Strands strands{view_, constants_};
-    RowDealer dealer(view_, unit / blocks, width);
+    RowDealer<Either<Body::kChooses, ChosenShares, TileShares>, (Body::kReduces > 0)> dealer(
+        view_, unit / blocks, width);
     int team = 0;
     update::RowShare share{};
     while (dealer.deal(team, share)) {
@@ -190,8 +122,10 @@ class UnitRunner {
       view_.locate(exists ? column : 0, start);
       view_.enter_row(start, share.row, items.start + share.first);
       const bool real = exists && share.length >= 0;
-      const auto results = strands.run(start, strand_steps(), real ? share.length : 0, team,
-                                       update::RowFollower::fixed(share.row, items));
+      auto follower = update::RowFollower::fixed(share.row, items);
+      if (Body::kChooses && real) follower = view_.enter_choice(start, share);
+      const auto results =
+          strands.run(start, strand_steps(), real ? share.length : 0, team, follower);
       if (real && warp_lane() * team < kWarp)
         strands.store_results(results, start, task_rows.partial_slot(share, task_.columns, column));
     }
@@ -206,7 +140,8 @@ class UnitRunner {
 template <class Body>
 constexpr int resident_blocks() {
   if (Body::kFirstCounter > 12) return 2;
-  if (Body::kFirstCounter > 6 || Body::kHasRows || Body::kReduces > 1) return kUpdateBlocks - 2;
+  const bool follows_rows = Body::kHasRows && (!Body::kChooses || Body::kReduces > 0);
+  if (Body::kFirstCounter > 6 || follows_rows || Body::kReduces > 1) return kUpdateBlocks - 2;
   bool stores = false;
   Body::each_operand([&]<class Operand>(Operand) { stores |= Operand::kStored; });
   return stores && Body::kReduces > 0 ? kUpdateBlocks - 1 : kUpdateBlocks;

@@ -47,6 +47,22 @@ def update_writing_a_slot(scene, name, x):
     return scene.expect_array(ring[chosen], None, b.array - x.array, assert_same_numbers)
 
 
+@step("update", "only", layouts=("ragged", "padded"), dtypes=_UPDATED, as_mask=BOTH)
+def update_of_chosen_rows(scene, _, x, as_mask):
+    b, c = _second_operand(scene, x), scene.writable(x)
+    chosen = [scene.pick(BOTH) for _ in x.rows]
+    indices = np.where(chosen, np.arange(len(chosen)), -1)[::-1]
+    rows = scene.place(np.array(chosen, bool) if as_mask else indices.copy())
+    _SUBTRACT(a=sr.only(c.given, rows), b=sr.only(b.given, rows), c=sr.only(c.given, rows))
+    expected = [
+        (other - own).astype(x.dtype) if is_chosen else before
+        for is_chosen, before, (own, other) in zip(
+            chosen, x.rows, _widened_pairs(x, b), strict=True
+        )
+    ]
+    return scene.expect(c.given, None, expected, x.axis, same=assert_same_numbers)
+
+
 @step("update", "per_row", dtypes=_UPDATED)
 def update_reducing(scene, _, x):
     """The two targets differ in shape, so one of them goes through scratch."""
@@ -78,6 +94,19 @@ def _by_row(s, a, layout):
     return total
 
 
+def _chosen(s, a, layout):
+    total, picks = zeros(a, *s.data[:2, 0].shape), a(s.picks[:2], "indices")
+    factor = sr.only(sr.per_row(a(s.data[:, 0], "input")), picks)
+    _BY_ROW(x=sr.only(s.layout(layout, a), picks), factor=factor, total=sr.per_row(total))
+    return total
+
+
 call_on_each_layout("update", _scaled)
+call("update of chosen rows, ragged", lambda s, a: _chosen(s, a, "ragged"))
+call("update of chosen rows, padded", lambda s, a: _chosen(s, a, "padded"))
+call_on_each_layout(
+    "cast at random",
+    lambda s, a: sr.cast(s.x(a), "float16", rounding="stochastic", seed=1, counter=2),
+)
 call("update by row, ragged", lambda s, a: _by_row(s, a, "ragged"))
 call("update by row, padded", lambda s, a: _by_row(s, a, "padded"))
