@@ -1,6 +1,7 @@
 """Learns a user's next item from the bag of those they have picked, with sparse gradients.
 
-The same model on PyTorch's `embedding_bag` must give the same losses.
+The optimizer is Adagrad with one sum of squares for each row, and visits only the rows that a batch
+has touched. The same model on PyTorch's `embedding_bag` must give the same losses.
 """
 
 import argparse
@@ -14,9 +15,21 @@ from torch.nn import functional
 import serried as sr
 
 TASTES, WIDTH, USERS, CANDIDATES = 16, 32, 512, 8
+RATE, EPSILON = 0.05, 1e-8
 
 Score = Callable[[Tensor, sr.Ragged, Tensor], Tensor]
 """From the table, each user's history and candidates, to the candidates' scores."""
+Step = Callable[[Tensor, Tensor, Tensor, Tensor], None]
+"""Takes the table, its rows' sums of squares, distinct rows, and their gradients."""
+
+MEAN_SQUARE = sr.Update("mean = g * g / size(1);", reads="g", reduces={"mean": "sum"})
+ACCUMULATE = sr.Update("squares += mean;", reads="mean", writes="squares")
+DESCEND = sr.Update(
+    "w -= rate * g / (sqrt(squares) + eps);",
+    reads=["g", "squares"],
+    writes="w",
+    params=["rate", "eps"],
+)
 
 
 def draw_batch(items: int, device: str) -> tuple[sr.Ragged, Tensor]:
@@ -44,15 +57,26 @@ def score_with_pytorch(table: Tensor, history: sr.Ragged, candidates: Tensor) ->
     return (functional.embedding(candidates, table, sparse=True) * users[:, None]).sum(-1)
 
 
-def train(items: int, steps: int, score: Score, device: str) -> Tensor:
+def step_with_serried(table: Tensor, squares: Tensor, rows: Tensor, g: Tensor) -> None:
+    mean, own_squares = g.new_empty(len(rows)), sr.only(squares, rows)
+    MEAN_SQUARE(g=g, mean=sr.per_row(mean))
+    ACCUMULATE(squares=own_squares, mean=mean)
+    DESCEND(w=sr.only(table, rows), g=g, squares=sr.per_row(own_squares), rate=RATE, eps=EPSILON)
+
+
+def step_with_pytorch(table: Tensor, squares: Tensor, rows: Tensor, g: Tensor) -> None:
+    squares[rows] += g.square().mean(1)
+    table[rows] -= RATE * g / (squares[rows, None].sqrt() + EPSILON)
+
+
+def train(items: int, steps: int, score: Score, step: Step, device: str) -> Tensor:
     torch.manual_seed(0)
     table = (torch.randn(items, WIDTH) / WIDTH).to(device).requires_grad_()
-    optimizer, losses = torch.optim.SGD([table], lr=items / 10), []
+    squares, losses = table.new_zeros(items), []
     for _ in range(steps):
-        optimizer.zero_grad()
         loss = -score(table, *draw_batch(items, device)).log_softmax(1)[:, 0].mean()
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimizer.step()
+        gradient = torch.autograd.grad(loss, table)[0].coalesce()
+        step(table.detach(), squares, gradient.indices()[0], gradient.values())
         losses.append(loss.item())
     return torch.tensor(losses)
 
@@ -65,8 +89,8 @@ def main() -> None:
     if options.items < TASTES or options.steps < 1:
         parser.error(f"it takes at least {TASTES} items and one step")
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    losses = train(options.items, options.steps, score_with_serried, device)
-    expected = train(options.items, options.steps, score_with_pytorch, device)
+    losses = train(options.items, options.steps, score_with_serried, step_with_serried, device)
+    expected = train(options.items, options.steps, score_with_pytorch, step_with_pytorch, device)
     print(f"the loss goes from {losses[0]:.4f} to {losses[-1]:.4f}")
     if not torch.allclose(losses, expected, rtol=1e-3, atol=0):
         sys.exit(f"serried and PyTorch disagree by up to {(losses - expected).abs().max():.3g}")

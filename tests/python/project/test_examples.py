@@ -158,7 +158,7 @@ def test_a_cut_off_download_is_refused(example, saved):
     ("script", "verdict"),
     [
         ("load_images", "PyTorch agree"),
-        ("spike_timing", "PyTorch agree"),
+        ("spike_timing", "NumPy agree"),
         ("lion", "learned"),
         ("returns", "loop agree"),
         ("recommender", "PyTorch agree"),
