@@ -10,12 +10,14 @@ import torch
 
 import serried as sr
 from benchmarks import (
+    chosen_rows,
     copies,
     graph_jobs,
     growth,
     layers,
     links,
     medians,
+    optimizers,
     overhead,
     reductions,
     row_sum,
@@ -64,7 +66,10 @@ SUITES: dict[str, Callable[[Machine], Iterator[Row]]] = {
     "graph_jobs": graph_jobs.run,
     "layers": layers.run,
     "backward": training.backward_passes,
-    "optimizer_step": training.optimizer_steps,
+    "optimizer_step": optimizers.replayed_and_direct,
+    "training_loops": optimizers.training_loops,
+    "stochastic": optimizers.stochastic,
+    "only": chosen_rows.run,
     "growth": growth.run,
     "small_calls": small_calls.run,
     "overhead": overhead.run,

@@ -18,6 +18,7 @@ ROUNDS = 5
 ROUND_MICROSECONDS = 5000
 MOST_CALLS = 2000
 CALLS_IN_A_GRAPH = 20
+CLOCKED_CALLS = 15
 
 
 class Machine:
@@ -76,6 +77,22 @@ class Machine:
         """Of one call among several, as a graph's own launch takes longer than a small one."""
         replay = self.captured(lambda: [call() for _ in range(CALLS_IN_A_GRAPH)])
         return self.time(replay) / CALLS_IN_A_GRAPH
+
+    def time_by_the_clock(self, call: Call, prepare: Call) -> float:
+        """The median of single calls, from an idle device to the end of its work."""
+        times = []
+        for _ in range(CLOCKED_CALLS):
+            prepare()
+            self._wait()
+            began = time.perf_counter()
+            call()
+            self._wait()
+            times.append((time.perf_counter() - began) * 1e6)
+        return statistics.median(times)
+
+    def _wait(self) -> None:
+        if self.is_gpu:
+            torch.cuda.synchronize()
 
     def _round(self, call: Call, calls: int) -> float:
         if not self.is_gpu:

@@ -1,4 +1,4 @@
-"""What a training step adds: backward passes, and the fused optimizer as PyTorch calls it."""
+"""Operators with their backward passes."""
 
 from collections.abc import Callable, Iterator
 
@@ -9,8 +9,6 @@ from benchmarks import workloads
 from benchmarks.machine import Machine
 from benchmarks.report import GIVEN_ROW_IDS, Row
 from benchmarks.scans import exact_softmax, random_rows
-from benchmarks.updates import parameter_lists, pytorch_step
-from serried.torch import AdamW
 
 Forward = Callable[[], torch.Tensor]
 
@@ -69,26 +67,3 @@ def _both_ways(machine: Machine, distribution: str) -> Iterator[Row]:
 def backward_passes(machine: Machine) -> Iterator[Row]:
     for distribution in workloads.DISTRIBUTIONS:
         yield from _both_ways(machine, distribution)
-
-
-def _step(machine: Machine, name: str, share: float) -> Iterator[Row]:
-    weights, gradients = parameter_lists(machine, name, 2, views=False)
-    expected, theirs = pytorch_step(machine, weights, gradients, clipped=True)
-    for weight, gradient in zip(weights, gradients, strict=True):
-        weight.grad = gradient
-    optimizer = AdamW(weights, max_grad_norm=1.0, ema_decay=0.99)
-    optimizer.step()
-    theirs()
-    torch.testing.assert_close(sr.concat(weights, None), sr.concat(expected, None))
-    peers = {"PyTorch": machine.time(machine.captured(theirs))} if machine.peers else {}
-    case, floor = f"AdamW.step() with clipping and EMA, {name}", 10 * machine.floor(*weights)
-    direct = Row(case, machine.time(optimizer.step), floor, peers)
-    yield direct.with_share(share) if machine.is_gpu and name == "gpt2" else direct
-    if machine.is_gpu:
-        replayed = machine.time(machine.captured(optimizer.step))
-        yield Row(f"{case}, replayed", replayed, floor, peers).with_share(share)
-
-
-def optimizer_steps(machine: Machine) -> Iterator[Row]:
-    yield from _step(machine, "gpt2", 0.88)
-    yield from _step(machine, "many", 0.8)
