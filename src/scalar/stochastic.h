@@ -14,6 +14,7 @@ float round_at_random(float x, uint32_t noise) {
   using Format = SmallFormat<Small>;
   constexpr uint32_t kDropped = Format::kDroppedBits;
   constexpr uint32_t kLargest = ((Format::kFirstSpecial - 1) << kDropped) + Format::kRebias;
+  // NOLINTNEXTLINE(misc-const-correctness): only bfloat16 leaves it as it is
   auto rounded =
       bit_cast<float>((bit_cast<uint32_t>(x) + (noise >> (32 - kDropped))) & (~0U << kDropped));
   if constexpr (Format::kRebias != 0) {

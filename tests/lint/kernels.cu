@@ -48,6 +48,7 @@ int __ffsll(long long);
 template <class T, class U>
 T atomicOr(T*, U);
 int __popc(unsigned);
+int __popcll(unsigned long long);
 int __ffs(int);
 unsigned __fns(unsigned, unsigned, int);
 unsigned __umulhi(unsigned, unsigned);

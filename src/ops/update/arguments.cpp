@@ -93,7 +93,7 @@ void BoundArguments::collect_numbers() {
       numbers_.push_back(number != nullptr ? number_bits(*number, param, own) : 0);
     };
     const Argument& argument = *arguments_[param.name];
-    if (const Scalar* number = single<Scalar>(argument)) {
+    if (const auto* number = single<Scalar>(argument)) {
       add(number);
     } else if (const auto* numbers = std::get_if<std::vector<Scalar>>(&argument)) {
       for (const Scalar& each : *numbers) add(&each);

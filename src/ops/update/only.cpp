@@ -60,7 +60,7 @@ void insert_place_axis(Member& member) {
 }
 
 /// Its second axis serves as the places, unless that would change the order of a reduction.
-void give_rows_to_dense(const View& chooser, Member& member) {
+void give_rows_to_dense(Member& member) {
   const auto reduces_each_row = [&](const ReduceTrack& target) {
     return member.shape.size() == 2 && target.reduced == kPlaceAxis;
   };
@@ -68,8 +68,6 @@ void give_rows_to_dense(const View& chooser, Member& member) {
     insert_place_axis(member);
   for (ReduceTrack& target : member.targets) target.per_row = (target.reduced & kRowAxis) == 0;
   member.signature.has_rows = member.signature.is_dense = true;
-  member.choice = {chosen_rows(chooser), {}};
-  member.choice->model.rows.capacity = member.shape[1];
 }
 
 }  // namespace
@@ -128,11 +126,11 @@ ChoiceCheck apply_choice(std::span<const View> operands, const View* model, Memb
   const bool is_packed = leader.as<Ragged>() != nullptr;
   member.signature.chooses = true;
   member.seen_shape[0] = leader.rows().count;
-  if (model == nullptr)
-    give_rows_to_dense(leader, member);
-  else
-    member.choice = {chosen_rows(leader), {}};
-  MemberChoice& choice = member.choice.value();
+  MemberChoice& choice = member.choice.emplace(MemberChoice{chosen_rows(leader), {}});
+  if (model == nullptr) {
+    give_rows_to_dense(member);
+    choice.model.rows.capacity = member.shape[1];
+  }
   Rows& rows = member.rows.emplace(choice.model.rows);
   rows.count = leader.entries();
   if (!is_packed) rows.values = rows.count * rows.capacity;

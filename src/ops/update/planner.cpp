@@ -331,9 +331,9 @@ class Planner {
       choice.part = part;
       // A GPU's thread has a bit of a word for each turn.
       const int most = tuning_.lanes > 1 ? 64 * tuning_.lanes : tuning_.unit_elements;
-      const int64_t even =
+      const auto even =
           clamped<int64_t>(ceil_div<int64_t>(count * blocks, tuning_.chosen_units), 1, most);
-      const int64_t multiple = lesser<int64_t>(even, tuning_.lanes);
+      const auto multiple = lesser<int64_t>(even, tuning_.lanes);
       choice.unit_entries = static_cast<int>(ceil_div(even, multiple) * multiple);
       choice.units = ceil_div<int64_t>(count, choice.unit_entries);
       emit(work, outputs, {}, choice.units * blocks, 0);
