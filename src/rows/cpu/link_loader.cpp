@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/table.h"
 #include "runtime/cpu/short_size.h"
@@ -118,6 +119,15 @@ class Adder {
     VectorOf<Real, kWidth> loaded;
     if constexpr (kSame<Stored, Real>) {
       std::memcpy(&loaded, from, sizeof loaded);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+    } else if constexpr (kSame<Stored, BFloat16> && kWidth == kVector) {
+      // g++ would widen each half of the vector by itself.
+      const hwy::HWY_NAMESPACE::ScalableTag<uint32_t> words;
+      const hwy::HWY_NAMESPACE::Rebind<uint16_t, decltype(words)> halves;
+      const auto widened = PromoteTo(words, LoadU(halves, reinterpret_cast<const uint16_t*>(from)));
+      loaded =
+          reinterpret_cast<VectorOf<Real, kWidth>>(hwy::HWY_NAMESPACE::ShiftLeft<16>(widened).raw);
+#endif
     } else if constexpr (kSame<Stored, BFloat16>) {
       VectorOf<uint16_t, kWidth> halves;
       std::memcpy(&halves, from, sizeof halves);
@@ -142,6 +152,16 @@ class Adder {
   Extent places_;
   Real* sums_;
 };
+
+/// The usual case of for_each_entry(), in vectors.
+void list_entries(const int32_t* __restrict ids, int64_t count, uint32_t size, uint32_t step,
+                  const std::byte* table, const std::byte* zeros,
+                  const std::byte** __restrict entries) {
+  for (int64_t i = 0; i < count; ++i) {
+    const auto id = static_cast<uint32_t>(ids[i]);
+    entries[i] = id < size ? table + uint64_t{id} * step : zeros;
+  }
+}
 
 using AddLoop = void (*)(const LinkLoader&, int64_t, Extent, std::byte*);
 
@@ -241,6 +261,7 @@ void weigh(const LinkLoader& loader, Extent places, std::byte* copied) {
 }  // namespace
 
 HWY_EXPORT(find_add_loop);
+HWY_EXPORT(list_entries);
 
 LinkLoader::LinkLoader(const Source& source, const Linking& linking, int64_t first_feature,
                        int width)
@@ -263,8 +284,18 @@ void LinkLoader::find_entries(Extent places, Buffer& room) {
   const int64_t count = places.length + kMostLinksAhead;
   entries = reinterpret_cast<const std::byte**>(room.reserve(count * sizeof(void*)));
   first_place = places.start;
-  for_each_entry(*this, places, first_feature * reader.element_bytes(),
-                 [all = entries](int64_t i, const std::byte* entry) { all[i] = entry; });
+  const int64_t offset = first_feature * reader.element_bytes();
+  const int64_t step = source.start_stride * reader.element_bytes();
+  const IndexArray ids = linking.ids;
+  if (!ids.wide && ids.byte_stride == sizeof(int32_t) && std::in_range<uint32_t>(step) &&
+      std::in_range<int32_t>(linking.size)) {
+    HWY_DYNAMIC_DISPATCH(list_entries)
+    (static_cast<const int32_t*>(ids.data) + places.start, places.length, linking.size, step,
+     static_cast<const std::byte*>(source.data) + offset, zeros.data(), entries);
+  } else {
+    for_each_entry(*this, places, offset,
+                   [all = entries](int64_t i, const std::byte* entry) { all[i] = entry; });
+  }
   std::fill(entries + places.length, entries + count, zeros.data());
 }
 

@@ -203,16 +203,27 @@ class Reduction {
   /// `fold(row, {its start, the piece's length}, the piece's index, lanes)` folds a piece.
   template <class Fold>
   void fold_panel(Pass& pass, const Tile& tile, Panel panel, Fold fold) {
-    std::byte* lanes = state_buffer.reserve(kLanes * panel.width * pass.reducer.state_bytes());
+    // Narrow rows are finished and checked together. Each uses the room after it for its lanes.
+    const int together = kPanelFeatures / panel.width;
+    const std::size_t pitch = panel.width * pass.reducer.state_bytes();
+    std::byte* lanes = state_buffer.reserve((together - 1 + kLanes) * pitch);
     for_each_piece(
         source_.rows, tile,
         [&](const RowBatch& rows) {
-          for (int i = 0; i < rows.count; ++i) {
-            const int64_t row = rows.first_row + i;
-            const Extent extent{tile.first_value + rows.begins[i], rows.lengths[i]};
-            fold(row, extent, 0, lanes);
-            pass.reducer.store_features(row, extent.length, panel.first, panel.width, lanes);
-            pass.rescue(lanes, row, extent, 0, panel);
+          const auto extent_of = [&](int i) {
+            return Extent{tile.first_value + rows.begins[i], rows.lengths[i]};
+          };
+          for (int first = 0; first < rows.count; first += together) {
+            const int count = lesser(together, rows.count - first);
+            const int64_t row = rows.first_row + first;
+            for (int i = 0; i < count; ++i)
+              fold(row + i, extent_of(first + i), 0, lanes + i * pitch);
+            pass.reducer.store_panels(row, std::span(rows.lengths).subspan(first, count),
+                                      panel.first, panel.width, lanes);
+            pass.reducer.for_each_unsound(lanes, count * panel.width, [&](int line) {
+              const int i = line / panel.width;
+              pass.refold(row + i, extent_of(first + i), 0, panel.first + line % panel.width);
+            });
           }
         },
         [&](int64_t row, Extent extent, int64_t index, int length) {

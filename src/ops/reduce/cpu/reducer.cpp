@@ -46,6 +46,7 @@ ErasedReducer::ErasedReducer(const ReduceProblem& problem, std::size_t i)
     is_finished_in_vectors_ = plain || (narrows && problem.is_plain(i));
     if (narrows) narrow_ = cast_loop(DType::float32, target_.dtype);
   });
+  visit_reducer_among<Sum, Min, Max>(problem.reducers[i], [&](auto) { ignores_length_ = true; });
 }
 
 void ErasedReducer::finish(int64_t offset, const std::byte* states, const int* lengths,
@@ -73,6 +74,20 @@ void ErasedReducer::store_features(int64_t row, int64_t length, int64_t feature,
       (target_.replaces_empty && (length == 0 || skips_nan_)))
     return store_features_(source_, target_, row, length, feature, width, states);
   finish(row * target_.row_strides.along[0] + feature, states, nullptr, length, width);
+}
+
+void ErasedReducer::store_panels(int64_t first_row, std::span<const int> lengths, int64_t feature,
+                                 int width, const std::byte* states) const {
+  const auto count = static_cast<int>(lengths.size());
+  const bool at_once = ignores_length_ && is_finished_in_vectors_ && !skips_nan_ &&
+                       target_.feature_strides.along[0] == 1 &&
+                       target_.row_strides.along[0] == width;
+  if (at_once) finish(first_row * width + feature, states, nullptr, 0, count * width);
+  if (at_once && !target_.replaces_empty) return;
+  for (int i = 0; i < count; ++i) {
+    if (!at_once || lengths[i] == 0)
+      store_features(first_row + i, lengths[i], feature, width, states + i * width * state_bytes());
+  }
 }
 
 }  // namespace serried::cpu

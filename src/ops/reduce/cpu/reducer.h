@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "ops/reduce/cpu/loops.h"
 #include "ops/reduce/problem.h"
@@ -128,17 +129,20 @@ class ErasedReducer {
   /// Stores one feature of each row.
   void store_rows(const RowBatch& rows, int64_t feature, const std::byte* states) const;
 
-  /// Stores `width` features of one row, from `feature` on.
-  void store_features(int64_t row, int64_t length, int64_t feature, int width,
-                      const std::byte* states) const;
+  /// Stores `width` features of each row from `first_row` on, at most kPanelFeatures in all.
+  void store_panels(int64_t first_row, std::span<const int> lengths, int64_t feature, int width,
+                    const std::byte* states) const;
 
-  /// Likewise from states in range.
+  /// Likewise for one row, from states in range.
   void store_joined(int64_t row, int64_t length, int64_t feature, int width,
                     const std::byte* chunk_states) const {
     store_joined_(source_, target_, row, length, feature, width, chunk_states);
   }
 
  private:
+  void store_features(int64_t row, int64_t length, int64_t feature, int width,
+                      const std::byte* states) const;
+
   /// Stores `count` adjacent results, from the element at `offset` on.
   void finish(int64_t offset, const std::byte* states, const int* lengths, int64_t length,
               int count) const;
@@ -162,6 +166,7 @@ class ErasedReducer {
                           const std::byte*) = nullptr;
   decltype(store_features_) store_joined_ = nullptr;
   bool is_finished_in_vectors_ = false;  ///< Where the results are adjacent.
+  bool ignores_length_ = false;          ///< Whether finishing does.
   CastLoop narrow_ = nullptr;            ///< If they are halves.
 };
 
