@@ -3,7 +3,7 @@ list(APPEND CMAKE_PREFIX_PATH ${Python_SITELIB})
 find_package(nanobind CONFIG REQUIRED)
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h PATH_SUFFIXES tvm_ffi/include REQUIRED)
 
-file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
+file(GLOB_RECURSE bindings CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${bindings})
 target_include_directories(_core PRIVATE .)
 target_include_directories(_core SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})

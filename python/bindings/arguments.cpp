@@ -66,13 +66,16 @@ double read_real(nb::handle object, Label label) {
                     read_scalar(object, label));
 }
 
-Rounding read_rounding(nb::handle object) {
-  const std::string name = nb::isinstance<nb::str>(object) ? str_of(object) : "";
+Rounding rounding_named(std::string_view name, std::string_view as_given) {
   if (name == "nearest") return Rounding::nearest;
   if (name == "truncate") return Rounding::truncate;
   if (name == "stochastic") return Rounding::stochastic;
-  fail<ValueError>("rounding is ", repr_of(object),
-                   ", but must be 'nearest', 'truncate' or 'stochastic'");
+  fail<ValueError>("rounding is ", as_given, ", but must be 'nearest', 'truncate' or 'stochastic'");
+}
+
+Rounding read_rounding(nb::handle object) {
+  const std::string name = nb::isinstance<nb::str>(object) ? str_of(object) : "";
+  return name == "nearest" ? Rounding::nearest : rounding_named(name, repr_of(object));
 }
 
 }  // namespace serried::python

@@ -29,6 +29,7 @@ double read_real(nb::handle object, Label label);
 
 Scalar read_scalar(nb::handle object, Label label);
 
+Rounding rounding_named(std::string_view name, std::string_view as_given);
 Rounding read_rounding(nb::handle object);
 
 }  // namespace serried::python

@@ -8,13 +8,6 @@
 namespace serried::python {
 namespace {
 
-std::optional<DType> dtype_named(std::string_view name) {
-  for (int index = 0; index < kDTypeCount; ++index) {
-    if (name == info(DType(index)).name) return DType(index);
-  }
-  return std::nullopt;
-}
-
 std::optional<DType> dtype_from_dlpack(DLDataType type) {
   const auto among = [&](std::initializer_list<DType> family) -> std::optional<DType> {
     for (const DType dtype : family) {
@@ -201,6 +194,8 @@ void import_plain(nb::handle object, Label label, Array& array, Ask ask) {
       case Library::Kind::torch:
         return import_torch(object, label, array, ask);
       default:
+        if (array.library->is_traced)
+          fail<NeedsJax>(label, " is being traced by JAX, but this call needs its memory");
         return import_by_capsule(object, label, array);
     }
   } catch (const nb::python_error& error) {
@@ -290,6 +285,13 @@ void check_grad_mode(Label label) {
         label,
         " requires grad, but this call records no gradient; detach it, or use torch.no_grad()");
   }
+}
+
+std::optional<DType> dtype_named(std::string_view name) {
+  for (int index = 0; index < kDTypeCount; ++index) {
+    if (name == info(DType(index)).name) return DType(index);
+  }
+  return std::nullopt;
 }
 
 DType parse_dtype(nb::handle object, Label label) {

@@ -1,6 +1,8 @@
 // The one place where a Python array becomes a Tensor.
 #pragma once
 
+#include <optional>
+
 #include "bindings/stand_in.h"
 #include "serried/tensor.h"
 
@@ -17,10 +19,16 @@ struct Array {
   bool requires_grad = false;
 };
 
-/// An array requires grad, or PyTorch is tracing the call. Nothing has been written.
-/// Operators hand such a call to serried.torch, and for all else it is an error.
-struct NeedsPyTorch : RuntimeError {
+/// An array requires grad, or is being traced. Nothing has been written. Operators hand such a call
+/// to the library's plug-in, and for all else it is an error.
+struct NeedsPlugin : RuntimeError {
   using RuntimeError::RuntimeError;
+};
+struct NeedsPyTorch : NeedsPlugin {
+  using NeedsPlugin::NeedsPlugin;
+};
+struct NeedsJax : NeedsPlugin {
+  using NeedsPlugin::NeedsPlugin;
 };
 
 /// What is asked of a PyTorch tensor. Each question costs as much as reading the tensor does.
@@ -56,6 +64,8 @@ void check_grad_mode(Label label);
 /// Whether PyTorch's forward-mode autograd is on, so that tensors may have tangents.
 bool is_in_forward_mode(const Library& torch);
 void check_no_tangent(const Library& torch, nb::handle object, Label label);
+
+std::optional<DType> dtype_named(std::string_view name);
 
 /// From a name, any of the libraries' dtype objects, or an array.
 DType parse_dtype(nb::handle object, Label label);

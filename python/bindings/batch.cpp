@@ -61,7 +61,7 @@ nb::object describe_batch(nb::handle arrays) {
   try {
     return nb::cast(as_operator(
         "Batch", [&] { return import_batch(arrays, "tensors", Hold::storage, Role::output); }));
-  } catch (const NeedsPyTorch&) {
+  } catch (const NeedsPlugin&) {
     return nb::none();
   }
 }

@@ -13,11 +13,11 @@ struct Classes {
   nb::handle lookup = import_from("serried._lookup", "Lookup");
   nb::handle call_with_lookups = import_from("serried._lookup_calls", "call_with_lookups");
   nb::handle slot = import_from("serried._update", "Slot");
-  nb::handle per_row = import_from("serried._update", "PerRow");
+  nb::handle per_row = import_from("serried._rows", "PerRow");
   nb::handle only = import_from("serried._update", "Only");
   nb::handle numpy_scalar = import_from("numpy", "generic");
   nb::handle is_listing = import_from("serried._inputs", "is_listing");
-  nb::handle default_axis = import_from("serried._inputs", "LAST");
+  nb::handle default_axis = import_from("serried._rows", "LAST");
   nb::handle values = intern("_values");
   nb::handle offsets = intern("_offsets");
   nb::handle data = intern("_data");

@@ -1,6 +1,6 @@
-// How a file adds its functions to serried._core. Operators run at once, unless PyTorch has to know
-// of the call: then its plug-in makes it. A call with a Lookup goes back to Python to be taken
-// apart.
+// How a file adds its functions to serried._core. Operators run at once, unless PyTorch or JAX has
+// to know of the call: then its plug-in makes it. A call with a Lookup goes back to Python to be
+// taken apart.
 #pragma once
 
 #include <nanobind/stl/string_view.h>
@@ -40,6 +40,15 @@ inline const Routes& routes() {
   return *found;
 }
 
+inline nb::handle jax_route() {
+  static nb::handle found;  // likewise
+  if (!found) {
+    const std::string plugin = str_of(import_from("serried._libraries", "Jax").attr("plugin"));
+    found = import_from(plugin.c_str(), "route");
+  }
+  return found;
+}
+
 /// An iterator is read once here, since the call may be made a second time.
 inline nb::object repeatable(nb::handle argument) {
   return PyIter_Check(argument.ptr()) != 0 ? frozen(argument) : nb::borrow(argument);
@@ -65,11 +74,13 @@ void define_routed(nb::module_& module, const char* name, GradientTo source,
       return classes().call_with_lookups(name, nb::make_tuple(arguments[kPlaces]...));
     if (source != GradientTo::none && plainly_wants_gradient(arguments[static_cast<int>(source)]))
       return routes().with_gradient(name, arguments[kPlaces]...);
+    bool is_for_jax = false;  // the plug-in runs after the handler
     try {
       return function(arguments[kPlaces]...);
-    } catch (const NeedsPyTorch&) {  // NOLINT(bugprone-empty-catch): not within the handler
+    } catch (const NeedsPlugin& need) {
+      is_for_jax = dynamic_cast<const NeedsJax*>(&need) != nullptr;
     }
-    return routes().any(name, arguments[kPlaces]...);
+    return (is_for_jax ? jax_route() : routes().any)(name, arguments[kPlaces]...);
   };
   module.def(name, routed, (static_cast<void>(kPlaces), nb::arg().none())..., kDelaysExit);
 }

@@ -31,17 +31,7 @@ RaggedResult result_for(Call& call, nb::handle out, const RaggedSpec& spec) {
 nb::object compress(nb::handle x, nb::handle mask, nb::handle out) {
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
-  Input chosen = read_operand(call, mask, "mask", Role::input);
-  // A plain tensor lies over the values or the data.
-  if (const auto* plain = std::get_if<Tensor>(&chosen);
-      plain != nullptr && indices_of(input) != nullptr) {
-    const Tensor elements = *plain;
-    const Dims shape = shape_of(input);
-    check_shape(elements, "mask",
-                Dims(std::span(shape).first(std::holds_alternative<Ragged>(input) ? 1 : 2)));
-    chosen = input;
-    elements_of(chosen) = elements;
-  }
+  const Input chosen = laid_over(input, read_operand(call, mask, "mask", Role::input));
   const RaggedResult result = result_for(call, out, compress_result(input));
   call.run([&](const Context& context) { serried::compress(input, chosen, result.rows, context); });
   return result.finish(true);

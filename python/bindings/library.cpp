@@ -25,6 +25,7 @@ const Library* library_of_type(nb::handle type) {
       const auto kind = static_cast<Library::Kind>(nb::cast<int>(adapter.attr("kind")));
       library = {kind, adapter.release(), nullptr, {}, {}, {}};
       library->may_wrap = nb::cast<bool>(library->adapter.attr("may_wrap")(type));
+      library->is_traced = nb::cast<bool>(library->adapter.attr("traces_with")(type));
       if (kind == Library::Kind::torch) {
         library->tracer_signs = nb::getattr(library->adapter, "tracer_signs").release();
         library->mark_written = nb::getattr(library->adapter, "mark_written").release();
@@ -34,7 +35,6 @@ const Library* library_of_type(nb::handle type) {
         library->is_neg = nb::getattr(type, "is_neg").release();
         library->requires_grad = nb::getattr(type, "requires_grad").release();
         library->forward_ad = nb::getattr(library->adapter, "forward_ad").release();
-        library->is_traced = nb::cast<bool>(library->adapter.attr("traces_with")(type));
       }
     }
     found = known.try_emplace(type.inc_ref().ptr(), library).first;
@@ -58,7 +58,7 @@ const Library& library_of(nb::handle object, Label label) {
   const Library* library = find_library(object);
   if (library == nullptr) {
     fail<TypeError>(label, " has type ", type_of(object),
-                    ", but must be a NumPy, PyTorch, CuPy or eager JAX array");
+                    ", but must be a NumPy, PyTorch, CuPy or JAX array");
   }
   return *library;
 }

@@ -21,7 +21,7 @@ struct Library {
   nb::handle is_neg;
   nb::handle requires_grad;
   nb::handle forward_ad;      ///< The module.
-  bool is_traced = false;     ///< A placeholder without memory, as torch.compile makes them.
+  bool is_traced = false;     ///< A placeholder without memory, as tracers make them.
   nb::handle mark_written{};  ///< For PyTorch. It takes a sequence of tensors.
   nb::handle tracer_signs{};  ///< For PyTorch: quick functions, of which a tracer makes one true.
   nb::handle current_gpu{};   ///< For PyTorch: gives its index.

@@ -173,15 +173,18 @@ nb::object reorder(nb::handle x, nb::handle order, nb::handle /*back*/, nb::hand
 }
 
 /// A copy of `x` in the places of `like`, and in its layout.
-nb::object align(nb::handle name, nb::handle x, nb::handle like, nb::handle /*out*/) {
-  const std::string own_name = str_of(name);
+nb::object align(nb::handle /*function*/, nb::handle x, nb::handle like, nb::handle label,
+                 nb::handle like_label, nb::handle /*out*/) {
+  const std::string own_name = str_of(label);
+  const std::string like_name = str_of(like_label);
   Call call;
   const Input from = read_operand(call, x, own_name.c_str(), Role::input);
-  const Input model = read_operand(call, like, "links", Role::input);
+  const Input model = read_operand(call, like, like_name.c_str(), Role::input);
   const Output output =
       allocate_like(call, like, model, ops::aligned_spec(from, model), Blank::zeros);
   call.run([&](const Context& context) {
-    ops::align(from, own_name.c_str(), output.operand, output.needs_fill, context);
+    ops::align(from, own_name.c_str(), output.operand, like_name.c_str(), output.needs_fill,
+               context);
   });
   return output.object;
 }
@@ -195,7 +198,7 @@ const Definitions kDefinitions([](nb::module_& module) {
   define_operator<invert_order, GradientTo::none>(module, "invert_order", "Links");
   define_operator<list_sparse, GradientTo::none>(module, "list_sparse", "a backward pass");
   define_operator<reorder>(module, "reorder", "Links");
-  define_operator<align, GradientTo::second>(module, "align", "Links");
+  define_family<align>(module, "align");
 });
 
 }  // namespace

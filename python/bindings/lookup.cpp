@@ -50,46 +50,55 @@ nb::object look_up(nb::handle table, nb::handle ids, nb::handle weights, nb::han
 }
 
 template <class Choice, std::size_t kCount>
-Choice read_choice(nb::handle name, const std::array<std::string_view, kCount>& names) {
-  const auto* found = std::ranges::find(names, nb::cast<std::string_view>(name));
-  if (found == names.end()) fail<ValueError>("there is no ", str_of(name));
+Choice choice_named(std::string_view name, const std::array<std::string_view, kCount>& names) {
+  const auto* found = std::ranges::find(names, name);
+  if (found == names.end()) fail<ValueError>("there is no ", name);
   return static_cast<Choice>(found - names.begin());
 }
 
-/// Adds up a formula of rows/linking.h: over each row, or for `weight_slope` along the last axis.
-nb::object add_slopes(nb::handle far, nb::handle ids, nb::handle weights, nb::handle formula,
-                      nb::handle kind, nb::handle skips_nan, nb::handle near, nb::handle shares) {
-  constexpr std::array<std::string_view, 5> kFormulas{"entry", "product", "ties", "weight_slope",
-                                                      "table_slope"};
-  constexpr std::array<std::string_view, 3> kKinds{"flat", "extreme", "spread"};
+nb::object sum_of_slopes(nb::handle far, nb::handle ids, nb::handle weights, nb::handle formula,
+                         nb::handle kind, nb::handle skips_nan, nb::handle near,
+                         nb::handle shares) {
   Call call;
   const Lookup given = read_lookup(call, far, ids, weights);
-  SlopeOperands slopes{read_choice<Formula>(formula, kFormulas),
-                       {read_choice<Slope::Kind>(kind, kKinds), read_flag(skips_nan, "skips_nan")},
-                       call.input(near, "near"),
-                       {}};
+  SlopeOperands slopes =
+      slope_operands(nb::cast<std::string_view>(formula), nb::cast<std::string_view>(kind),
+                     read_flag(skips_nan, "skips_nan"), call.input(near, "near"));
   if (!shares.is_none()) slopes.shares = call.input(shares, "shares");
   const CheckedLookup lookup(given, slopes);
-  if (slopes.formula == Formula::weight_slope) {
-    const auto result = call.allocate(dot_result(given, slopes.near));
-    call.run([&](const Context& context) {
-      ops::add_slopes(lookup, slopes.near, result.second, context);
-    });
-    return result.first;
-  }
-  const std::string_view sum = "sum";
-  const ReduceOptions options;
-  const ops::Reduction reduction({&sum, 1}, lookup, options);
-  const auto result = call.allocate(reduction.result(0));
-  call.run([&](const Context& context) { reduction.run({&result.second, 1}, context); });
+  const auto result = call.allocate(slopes.formula == Formula::weight_slope
+                                        ? dot_result(given, slopes.near)
+                                        : TensorSpec{slopes.near.dtype, slopes.near.shape});
+  call.run([&](const Context& context) { add_slopes(lookup, slopes, result.second, context); });
   return result.first;
 }
 
 const Definitions kDefinitions([](nb::module_& module) {
   define_operator<dot>(module, "dot");
   define_operator<look_up>(module, "look_up", "to_ragged");
-  define_operator<add_slopes, GradientTo::none>(module, "add_slopes", "a backward pass");
+  define_operator<sum_of_slopes, GradientTo::none>(module, "add_slopes", "a backward pass");
 });
 
 }  // namespace
+
+SlopeOperands slope_operands(std::string_view formula, std::string_view kind, bool skips_nan,
+                             const Tensor& near) {
+  constexpr std::array<std::string_view, 5> kFormulas{"entry", "product", "ties", "weight_slope",
+                                                      "table_slope"};
+  constexpr std::array<std::string_view, 3> kKinds{"flat", "extreme", "spread"};
+  return {choice_named<Formula>(formula, kFormulas),
+          {choice_named<Slope::Kind>(kind, kKinds), skips_nan},
+          near,
+          {}};
+}
+
+void add_slopes(const CheckedLookup& lookup, const SlopeOperands& slopes, const Tensor& out,
+                const Context& context) {
+  if (slopes.formula == Formula::weight_slope)
+    return ops::add_slopes(lookup, slopes.near, out, context);
+  const std::string_view sum = "sum";
+  const ReduceOptions options;
+  ops::Reduction({&sum, 1}, lookup, options).run({&out, 1}, context);
+}
+
 }  // namespace serried::python

@@ -14,4 +14,12 @@ inline Lookup read_lookup(Call& call, nb::handle table, nb::handle ids, nb::hand
   return lookup;
 }
 
+/// Without its shares.
+SlopeOperands slope_operands(std::string_view formula, std::string_view kind, bool skips_nan,
+                             const Tensor& near);
+
+/// Adds up a formula of rows/linking.h: over each row, or for `weight_slope` along the last axis.
+void add_slopes(const CheckedLookup& lookup, const SlopeOperands& slopes, const Tensor& out,
+                const Context& context);
+
 }  // namespace serried::python

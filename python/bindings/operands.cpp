@@ -89,6 +89,17 @@ std::optional<std::int64_t> read_axis(nb::handle axis, const Input& x) {
   return along;
 }
 
+Input laid_over(const Input& x, const Input& mask) {
+  const auto* plain = std::get_if<Tensor>(&mask);
+  if (plain == nullptr || indices_of(x) == nullptr) return mask;
+  const Dims shape = shape_of(x);
+  check_shape(*plain, "mask",
+              Dims(std::span(shape).first(std::holds_alternative<Ragged>(x) ? 1 : 2)));
+  Input rows = x;
+  elements_of(rows) = *plain;
+  return rows;
+}
+
 DType dtype_of(const Input& x, const char* name) {
   return std::holds_alternative<Batch>(x) ? rows_along(x, -1, name).source.dtype
                                           : elements_of(x).dtype;
@@ -107,7 +118,7 @@ Input read_operand(Call& call, nb::handle object, const char* name, Role role) {
   if (find_library(object) != nullptr) return read_tensor(call, object, name, role);
   if (is_a(object, layout.batch) || is_listing(object, is_input(role)))
     return read_batch(call, object, name, role);
-  refuse_type(object, name, "an eager array, a Ragged, a Padded, a Batch or a list of arrays");
+  refuse_type(object, name, "an array, a Ragged, a Padded, a Batch or a list of arrays");
 }
 
 }  // namespace serried::python

@@ -82,6 +82,9 @@ class RaggedResult {
 /// The axis that the rows of `x` run along. A caller's own -1 is refused if it could mean another.
 std::optional<std::int64_t> read_axis(nb::handle axis, const Input& x);
 
+/// A mask that is a plain tensor lies over the values or the data of `x`.
+Input laid_over(const Input& x, const Input& mask);
+
 /// That of its elements. The tensors of a Batch must agree.
 DType dtype_of(const Input& x, const char* name);
 

@@ -11,15 +11,10 @@
 namespace serried::python {
 namespace {
 
-/// `name` is the Python function's.
-std::string_view reducer_of(std::string_view name) {
-  return name.starts_with("cum") ? name.substr(3) : name;
-}
-
 nb::object scan(nb::handle name, nb::handle x, nb::handle axis, nb::handle exclusive,
                 nb::handle reverse, nb::handle decay, nb::handle empty, nb::handle dtype,
                 nb::handle out) {
-  const std::string_view reducer = reducer_of(nb::cast<std::string_view>(name));
+  const std::string_view reducer = ops::scanned_reducer(nb::cast<std::string_view>(name));
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
   ScanOptions options{read_axis(axis, input), read_flag(exclusive, "exclusive"),
@@ -48,7 +43,7 @@ nb::object scan(nb::handle name, nb::handle x, nb::handle axis, nb::handle exclu
 std::vector<cuda::Program> scan_programs(const std::string& name, nb::handle x) {
   Call call;
   const Input input = read_operand(call, x, "x", Role::input);
-  return ops::Scan(reducer_of(name), input, {}).gpu_programs();
+  return ops::Scan(ops::scanned_reducer(name), input, {}).gpu_programs();
 }
 
 const Definitions kDefinitions([](nb::module_& module) {

@@ -58,7 +58,7 @@ class BindingReader {
     }
     fail<TypeError>(label, " has type ", type_of(object), ", but must be ",
                     is_param_ ? "a number or a 0-d tensor"
-                              : "an eager array, a Ragged, a Padded, a slot, a per_row or an only",
+                              : "an array, a Ragged, a Padded, a slot, a per_row or an only",
                     label.position < 0 ? ", or a list of them" : "");
   }
 

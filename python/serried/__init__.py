@@ -8,6 +8,7 @@ from serried import (
     _filter,
     _join,
     _lookup_records,
+    _pytrees,
     _quantile,
     _reduce,
     _sample,
@@ -16,6 +17,7 @@ from serried import (
     _take,
     debug,
 )
+from serried import _indexing as _indexing
 from serried import _link_records as _link_records  # records without a function of their own
 from serried import _repack as _repack
 from serried._batch import Batch
@@ -50,3 +52,5 @@ __all__ += _sample.__all__
 __all__ += _scan.__all__
 __all__ += _select.__all__
 __all__ += _take.__all__
+
+_pytrees.register()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from serried._libraries import Array, dtype_name, library_of_type
+from serried._libraries import Array, dtype_name, library_of
 from serried._tracing import traceable
 from serried._versions import require
 
@@ -138,7 +138,7 @@ def list_array(values: Array, offsets: Array) -> Any:
     name = dtype_name(values.dtype)
     if name.startswith(("bfloat", "float8", "complex")):
         raise TypeError(f"values has dtype {name}, which Arrow lacks; cast it first")
-    values, offsets = _on_host(values), _on_host(offsets)
+    values, offsets = (library_of(array).to_numpy(array) for array in (values, offsets))
     _prepare_ragged(values, offsets, True)  # Arrow's readers trust offsets
     level = pa.array(values.reshape(-1))
     for axis in range(values.ndim - 1, 0, -1):
@@ -147,10 +147,3 @@ def list_array(values: Array, offsets: Array) -> Any:
         level = pa.Array.from_buffers(list_type, count, [None], children=[level])
     kind = pa.ListArray if offsets.dtype == np.int32 else pa.LargeListArray
     return kind.from_arrays(pa.array(offsets), level)
-
-
-def _on_host(array: Array) -> Array:
-    array_type: type = type(array)
-    library = library_of_type(array_type)
-    assert library is not None  # a Ragged holds nothing else
-    return library.to_numpy(array)

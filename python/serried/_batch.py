@@ -1,6 +1,6 @@
 """Separate tensors, each of which is one row."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, Self
 
 from serried import _core
@@ -77,6 +77,13 @@ class Batch(Rows, Sequence[Array]):
     def _packed(cls, buffer: Array, layout: _core.PackedLayout) -> Self:
         """Costs nothing for each tensor until that is used."""
         return cls._of(_Views(buffer, layout))
+
+    def _children(self) -> dict[Any, Any]:
+        return dict(enumerate(self))
+
+    @classmethod
+    def _rebuilt(cls, children: Mapping[Any, Any], constants: tuple[Any, ...]) -> Self:
+        return cls._of(tuple(children.values()))
 
     @property
     def _imported(self) -> _core.ImportedBatch | None:

@@ -1,7 +1,7 @@
 """Conversions between dtypes."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from serried._inputs import Input
 from serried._layouts import common_dtype, dtype_of, first_of, new_like
@@ -9,6 +9,7 @@ from serried._libraries import Array, DTypeLike
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._record import Derivative, Operator, runner
+from serried._typing import keeps_layout
 
 __all__ = ["cast"]
 
@@ -17,6 +18,7 @@ class Cast(Operator):
     name = "cast"
     gradients = ("x",)
     lost_gradients = ("scale",)
+    numbers: ClassVar = {"scale": float, "seed": int, "counter": int}
 
     x: Input
     dtype: DTypeLike
@@ -45,6 +47,7 @@ class Cast(Operator):
 _cast = runner(Cast)
 
 
+@keeps_layout
 def cast(
     x: Input,
     dtype: DTypeLike = None,

@@ -5,14 +5,13 @@ import numbers
 from typing import Any, NamedTuple
 
 from serried._formulas import elementwise
-from serried._inputs import LAST
 from serried._layouts import elements_of, feature_count, first_of, is_dense, map_elements, precision
 from serried._lookup import Lookup
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._record import Derivative
+from serried._rows import LAST, PerRow
 from serried._tracing import traceable, wants_gradient
-from serried._update import PerRow
 
 # The modules of these two import this one.
 _scan, _expand = traceable("scan"), traceable("expand")

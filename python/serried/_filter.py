@@ -1,13 +1,13 @@
 """Spreading a value over each row, and keeping some elements or some rows."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, overload
 
 from serried import _core
 from serried._cast import GivesRagged, cast
 from serried._formulas import elementwise, in_summable_parts
-from serried._inputs import LAST, Input, as_index_array
+from serried._inputs import Input, as_index_array
 from serried._layouts import (
     dtype_of,
     feature_count,
@@ -21,13 +21,15 @@ from serried._layouts import (
     with_elements,
 )
 from serried._libraries import Array
+from serried._lookup import Lookup
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._record import Derivative, Operator, runner
 from serried._reduce import count_nonzero, sum
+from serried._rows import LAST
 from serried._scan import cumsum
 from serried._take import in_rows_of, numbered, sum_by_number, take
-from serried._tracing import entries, is_traced
+from serried._tracing import entries, has_fixed_sizes, is_traced
 
 __all__ = ["compress", "expand", "take_rows"]
 
@@ -116,7 +118,7 @@ class TakeRows(GivesRagged):
         def by_rows(g: Ragged, chosen: Array, rows: Any) -> Any:
             """Rows of one capacity are like feature vectors, which leaves less to sort."""
             matrix = _as_matrix(first_of(rows))
-            numbers, count = numbered(outline(matrix, 1)[:, None])
+            numbers, count = numbered(framework_of(rows).outline(matrix, (matrix.shape[0], 1)))
             taken = _take_rows(numbers, chosen, chosen.shape[0], None).to_padded(1, check=False)
             padded = g.to_padded(matrix.shape[1], check=False)
             return sum_by_number(padded, taken.data[:, 0], rows, count)
@@ -132,6 +134,14 @@ class TakeRows(GivesRagged):
 _expand, _compress, _take_rows = runner(Expand), runner(Compress), runner(TakeRows)
 
 
+@overload
+def expand(
+    per_row: Array, like: Ragged | Lookup, axis: int | None = ..., *, out: Input = ...
+) -> Ragged: ...
+@overload
+def expand(per_row: Array, like: Padded, axis: int | None = ..., *, out: Input = ...) -> Padded: ...
+@overload
+def expand(per_row: Array, like: Any, axis: int | None = ..., *, out: Input = ...) -> Any: ...
 def expand(per_row: Array, like: Input, axis: int | None = LAST, *, out: Input = None) -> Any:
     """The rows of `like`, each filled with its entry of `per_row`.
 
@@ -183,6 +193,15 @@ class _MaskedRows(Ragged):
     def _plain(self) -> Ragged:
         return self._holding(self._values)
 
+    @classmethod
+    def _rebuilt(cls, children: Mapping[Any, Any], constants: tuple[Any, ...]) -> Any:
+        return Ragged._rebuilt(children, constants)
+
+    def _combined(self, title: str, function: Any, operands: Any, options: Any) -> Any:
+        plain = self._plain()  # which waits once
+        operands = [plain if each is self else each for each in operands]
+        return plain._combined(title, function, operands, options)
+
     def with_values(self, values: Array) -> Any:
         return self._plain().with_values(values)
 
@@ -212,6 +231,8 @@ def take_rows(
     chosen = as_index_array(mask_or_indices, "take_rows", "mask_or_indices")
     taken: Ragged = _take_rows(x, chosen, max_size, out)
     if out is not None or str(chosen.dtype) not in ("bool", "torch.bool"):
+        return taken
+    if has_fixed_sizes(taken.offsets):
         return taken
     rows = _MaskedRows(taken.buffer, taken.offsets, count_nonzero(chosen))
     is_known = is_traced(rows._count) or str(getattr(rows._count, "device", "cpu")) == "cpu"

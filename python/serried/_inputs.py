@@ -15,13 +15,6 @@ Input: TypeAlias = Array | Rows | Sequence[Array]
 """A dense array, a Ragged, a Padded, a Lookup, a Batch or a list of arrays."""
 
 
-class _Omitted(int): ...
-
-
-LAST: int = _Omitted(-1)
-"""The default `axis`: along the rows, whatever the layout. By a -1 of their own, callers could mean
-the features, and so the bindings refuse that where there are any."""
-
 _NEVER_LISTINGS = (int, float, type(None), str, bytes, bytearray, array.array, Mapping, Set)
 
 
@@ -41,9 +34,9 @@ def as_index_array(chosen: Any, operator_name: str, name: str) -> Array:
     if is_compiling():
         return compiler().as_indices(chosen)
     chosen = without_labels(chosen)
-    if hasattr(chosen, "dtype"):
+    if hasattr(chosen, "shape"):
         return chosen
-    if not isinstance(chosen, Sequence):
+    if isinstance(chosen, Rows) or not isinstance(chosen, Sequence):
         raise TypeError(f"{operator_name}: {name} is {chosen!r}, but must be an array or a list")
     with as_operator(f"{operator_name}: {name}"):
         listed = np.asarray(chosen)

@@ -1,7 +1,7 @@
 """Joining tensors and splitting them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, overload
 
 from serried._batch import Batch
 from serried._inputs import is_listing
@@ -121,6 +121,22 @@ _concat, _stack, _split, _unstack = runner(Concat), runner(Stack), runner(Split)
 _concat_ragged = traceable("concat_ragged")
 
 
+@overload
+def concat(
+    xs: Batch, axis: int | None = ..., *, dtype: DTypeLike = ..., out: Array = ...
+) -> Array: ...
+@overload
+def concat(
+    xs: Iterable[Ragged | Lookup],
+    axis: int | None = ...,
+    *,
+    dtype: DTypeLike = ...,
+    out: Array | Ragged = ...,
+) -> Ragged: ...
+@overload
+def concat(
+    xs: Iterable[Any], axis: int | None = ..., *, dtype: DTypeLike = ..., out: Array | Ragged = ...
+) -> Array: ...
 def concat(
     xs: Iterable[Array] | Iterable[Ragged | Lookup],
     axis: int | None = 0,

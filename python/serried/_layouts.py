@@ -6,10 +6,11 @@ from typing import Any, Protocol, TypeAlias
 
 from serried._batch import Batch
 from serried._inputs import is_listing
-from serried._libraries import Array, DTypeLike, dtype_name, library_of_type
+from serried._libraries import Array, DTypeLike, dtype_name, library_of, library_of_type
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._record import Operator
+from serried._rows import LAST
 
 Size: TypeAlias = Any
 """An int, or a tracer's symbol for one."""
@@ -52,9 +53,7 @@ FRAMEWORKS: dict[str, Framework] = {}
 
 
 def framework_of(x: Any) -> Framework:
-    library = library_of_type(first_of(x).__class__)
-    assert library is not None  # only a framework reads records, and passes its own arrays
-    return FRAMEWORKS[library.name]
+    return FRAMEWORKS[library_of(first_of(x)).name]
 
 
 def is_dense(x: Any) -> bool:
@@ -85,6 +84,23 @@ def map_elements(change: Callable[[Array], Any], x: Any) -> Any:
     if is_dense(x) or not is_listing(x):
         return change(x)
     members = tuple([map_elements(change, member) for member in x])
+    return Batch._of(members) if isinstance(x, Batch) else members
+
+
+WITHOUT_ARRAYS = frozenset((int, bool, float, str, type(None), type(LAST)))
+
+
+def map_arrays(change: Callable[[Any], Any], x: Any) -> Any:
+    """`change` gets all that may be an array, offsets and lengths too. Lists become tuples."""
+    if type(x) in WITHOUT_ARRAYS:
+        return x
+    if isinstance(x, Ragged):
+        return Ragged._of(change(x._values), change(x._offsets), x._is_bounded)
+    if isinstance(x, Padded):
+        return Padded._of(change(x._data), change(x._lengths))
+    if is_dense(x) or not is_listing(x):
+        return change(x)
+    members = tuple([map_arrays(change, member) for member in x])
     return Batch._of(members) if isinstance(x, Batch) else members
 
 

@@ -1,9 +1,11 @@
 """What serried needs from each array library. None is imported before one of its arrays arrives."""
 
 import functools
+import importlib
 import operator
 import sys
 from collections.abc import Callable, Iterable, Mapping, MappingView, Set
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any, ClassVar, TypeAlias
 
@@ -51,6 +53,30 @@ class Library:
         """Whether the values of such an array may be in another, which `plain` then gives."""
         return False
 
+    def traces_with(self, array_type: type) -> bool:
+        """Whether these are the placeholders that a compiler or a transformation runs code on."""
+        return False
+
+    def is_tracing(self) -> bool:
+        """Whether a tracer is at work that may run code on real arrays."""
+        return False
+
+    def wants_gradient(self, array: Array) -> bool:
+        """For arrays without `requires_grad`."""
+        return False
+
+    def detached(self, array: Array) -> Array:
+        return array
+
+    def moved(self, array: Array, device: Any) -> Array:
+        raise NotImplementedError
+
+    def with_dtype(self, array: Array, dtype: str) -> Array:
+        return array.astype(numpy_dtype(dtype), copy=False)
+
+    def where(self, condition: Array, chosen: Array, otherwise: Any) -> Array:
+        return self.module.where(condition, chosen, otherwise)
+
     def why_unreadable(self, array: Array) -> str | None:
         """What to say after its name, where the library's own complaint would not help."""
         return None
@@ -68,6 +94,18 @@ def numpy_dtype(name: str) -> Any:
     return np.dtype(name)
 
 
+def _register_pytrees() -> None:
+    importlib.import_module("serried._pytrees").register()  # which imports the layouts
+
+
+def tensor_from_numpy(array: Array) -> Array:
+    """A copy. PyTorch would refuse ml_dtypes' types and negative strides."""
+    torch, name = importlib.import_module("torch"), dtype_name(array.dtype)
+    if name.startswith(("bfloat", "float8")):
+        return torch.from_numpy(array.copy().view(f"i{array.itemsize}")).view(getattr(torch, name))
+    return torch.from_numpy(array.copy())
+
+
 class NumPy(Library):
     kind = 0
     name = "NumPy"
@@ -81,6 +119,11 @@ class NumPy(Library):
     def plain(self, array: Array) -> Array:
         return column_array(array)
 
+    def moved(self, array: Array, device: Any) -> Array:
+        if hasattr(device, "platform"):
+            return sys.modules["jax"].device_put(array, device)
+        return tensor_from_numpy(array).to(device)
+
 
 class PyTorch(Library):
     kind = 1
@@ -92,6 +135,7 @@ class PyTorch(Library):
 
     def __init__(self, module: ModuleType) -> None:
         super().__init__(module)
+        _register_pytrees()
         self.out_of_memory = module.OutOfMemoryError
         # Tells autograd of writes that it did not see: increment_version, less its Python wrapper.
         self.mark_written = module._C._increment_version
@@ -165,12 +209,10 @@ class PyTorch(Library):
         return is_tensor and self.forward_ad.unpack_dual(array).tangent is not None
 
     def traces_with(self, array_type: type) -> bool:
-        """Whether these are the placeholders that torch.compile and torch.export run code on."""
         kinds = self.module._subclasses
         return issubclass(array_type, (kinds.FakeTensor, kinds.functional_tensor.FunctionalTensor))
 
     def is_tracing(self) -> bool:
-        """Whether `make_fx` or the like is at work, which may run code on real tensors."""
         torch = self.module
         keys = torch._C._TorchDispatchModeKey
         return (
@@ -181,6 +223,9 @@ class PyTorch(Library):
 
     def to_numpy(self, array: Array) -> Array:
         return array.numpy(force=True)
+
+    def with_dtype(self, array: Array, dtype: str) -> Array:
+        return array.to(getattr(self.module, dtype))
 
     def to_dlpack(self, array: Array) -> object:
         """For versions before 2.10, which lack DLPack's C exchange API."""
@@ -207,6 +252,14 @@ class CuPy(Library):
     def to_numpy(self, array: Array) -> Array:
         return array.get()
 
+    def moved(self, array: Array, device: Any) -> Array:
+        if isinstance(device, str):
+            if device == "cpu":
+                return array.get()
+            device = int(device.partition(":")[2] or self.module.cuda.Device().id)
+        with self.module.cuda.Device(int(device)):
+            return self.module.asarray(array)
+
     def to_dlpack(self, array: Array) -> object:
         return array.__dlpack__(stream=-1)  # no ordering is needed: the call runs on CuPy's stream
 
@@ -215,11 +268,42 @@ class CuPy(Library):
 
 
 class Jax(Library):
-    """JAX has no stream to join, so calls wait for their inputs and for their results."""
+    """Outside XLA's programs there is no stream to join, so calls wait for inputs and results."""
 
     kind = 3
     name = "JAX"
     oldest = "0.4.24"
+    plugin = "serried.jax._routing"
+    records_gradients = ContextVar("records_gradients", default=True)
+    """As PyTorch's grad mode. The plug-in turns it off within a call."""
+
+    def __init__(self, module: ModuleType) -> None:
+        super().__init__(module)
+        _register_pytrees()
+
+    def traces_with(self, array_type: type) -> bool:
+        return issubclass(array_type, (self.module.core.Tracer, self.module.ShapeDtypeStruct))
+
+    def wants_gradient(self, array: Array) -> bool:
+        """What `jit` traces may be differentiated later."""
+        jax = self.module
+        is_float = jax.numpy.issubdtype(array.dtype, jax.numpy.inexact)
+        return is_float and isinstance(array, jax.core.Tracer) and self.records_gradients.get()
+
+    def detached(self, array: Array) -> Array:
+        return self.module.lax.stop_gradient(array)
+
+    def moved(self, array: Array, device: Any) -> Array:
+        if isinstance(device, str):
+            platform, _, index = device.partition(":")
+            device = self.module.local_devices(backend=platform)[int(index or 0)]
+        return self.module.device_put(array, device)
+
+    def with_dtype(self, array: Array, dtype: str) -> Array:
+        return array.astype(numpy_dtype(dtype))
+
+    def where(self, condition: Array, chosen: Array, otherwise: Any) -> Array:
+        return self.module.numpy.where(condition, chosen, otherwise)
 
     def allocator(self, dtype: str, device: int) -> Callable[[Shape], Array]:
         jax, element = self.module, numpy_dtype(dtype)
@@ -253,12 +337,14 @@ _ARRAY_TYPES: tuple[tuple[str, str, type[Library]], ...] = (
     ("torch", "Tensor", PyTorch),
     ("cupy", "ndarray", CuPy),
     ("jax", "Array", Jax),
+    ("jax", "ShapeDtypeStruct", Jax),
+    ("jax.core", "Tracer", Jax),
 )
 
 
 def _is_a(array_type: type, module_name: str, type_name: str) -> bool:
     module = sys.modules.get(module_name)
-    return module is not None and issubclass(array_type, getattr(module, type_name))
+    return module is not None and issubclass(array_type, getattr(module, type_name, ()))
 
 
 def is_masked(array_type: type) -> bool:
@@ -313,8 +399,15 @@ def library_of_type(array_type: type) -> Library | None:
         return None
     for module_name, type_name, library in _ARRAY_TYPES:
         if _is_a(array_type, module_name, type_name):
-            return library(sys.modules[module_name])
+            return library(sys.modules[module_name.partition(".")[0]])
     return NumPy(np) if is_column(array_type) else None
+
+
+def library_of(array: Array) -> Library:
+    """For what is known to be an array."""
+    library = library_of_type(array.__class__)
+    assert library is not None
+    return library
 
 
 def dtype_name(dtype: DTypeLike) -> str:

@@ -15,6 +15,7 @@ from serried._layouts import (
     rows_and_features,
 )
 from serried._libraries import Array
+from serried._links import aligned
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._record import Derivative, Operator, runner
@@ -42,6 +43,7 @@ class LinksFromIds(Operator):
 
     name = "links_from_ids"
     title = "Links"
+    unread = ("table",)
 
     ids: Any
     rows: int | None
@@ -60,6 +62,7 @@ class LinksFromIds(Operator):
 class LinksFromKeys(Operator):
     name = "links_from_keys"
     title = "Links.from_keys"
+    unread = ("table",)
 
     keys: Array
     rows: int
@@ -129,6 +132,7 @@ class Reorder(Operator):
     name = "reorder"
     title = "Links"
     gradients = ("x",)
+    unread = ("back",)
 
     x: Array
     order: Array
@@ -157,13 +161,18 @@ class Align(Operator):
     """A copy of `x` in the layout and places of `like`, whose rows are as long."""
 
     name = "align"
-    title = "Links"
     gradients = ("x",)
 
-    label: str
+    function: str
     x: Ragged | Padded
     like: Ragged | Padded
+    label: str
+    like_label: str
     out: None
+
+    @property
+    def title(self) -> str:
+        return self.function
 
     def result(self) -> Ragged | Padded:
         model = first_of(self.like)
@@ -176,12 +185,12 @@ class Align(Operator):
             Derivative(
                 result,
                 self.x,
-                lambda g, rows, _: _align("the gradient", g, rows, None),
+                lambda g, rows, _: aligned("the gradient", g, rows),
                 (outline(self.x), outline(result)),
-                lambda v, _, like: _align("the gradient", v, like, None),
+                lambda v, _, like: aligned("the gradient", v, like),
             )
         ]
 
 
 invert_order, list_sparse = runner(InvertOrder), runner(ListSparse)
-reorder, _align = runner(Reorder), runner(Align)
+reorder = runner(Reorder)

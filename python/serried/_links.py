@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self, TypeAlias
 
 from serried import _core
+from serried._holder import Holder
 from serried._inputs import as_index_array
 from serried._libraries import Array, Shape, without_labels
 from serried._padded import Padded
@@ -13,6 +14,7 @@ from serried._ragged import Ragged
 from serried._rows import as_count, as_flag
 from serried._tracing import (
     entries,
+    has_fixed_sizes,
     is_compiling,
     is_on_host,
     is_traced,
@@ -29,6 +31,10 @@ _transpose_links = traceable("transpose_links")
 _invert_order = traceable("invert_order")
 _reorder = traceable("reorder")
 _align = traceable("align")
+
+
+def aligned(label: str, x: Ragged | Padded, like: Ragged | Padded) -> Any:
+    return _align("Links", x, like, label, "the links", None)
 
 
 def _without_last(vector: Array, count: int) -> Array:
@@ -50,7 +56,7 @@ def _is_captured(array: Array) -> bool:
     return not is_traced(array) and _core.is_capturing(array)
 
 
-class Links:
+class Links(Holder):
     """For each row, the entries of a table that belong to it: row r names `ids[r]`.
 
     ids: a Ragged, a Padded or a matrix of integers below `size`. -1 reads 0. They are copied, but
@@ -65,6 +71,9 @@ class Links:
         "__weakref__", "_ids", "_inverse", "_is_captured", "_keys", "_order", "_origin", "_packing",
         "_reversal", "_shape", "_size", "_transpose",
     )  # fmt: skip
+    _INDICES = ("_ids", "_order", "_packing", "_keys", "_inverse", "_reversal")
+    _CONSTANTS = ("_size", "_shape", "_is_captured")
+    _CACHES = ("_transpose", "_origin")
 
     def __init__(self, ids: Ids, size: int, check: bool = True) -> None:
         self._read(ids, as_count(size, "Links: size"), as_flag(check, "Links: check"), None)
@@ -176,7 +185,10 @@ class Links:
 
     @property
     def ids(self) -> Ragged:
-        """The ids in their rows, as int32 where that holds them. Do not write to them."""
+        """The ids in their rows, as int32 where that holds them. Do not write to them.
+
+        If they were not checked, the buffer ends with a -1 for each link that is in no row.
+        """
         return self._ids
 
     @property
@@ -218,6 +230,8 @@ class Links:
         if is_compiling():
             return True
         own = self._ids._values
+        if has_fixed_sizes(derived):  # XLA merges calls that are alike
+            return False
         if hasattr(own, "is_inference") and derived.is_inference() != own.is_inference():
             return False
         return type(derived) is type(own) and _is_captured(own) == self._is_captured
@@ -255,7 +269,7 @@ class Links:
         """In the places of the ids."""
         if self._packing is not None:
             given, packed = self._packing
-            per_link = _align("per_link", given.with_values(per_link), packed, None)._values
+            per_link = aligned("per_link", given.with_values(per_link), packed)._values
         elif len(self._shape) > 1:
             per_link = per_link.reshape(math.prod(self._shape), *per_link.shape[2:])
         if self._order is None:
@@ -273,7 +287,7 @@ class Links:
 
     def _from_rows(self, rows: Ragged | Padded, name: str) -> Array:
         """In the places of the ids."""
-        in_places: Any = rows if self._lies_as_ids(rows) else _align(name, rows, self._ids, None)
+        in_places: Any = rows if self._lies_as_ids(rows) else aligned(name, rows, self._ids)
         return in_places._values
 
     def arrange(self, per_link: Array) -> Ragged:
@@ -293,5 +307,5 @@ class Links:
         if self._packing is None:
             return values.reshape(*self._shape, *values.shape[1:])
         given, packed = self._packing
-        restored = _align("ragged", packed._holding(values), given, None)
+        restored = aligned("ragged", packed._holding(values), given)
         return restored._values if isinstance(restored, Ragged) else restored._data

@@ -22,7 +22,7 @@ _FLOATS = (*_HALVES, "float32", "float64")
 
 def as_factor(factor: Any, table: Array) -> Any:
     """In the dtype of a table of floats, or else in that in which the table is multiplied."""
-    if not hasattr(factor, "dtype") or not hasattr(table, "dtype"):
+    if not hasattr(factor, "shape") or not hasattr(table, "shape"):
         return factor
     own, real = short_dtype(table), "float32" if short_dtype(table) in _HALVES else None
     if own not in _FLOATS or short_dtype(factor) in (own, real):
@@ -43,6 +43,7 @@ class Lookup(Rows):
     """
 
     __slots__ = ("_links", "_sparse_grad", "_table", "_weights")
+    _ELEMENTS, _INDICES, _CONSTANTS = ("_table", "_weights"), ("_links",), ("_sparse_grad",)
 
     def __init__(
         self,

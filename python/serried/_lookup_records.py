@@ -1,7 +1,7 @@
 """The operators that read a Lookup where it lies: the reducers, `dot`, and its copy."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 from serried._cast import cast
 from serried._filter import expand
@@ -25,6 +25,7 @@ class ReduceLookup(Operator):
 
     name = "reduce_lookup"
     gradients = ("table", "weights")
+    unread = ("reversal",)
 
     function: str
     table: Array
@@ -64,6 +65,7 @@ class LookUp(Operator):
     name = "look_up"
     title = "to_ragged"
     gradients = ("table", "weights")
+    unread = ("reversal",)
 
     table: Array
     ids: Ragged
@@ -95,6 +97,7 @@ class Dot(Operator):
 
     name = "dot"
     gradients = ("x", "weights", "per_row")
+    unread = ("reversal",)
 
     x: Any
     ids: Ragged | None
@@ -166,6 +169,10 @@ class AddSlopes(Operator):
 _dot = runner(Dot)
 
 
+@overload
+def dot(x: Ragged | Lookup, per_row: Array, *, out: Any = ...) -> Ragged: ...
+@overload
+def dot(x: Padded, per_row: Array, *, out: Any = ...) -> Padded: ...
 def dot(x: Lookup | Ragged | Padded, per_row: Array, *, out: Any = None) -> Any:
     """Each element's dot product with its row's entry of `per_row`, along the last feature axis.
 

@@ -3,22 +3,25 @@
 from collections.abc import Iterable, Iterator
 from typing import Self
 
+from serried._elementwise import StoredRows
 from serried._libraries import Array, DTypeLike, without_labels
 from serried._ragged import Ragged
-from serried._rows import Rows, as_flag, check_same_rows, describe, unit_step
+from serried._rows import as_flag, check_same_rows, describe, unit_step
 from serried._tracing import numbers_in, traceable
 
 _prepare_padded = traceable("prepare_padded")
 _to_ragged = traceable("to_ragged")
 
 
-class Padded(Rows):
+class Padded(StoredRows):
     """Padded rows: row i is `data[i, :lengths[i]]`, and what lies past it is ignored.
 
     `data` is `[rows, capacity, *features]`. `lengths` is placed and checked like Ragged offsets.
     """
 
     __slots__ = ("_data", "_lengths")
+    _ELEMENTS, _INDICES = ("_data",), ("_lengths",)
+    _PLACE_AXES = 2
 
     def __init__(self, data: Array, lengths: Array | Iterable[int], *, check: bool = True) -> None:
         self._data = without_labels(data)

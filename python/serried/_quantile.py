@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from serried._formulas import elementwise, row_sums
 from serried._inputs import Input, is_listing
@@ -21,7 +21,7 @@ from serried._libraries import Array
 from serried._record import Derivative, Operator, runner
 from serried._reduce import Axis, reduced_dtype
 from serried._reduce import sum as row_sum
-from serried._update import PerRow
+from serried._rows import PerRow
 
 __all__ = ["median", "quantile"]
 
@@ -31,6 +31,7 @@ class Quantile(Operator):
 
     name = "quantile"
     gradients = ("x",)
+    numbers: ClassVar = {"q": float}
 
     function: str
     x: Input
@@ -125,8 +126,8 @@ def quantile(
     """The value that a share `q` of each row lies below, as NumPy defines it.
 
     x: a dense array, a Ragged, a Padded, a Lookup, a Batch or a list of arrays.
-    q: from 0 to 1. A sequence or a vector adds a leading axis to the result, and a `per_row` gives
-        each row its own.
+    q: from 0 to 1. A sequence or a vector adds a leading axis to the result, and a `per_row` of
+        `[rows]` or `[rows, *features]` gives each row its own.
     axis: for a dense array, the axis or axes that make a row. None means all.
     method: linear, lower, higher, nearest or midpoint. Under the first and the last, integers give
         float64.

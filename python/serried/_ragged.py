@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from serried._elementwise import StoredRows
 from serried._libraries import Array, DTypeLike, without_labels
 from serried._lists import values_and_lengths
 from serried._rows import (
-    Rows,
     as_count,
     as_flag,
     as_integer,
@@ -17,7 +17,7 @@ from serried._rows import (
     short_dtype,
     unit_step,
 )
-from serried._tracing import entries, is_traced, numbers_in, traceable
+from serried._tracing import entries, is_on_host, is_traced, number_in, numbers_in, traceable
 
 if TYPE_CHECKING:
     from serried._padded import Padded
@@ -38,7 +38,7 @@ def _compact_view(values: Array, offsets: Array, first: int, end: int) -> "Ragge
     return Ragged._of(entries(values, first, end), offsets - first)
 
 
-class Ragged(Rows):
+class Ragged(StoredRows):
     """Packed rows: row i is `values[offsets[i]:offsets[i + 1]]`.
 
     `values` is `[N, *features]`. `offsets` holds integers on the values' device, or else is a
@@ -49,6 +49,8 @@ class Ragged(Rows):
     """
 
     __slots__ = ("_is_bounded", "_offsets", "_values")
+    _ELEMENTS, _INDICES, _CONSTANTS = ("_values",), ("_offsets",), ("_is_bounded",)
+    _PLACE_AXES = 1
 
     def __init__(
         self, values: Array, offsets: Array | Iterable[int], *, check: bool = True
@@ -67,6 +69,13 @@ class Ragged(Rows):
     def _holding(self, buffer: Array) -> "Ragged":
         """`with_values` for a buffer that is known to fit."""
         return Ragged._of(buffer, self._offsets, self._is_bounded)
+
+    def _without_outside(self) -> tuple[Any, slice] | None:
+        if not is_on_host(self._values):
+            return None
+        first, end = int(self._offsets[0]), int(self._offsets[-1])
+        is_whole = (first, end) == (0, len(self._values))
+        return self if is_whole else self.compact(), slice(first, end)
 
     @classmethod
     def _bounded(cls, arrays: tuple[Array, Array], _: None) -> Self:
@@ -94,7 +103,8 @@ class Ragged(Rows):
     def from_list(cls, nested: Iterable[Iterable[Any]], dtype: DTypeLike = None) -> Self:
         """A copy of nested Python lists, on NumPy. Lists inside a row are its features.
 
-        `dtype` converts as `numpy.array` does, not as `cast`.
+        `dtype` converts as `numpy.array` does, not as `cast`. A data frame among the rows gives its
+        columns as features.
         """
         with as_operator("Ragged.from_list"):
             values, lengths = values_and_lengths(nested, dtype)
@@ -102,7 +112,7 @@ class Ragged(Rows):
 
     @classmethod
     def from_arrow(cls, list_array: Any, nulls: Literal["raise", "drop"] | float = "raise") -> Self:
-        """The rows of an Arrow list or large_list array, on NumPy.
+        """The rows of an Arrow list array, also from Polars or Awkward, on NumPy.
 
         This is a read-only view, unless there are several chunks, booleans or nulls. Fixed-size
         lists inside a row are its features.
@@ -123,11 +133,16 @@ class Ragged(Rows):
         """An Arrow list array, or a large_list if the offsets are int64.
 
         It shares the memory of contiguous numbers on the host. From a GPU it is a copy, and waits.
+        Arrow lacks bfloat16, float8 and complex numbers.
         """
         from serried import _arrow  # noqa: PLC0415 - pyarrow is optional
 
         with as_operator("Ragged.to_arrow"):
             return _arrow.list_array(self.values, self._usual_offsets())
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> Any:
+        """Arrow's PyCapsule interface, through `to_arrow`."""
+        return self.to_arrow().__arrow_c_array__(requested_schema)
 
     @classmethod
     def from_nested(cls, nested: Any) -> Self:
@@ -173,7 +188,7 @@ class Ragged(Rows):
         """
         if not self._is_bounded:
             return self._values
-        return entries(self._values, 0, self._offsets[-1].item())
+        return entries(self._values, 0, number_in(self._offsets[-1]))
 
     @property
     def buffer(self) -> Array:

@@ -5,7 +5,7 @@ call. Eager calls go straight to the binding, and never make one.
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, ParamSpec, TypeAlias, dataclass_transform
 
 from serried import _core
@@ -46,6 +46,10 @@ class Operator:
     """The names of the fields."""
     gradients: ClassVar[tuple[str, ...]] = ()
     """The arguments that get a gradient."""
+    unread: ClassVar[tuple[str, ...]] = ()
+    """Those whose values the call itself does not need."""
+    numbers: ClassVar[Mapping[str, type]] = {}
+    """Those that may be a number, a list of numbers or an array, and whether of int or of float."""
 
     def __init_subclass__(cls) -> None:
         record: Any = dataclasses.dataclass(cls, eq=False, repr=False)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from serried._cast import cast
 from serried._formulas import elementwise, row_sums
-from serried._inputs import LAST
 from serried._layouts import (
     Sizes,
     common_dtype,
@@ -23,6 +22,7 @@ from serried._libraries import Array
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._record import Derivative
+from serried._rows import LAST
 from serried._tracing import traceable
 
 # The modules of these two import this one.

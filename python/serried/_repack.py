@@ -123,6 +123,8 @@ class ConcatRagged(GivesRagged):
 class _OnIndices(Operator):
     """These read the shape of `values`, and never its elements."""
 
+    unread = ("values",)
+
     values: Array
     indices: Any
 

@@ -4,15 +4,38 @@ import contextlib
 import operator
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, Self, SupportsIndex, overload
 
-from serried._libraries import Array
+from serried._holder import Holder
+from serried._libraries import Array, library_of_type
 
 _SHOWN = 6
 """How many rows, and values in a row, a repr shows."""
 
 
-class Rows:
+class _Omitted(int): ...
+
+
+LAST: int = _Omitted(-1)
+"""The default `axis`: along the rows, whatever the layout. By a -1 of their own, callers could mean
+the features, and so the bindings refuse that where there are any."""
+
+INDEXERS: list[Callable[[Any, Any], Any]] = []
+"""_indexing.py adds the one that there is. It needs operators, which need the layouts."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PerRow:
+    values: Array
+
+    @classmethod
+    def __torch_function__(cls, *_: Any, **__: Any) -> Any:
+        """Lets PyTorch's functions pass it on to the rows beside it."""
+        return NotImplemented
+
+
+class Rows(Holder):
     """It has no ABCMeta, which would slow `isinstance` down."""
 
     __slots__ = ()
@@ -53,9 +76,19 @@ class Rows:
         return [row.tolist() for row in self]
 
     def __repr__(self) -> str:
+        if not _can_be_read(self):
+            return f"{type(self).__name__}({', '.join(map(repr, self._children().values()))})"
         rows = self._rows(0, min(len(self), _SHOWN))
         shown = _abridged(len(self), lambda _: _show(next(rows)))
         return f"{type(self).__name__}({shown}, rows={len(self)}{self._details()})"
+
+
+def _can_be_read(x: Any) -> bool:
+    """A pytree's leaves may be tracers, or no arrays at all."""
+    if isinstance(x, Holder | tuple):
+        return all(map(_can_be_read, x if isinstance(x, tuple) else x._children().values()))
+    library = library_of_type(x.__class__)
+    return library is not None and not library.traces_with(type(x))
 
 
 def _abridged(count: int, show: Callable[[int], str]) -> str:

@@ -1,7 +1,7 @@
 """Sampling from rows of logits."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from serried._inputs import Input
 from serried._layouts import new, precision, rows_and_features
@@ -15,12 +15,18 @@ Reals: TypeAlias = float | Sequence[float] | Array
 
 
 class Sampled(NamedTuple):
+    """The index that was drawn from each row, and its log-probability."""
+
     tokens: Any
     logprobs: Any
 
 
 class Sample(Operator):
     name = "sample"
+    numbers: ClassVar = {
+        "seed": int, "counter": int, "temperature": float, "top_k": int, "top_p": float,
+        "min_p": float,
+    }  # fmt: skip
 
     logits: Input
     seed: Integers
@@ -62,6 +68,6 @@ def sample(
     top_k: keeps exactly the k largest, with ties to the lower index. Below 1 it is no limit.
     top_p: of those, keeps the fewest in that order whose share of the mass reaches p.
     min_p: of those, keeps what has at least this share of the largest probability.
-    out: (tokens, logprobs) to write to. None allocates that one.
+    out: (tokens, logprobs) to write to. None allocates that one. The tokens may be int32.
     """
     return Sampled(*_sample(logits, seed, counter, temperature, top_k, top_p, min_p, out))

@@ -5,11 +5,13 @@ from typing import Any, Protocol
 
 from serried._decay import Direction, as_operand
 from serried._formulas import elementwise, elementwise_with_total
-from serried._inputs import LAST, Input
+from serried._inputs import Input
 from serried._layouts import count_of, first_of, is_dense, new, new_like, precision, reduced_shape
 from serried._libraries import DTypeLike
 from serried._record import Derivative, Operator, runner
 from serried._reduce import max, reduced_dtype, sum
+from serried._rows import LAST
+from serried._typing import keeps_layout
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "log_softmax", "softmax"]
 
@@ -119,6 +121,7 @@ def _running(name: str, summary: str) -> Running:
     return scan
 
 
+@keeps_layout
 def cumsum(
     x: Input,
     axis: int | None = LAST,
@@ -137,11 +140,12 @@ def cumsum(
 cumsum.__doc__ = f"""Each row's running sum.{_ARGUMENTS.rstrip()}
     decay: gives `y[i] = x[i] + decay[i] * y[i - 1]`. A number, a `per_row`, or laid out as `x`.
     """
-cumprod = _running("cumprod", "Each row's running product.")
-cummin = _running("cummin", "Each row's running minimum. From a NaN on, it is NaN.")
-cummax = _running("cummax", "Each row's running maximum. From a NaN on, it is NaN.")
+cumprod = keeps_layout(_running("cumprod", "Each row's running product."))
+cummin = keeps_layout(_running("cummin", "Each row's running minimum. From a NaN on, it is NaN."))
+cummax = keeps_layout(_running("cummax", "Each row's running maximum. From a NaN on, it is NaN."))
 
 
+@keeps_layout
 def softmax(
     x: Input,
     axis: int | None = LAST,
@@ -159,6 +163,7 @@ def softmax(
     return _scan("softmax", x, axis, False, False, None, empty, dtype, out)
 
 
+@keeps_layout
 def log_softmax(
     x: Input,
     axis: int | None = LAST,

@@ -1,11 +1,21 @@
 """Top-k and sort."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+import typing
+from collections.abc import Callable, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NamedTuple,
+    Protocol,
+    TypeAlias,
+    overload,
+)
 
 from serried._cast import with_zeros_past_the_rows
-from serried._inputs import LAST, Input, is_listing
+from serried._inputs import Input, is_listing
 from serried._layouts import (
     count_of,
     framework_of,
@@ -16,19 +26,49 @@ from serried._layouts import (
     rows_and_features,
 )
 from serried._libraries import Array, DTypeLike
+from serried._lookup import Lookup
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._record import Derivative, Operator, runner
+from serried._rows import LAST
 from serried._take import derivative_of_distinct
+from serried._typing import P, keeps_layout, packs_lists
 
 __all__ = ["TopK", "argsort", "sort", "topk", "topk_mask"]
 
 Count: TypeAlias = int | Sequence[int] | Array | None
 
 
-class TopK(NamedTuple):
-    values: Any
-    indices: Any
+if TYPE_CHECKING:  # whose TypeVar takes a default in every version of Python
+    from typing_extensions import TypeVar
+
+    Layout = TypeVar("Layout", default=Any)
+else:
+    Layout = typing.TypeVar("Layout")
+
+
+class TopK(NamedTuple, Generic[Layout]):
+    """The chosen values and their places in their rows, in one layout."""
+
+    values: Layout
+    indices: Layout
+
+
+class _Selecting(Protocol[P]):
+    __name__: str
+
+    @overload
+    def __call__(
+        self, x: Ragged | Lookup | Sequence[Any], *args: P.args, **kwargs: P.kwargs
+    ) -> TopK[Ragged]: ...
+    @overload
+    def __call__(self, x: Padded, *args: P.args, **kwargs: P.kwargs) -> TopK[Padded]: ...
+    @overload
+    def __call__(self, x: Any, *args: P.args, **kwargs: P.kwargs) -> TopK[Any]: ...
+
+
+def _gives_pairs(function: Callable[Concatenate[Any, P], TopK]) -> _Selecting[P]:
+    return function  # type: ignore[return-value]
 
 
 def _selected(x: Any, k: Count, axis: Any, max_k: Any, *dtypes: DTypeLike) -> tuple[Any, ...]:
@@ -136,6 +176,7 @@ _topk, _topk_mask = runner(Select), runner(SelectMask)
 _sort, _argsort = runner(Sort), runner(ArgSort)
 
 
+@_gives_pairs
 def topk(
     x: Input,
     k: Count,
@@ -152,17 +193,18 @@ def topk(
     Equal values keep their order, -0.0 equals +0.0, and every NaN ranks above +inf.
 
     x: a dense array, a Ragged, a Padded, a Batch or a list of arrays. A list gives a Ragged.
-    k: a number, None for the whole row, or one for each row; a matrix then gives a Padded. A short
-        row gives all it has, but a dense axis must hold a number k.
+    k: a number or 0-d array, None for the whole row, or one for each row; a matrix then gives a
+        Padded. A short row gives all it has, but a dense axis must hold a number k.
     axis: for a dense array. None flattens it.
     sorted: if false, the order of a row's results is unspecified.
-    max_k: caps k. Give it with an array k: the result's size and the speed depend on it.
+    max_k: caps k, before any check. With an array k, the size and the speed depend on it.
     index_dtype: int32 or int64, for indices that are allocated.
     out: (values, indices) to write to. None allocates that one.
     """
     return TopK(*_topk(x, k, axis, largest, sorted, max_k, index_dtype, out))
 
 
+@keeps_layout
 def topk_mask(
     x: Input,
     k: Count,
@@ -177,11 +219,13 @@ def topk_mask(
     return _topk_mask(x, k, axis, largest, max_k, dtype, out)
 
 
+@packs_lists
 def sort(x: Input, axis: int | None = LAST, *, descending: bool = False, out: Input = None) -> Any:
     """Each row in order. It is stable in both directions, and ranks values as `topk` does."""
     return _sort(x, axis, descending, False, out)
 
 
+@packs_lists
 def argsort(
     x: Input,
     axis: int | None = LAST,

@@ -6,10 +6,10 @@ import math
 import traceback
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 from serried._formulas import elementwise, in_summable_parts
-from serried._inputs import LAST, Input, as_index_array, is_listing
+from serried._inputs import Input, as_index_array, is_listing
 from serried._join import concat, split
 from serried._layouts import (
     Size,
@@ -33,6 +33,7 @@ from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._record import Derivative, Operator, runner
 from serried._reduce import sum as row_sum
+from serried._rows import LAST
 
 __all__ = ["flat_indices", "index_select", "put", "take"]
 
@@ -160,6 +161,28 @@ _take, _index_select, _put = runner(Take), runner(IndexSelect), runner(Put)
 _flat_indices = runner(FlatIndices)
 
 
+@overload
+def take(
+    x: Input,
+    indices: Ragged | Lookup,
+    axis: int | None = ...,
+    *,
+    one_each: bool | None = ...,
+    out: Input = ...,
+) -> Ragged: ...
+@overload
+def take(
+    x: Input,
+    indices: Padded,
+    axis: int | None = ...,
+    *,
+    one_each: bool | None = ...,
+    out: Input = ...,
+) -> Padded: ...
+@overload
+def take(
+    x: Input, indices: Any, axis: int | None = ..., *, one_each: bool | None = ..., out: Input = ...
+) -> Any: ...
 def take(
     x: Input,
     indices: Input,
@@ -202,6 +225,36 @@ def index_select(
     return _index_select(x, chosen.reshape(()) if is_one else chosen, axis, out)
 
 
+@overload
+def put(
+    values: Input,
+    indices: Input,
+    like: Ragged | Lookup,
+    axis: int | None = ...,
+    *,
+    fill: float = ...,
+    out: Input = ...,
+) -> Ragged: ...
+@overload
+def put(
+    values: Input,
+    indices: Input,
+    like: Padded,
+    axis: int | None = ...,
+    *,
+    fill: float = ...,
+    out: Input = ...,
+) -> Padded: ...
+@overload
+def put(
+    values: Input,
+    indices: Input,
+    like: Any,
+    axis: int | None = ...,
+    *,
+    fill: float = ...,
+    out: Input = ...,
+) -> Any: ...
 def put(
     values: Input,
     indices: Input,
@@ -218,6 +271,12 @@ def put(
     return _put(values, indices, like, axis, fill, out)
 
 
+@overload
+def flat_indices(indices: Ragged | Lookup, like: Input, *, out: Input = ...) -> Ragged: ...
+@overload
+def flat_indices(indices: Padded, like: Input, *, out: Input = ...) -> Padded: ...
+@overload
+def flat_indices(indices: Any, like: Input, *, out: Input = ...) -> Any: ...
 def flat_indices(indices: Input, like: Input, *, out: Input = None) -> Any:
     """From places in each row of `like` to int64 places in `like.values`. -1 stays."""
     return _flat_indices(indices, like, out)

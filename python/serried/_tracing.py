@@ -1,4 +1,4 @@
-"""Lets PyTorch's tracers see operators that they cannot look into, without importing PyTorch."""
+"""Lets the tracers of PyTorch and JAX see operators that they cannot look into."""
 
 import importlib
 import sys
@@ -53,7 +53,10 @@ def call_binding(name: str, arguments: tuple[Any, ...]) -> Any:
 
 
 def wants_gradient(array: Any) -> bool:
-    return getattr(array, "requires_grad", False) and bool(sys.modules["torch"].is_grad_enabled())
+    if hasattr(array, "requires_grad"):
+        return bool(array.requires_grad and sys.modules["torch"].is_grad_enabled())
+    library = None if is_compiling() else library_of_type(array.__class__)
+    return library is not None and library.wants_gradient(array)
 
 
 def is_on_host(array: Array) -> bool:
@@ -62,22 +65,41 @@ def is_on_host(array: Array) -> bool:
 
 
 def is_traced(array: Array) -> bool:
-    """Whether any of PyTorch's tracers sees it, so that its sizes and values may be symbols."""
+    """Whether a tracer sees it, so that its sizes and values may be symbols."""
     if is_compiling():
         return True
     library = library_of_type(array.__class__)
-    return isinstance(library, PyTorch) and (
-        library.traces_with(type(array)) or library.is_tracing()
-    )
+    return library is not None and (library.traces_with(type(array)) or library.is_tracing())
+
+
+def has_fixed_sizes(array: Array) -> bool:
+    """Whether JAX traces it, so that no size may depend on its values."""
+    return not hasattr(array, "requires_grad") and is_traced(array)
+
+
+def number_in(array: Array) -> Any:
+    """`array.item()`."""
+    _check_readable(array)
+    return array.item()
+
+
+def _check_readable(array: Array) -> None:
+    if has_fixed_sizes(array):
+        raise TypeError(
+            "this needs the values of offsets or lengths, which JAX is tracing; operators take the "
+            "rows as they are, and a Ragged's buffer is its values without a cut"
+        )
 
 
 def entries(array: Array, first: int, end: int) -> Array:
     """`array[first:end]`. PyTorch 2.11 cannot trace a slice that might be clamped."""
-    return array.narrow(0, first, end - first) if is_traced(array) else array[first:end]
+    narrows = hasattr(array, "narrow") and is_traced(array)
+    return array.narrow(0, first, end - first) if narrows else array[first:end]
 
 
 def numbers_in(vector: Array) -> list[Any]:
     """`vector.tolist()`, which `make_fx` would take for constants."""
+    _check_readable(vector)
     if is_traced(vector) and not is_compiling():
         return [entry.item() for entry in vector.unbind()]
     return list(vector.tolist())

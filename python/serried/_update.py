@@ -13,7 +13,7 @@ from serried._libraries import Array, DTypeLike, check_iterable
 from serried._lookup import Lookup
 from serried._padded import Padded
 from serried._ragged import Ragged
-from serried._rows import as_operator
+from serried._rows import PerRow, as_operator
 
 Names: TypeAlias = str | Iterable[str]
 
@@ -32,11 +32,6 @@ class Slot:
     ring: Array
     index: Array
     axis: int
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class PerRow:
-    values: Array
 
 
 @dataclass(frozen=True, slots=True, eq=False)

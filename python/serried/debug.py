@@ -23,8 +23,9 @@ from serried._core import (
     use_vector_unit,
     vector_units,
 )
-from serried._inputs import LAST, Input
+from serried._inputs import Input
 from serried._reduce import Axis, ordered_options
+from serried._rows import LAST
 from serried._update import Group, Job
 
 __all__ = [

@@ -8,10 +8,9 @@ import torch
 from serried._batch import Batch
 from serried._cast import cast
 from serried._inputs import is_listing
-from serried._layouts import elements_of, map_elements, with_elements
+from serried._layouts import elements_of, map_arrays, map_elements, with_elements
 from serried._record import Derivative, Operator, Pass
 from serried._tracing import is_traced
-from serried.torch._plain import map_arrays
 
 
 class _Gap:

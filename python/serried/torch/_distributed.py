@@ -9,7 +9,7 @@ import torch.distributed as dist
 
 import serried as sr
 from serried._inputs import is_listing
-from serried._update import PerRow
+from serried._rows import PerRow
 from serried.torch._compatibility import DTensor, Replicate, mark_written
 from serried.torch._eager import outside_graphs
 

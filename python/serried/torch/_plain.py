@@ -6,37 +6,26 @@ from typing import Any
 import torch
 
 from serried._batch import Batch
-from serried._inputs import LAST, is_listing
-from serried._layouts import is_dense
+from serried._inputs import is_listing
+from serried._layouts import WITHOUT_ARRAYS
 from serried._padded import Padded
 from serried._ragged import Ragged
+from serried._rows import LAST
 
 PLAIN_TENSORS = frozenset((torch.Tensor, torch.nn.Parameter))
-_WITHOUT_ARRAYS = frozenset((int, bool, float, str, type(None), type(LAST), torch.dtype))
-_USUAL = PLAIN_TENSORS | _WITHOUT_ARRAYS
+_USUAL = PLAIN_TENSORS | WITHOUT_ARRAYS | {torch.dtype}
 
 
 def are_usual(arguments: tuple[Any, ...]) -> bool:
-    """Whether `map_arrays` would find only plain tensors and no list, which this tells quicker."""
+    """Whether `map_arrays` would find only plain tensors and tuples, which this tells quicker."""
     for each in arguments:
         kind = type(each)
-        if kind not in _USUAL and not (kind is Ragged and type(each._offsets) is torch.Tensor):
+        if kind is tuple:  # such as the names of reducers, or a transpose
+            if not are_usual(each):
+                return False
+        elif kind not in _USUAL and not (kind is Ragged and type(each._offsets) is torch.Tensor):
             return False
     return True
-
-
-def map_arrays(change: Callable[[Any], Any], x: Any) -> Any:
-    """`change` gets all that may be an array, offsets and lengths too. Lists become tuples."""
-    if type(x) in _WITHOUT_ARRAYS:
-        return x
-    if isinstance(x, Ragged):
-        return Ragged._of(change(x._values), change(x._offsets), x._is_bounded)
-    if isinstance(x, Padded):
-        return Padded._of(change(x._data), change(x._lengths))
-    if is_dense(x) or not is_listing(x):
-        return change(x)
-    members = tuple([map_arrays(change, member) for member in x])
-    return Batch._of(members) if isinstance(x, Batch) else members
 
 
 def to_plain(x: Any) -> Any:

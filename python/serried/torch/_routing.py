@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from serried._layouts import FRAMEWORKS
-from serried._libraries import PyTorch, dtype_name, without_labels
+from serried._layouts import FRAMEWORKS, map_arrays
+from serried._libraries import PyTorch, tensor_from_numpy, without_labels
 from serried._record import RECORDS
 from serried._tracing import is_traced
 from serried.torch._autograd import run_with_gradient
 from serried.torch._compatibility import is_exporting
 from serried.torch._framework import TorchFramework
 from serried.torch._opaque import add_opaque_call
-from serried.torch._plain import are_usual, map_arrays
+from serried.torch._plain import are_usual
 
 OUT_IS_NOT_TRACED = "out= cannot be part of a graph; leave it out, as the compiler plans the memory"
 
@@ -23,13 +23,7 @@ FRAMEWORKS[PyTorch.name] = TorchFramework()
 def _as_tensor(leaf: Any) -> Any:
     """NumPy's arrays and columns may be among a call's tensors on the host."""
     leaf = without_labels(leaf)
-    if not isinstance(leaf, np.ndarray):
-        return leaf
-    name = dtype_name(leaf.dtype)
-    if name in ("bfloat16", "float8_e4m3fn", "float8_e5m2"):  # from_numpy refuses them
-        bits = torch.from_numpy(leaf.copy().view(f"i{leaf.itemsize}"))
-        return bits.view(getattr(torch, name))
-    return torch.from_numpy(leaf.copy())
+    return tensor_from_numpy(leaf) if isinstance(leaf, np.ndarray) else leaf
 
 
 def route_gradient(name: str, *arguments: Any) -> Any:

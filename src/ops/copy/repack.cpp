@@ -153,14 +153,16 @@ TensorSpec aligned_spec(const Input& x, const Input& like) {
   return {from.tensor.dtype, followed_by(StoredRows(like).places(), from.features())};
 }
 
-void align(const Input& x, const char* name, const Input& out, bool fills, const Context& context) {
+void align(const Input& x, const char* name, const Input& out, const char* out_name, bool fills,
+           const Context& context) {
   const StoredRows from(x);
   const StoredRows to(out);
   check_device(x, context.device);
-  check_device(indices_of(out)->device, "links", context.device);
+  check_device(indices_of(out)->device, out_name, context.device);
   if (from.rows.count != to.rows.count)
-    fail<ValueError>(name, " has ", from.rows.count, " rows, but the links have ", to.rows.count);
-  if (!context.device.is_cuda()) check_equal_lengths(from.rows, name, to.rows, "the links");
+    fail<ValueError>(name, " has ", from.rows.count, " rows, but ", out_name, " have ",
+                     to.rows.count);
+  if (!context.device.is_cuda()) check_equal_lengths(from.rows, name, to.rows, out_name);
   run_copy({*plan_repacking(from, to, fills, copy_tuning(context.device)), {}}, context);
 }
 

@@ -35,9 +35,11 @@ void to_ragged(const Padded& x, const Ragged& out, const Context& context);
 void to_ragged(const Batch& x, const Ragged& out, const Context& context);
 
 // These bring a Ragged or a Padded into the places of another. Rows of unequal lengths are refused
-// on the CPU. On a GPU the shorter counts, and with `fills` zeros follow it.
+// on the CPU. On a GPU the shorter counts, and with `fills` zeros follow it. `out_name` is a
+// plural.
 TensorSpec aligned_spec(const Input& x, const Input& like);
-void align(const Input& x, const char* name, const Input& out, bool fills, const Context& context);
+void align(const Input& x, const char* name, const Input& out, const char* out_name, bool fills,
+           const Context& context);
 
 void join_rows(std::span<const Ragged> xs, std::int64_t axis, const Ragged& out,
                const Context& context);

@@ -7,6 +7,11 @@
 
 namespace serried::ops {
 
+/// What Scan calls the Python function of that name.
+constexpr std::string_view scanned_reducer(std::string_view function) {
+  return function.starts_with("cum") ? function.substr(3) : function;
+}
+
 /// Refers to its input. Errors from here do not name the operator yet.
 class Scan {
  public:

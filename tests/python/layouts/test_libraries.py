@@ -125,12 +125,9 @@ def test_jax_results_share_no_buffer(jax, to_jax):
         assert [result.item() for result in (*results, zeros)] == [1, 2, 0]
 
 
-def test_jax_arrays_are_eager_inputs_only(jax):
-    x = jax.numpy.ones(3)
+def test_jax_arrays_are_inputs_only(jax):
     with pytest.raises(ValueError, match="sum: out is read-only"):
-        sr.sum(x, out=jax.numpy.ones(()))
-    with pytest.raises(TypeError, match=r"sum: x .*[Tt]race"):
-        jax.jit(sr.sum)(x)
+        sr.sum(jax.numpy.ones(3), out=jax.numpy.ones(()))
 
 
 def check_copies(put, array_type):

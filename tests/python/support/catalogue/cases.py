@@ -1,28 +1,45 @@
-"""A case is a function of PyTorch rows, for the tests of gradients and of torch.compile.
+"""A case is a function of rows of PyTorch or JAX, for the tests of gradients and of tracers.
 
 A layout is made of 60 values, of which some lie outside its rows. All have an empty row.
 """
 
+import sys
+
+import numpy as np
 import torch
 
 import serried as sr
 
 
-def integers(like, values):
-    return torch.tensor(values, device=like.device)
+def is_dense(x):
+    return hasattr(x, "shape")
+
+
+def numbers(like, values):
+    """Beside `like`. JAX traces them as it would an argument."""
+    if isinstance(like, torch.Tensor):
+        return torch.tensor(np.array(values), device=like.device)
+    jax = sys.modules["jax"]
+    return jax.lax.optimization_barrier(jax.numpy.array(values))
 
 
 LAYOUTS = {
-    "dense": lambda t: t.view(2, 6, 5).permute(2, 1, 0),
-    "ragged": lambda t: sr.Ragged(t[::4], integers(t, [1, 4, 4, 6, 13, 13]), check=False),
+    "dense": lambda t: t.reshape(2, 6, 5).swapaxes(0, 2),
+    "ragged": lambda t: sr.Ragged(t[::4], numbers(t, [1, 4, 4, 6, 13, 13]), check=False),
     "ragged features": lambda t: sr.Ragged(
-        t.view(15, 2, 2), integers(t, [1, 4, 4, 6, 13, 13]), check=False
+        t.reshape(15, 2, 2), numbers(t, [1, 4, 4, 6, 13, 13]), check=False
     ),
-    "padded": lambda t: sr.Padded(t.view(5, 12), integers(t, [3, 0, 2, 12, 0]), check=False),
+    "padded": lambda t: sr.Padded(t.reshape(5, 12), numbers(t, [3, 0, 2, 12, 0]), check=False),
     "padded features": lambda t: sr.Padded(
-        t.view(5, 4, 3), integers(t, [3, 0, 2, 4, 0]), check=False
+        t.reshape(5, 4, 3), numbers(t, [3, 0, 2, 4, 0]), check=False
     ),
-    "list": lambda t: [t[:6].view(3, 2).T, t[:0], t[6:8], t[8:20].view(2, 3, 2), t[:0].view(0, 3)],
+    "list": lambda t: [
+        t[:6].reshape(3, 2).T,
+        t[:0],
+        t[6:8],
+        t[8:20].reshape(2, 3, 2),
+        t[:0].reshape(0, 3),
+    ],
 }
 ALL = tuple(LAYOUTS)
 RAGGED = ("ragged", "ragged features")
@@ -36,13 +53,13 @@ def values_of(x):
 
 
 def axis_of(x):
-    return {"axis": 1} if isinstance(x, torch.Tensor) else {}
+    return {"axis": 1} if is_dense(x) else {}
 
 
 def late_indices(x, as_mask=False):
     """For the first three rows of a Ragged."""
-    flat = integers(x.buffer, [9, 9, 2, 0, 1, 1, 0])
-    return sr.Ragged(flat > 0 if as_mask else flat, integers(flat, [2, 5, 5, 7]), check=False)
+    flat = numbers(x.buffer, [9, 9, 2, 0, 1, 1, 0])
+    return sr.Ragged(flat > 0 if as_mask else flat, numbers(flat, [2, 5, 5, 7]), check=False)
 
 
 LINEAR, NONLINEAR, WITHOUT_GRADIENT = {}, {}, {}

@@ -10,8 +10,8 @@ from catalogue.cases import (
     ALL,
     PADDED,
     RAGGED,
-    integers,
     linear,
+    numbers,
     without_gradient,
 )
 from catalogue.steps import (
@@ -146,7 +146,7 @@ call("to_ragged", lambda s, a: s.layout("padded", a).to_ragged())
 
 
 def other_rows(x):
-    return sr.Ragged(x.buffer * 2, integers(x.buffer, [0, 0, 2, 3, 3, 9]))
+    return sr.Ragged(x.buffer * 2, numbers(x.buffer, [0, 0, 2, 3, 3, 9]))
 
 
 linear(

@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-import torch
 
 import serried as sr
 from catalogue.calls import call_on_each_layout
@@ -11,9 +10,10 @@ from catalogue.cases import (
     ALL,
     RAGGED,
     axis_of,
-    integers,
+    is_dense,
     late_indices,
     linear,
+    numbers,
     values_of,
 )
 from catalogue.steps import (
@@ -95,12 +95,12 @@ def mask_of(x):
 
 
 def rows_at(*chosen, **options):
-    return lambda x: sr.take_rows(x, integers(values_of(x), chosen), **options)
+    return lambda x: sr.take_rows(x, numbers(values_of(x), chosen), **options)
 
 
 def rows_by_mask(x):
-    repeats = 6 if isinstance(x, torch.Tensor) else 1
-    return sr.take_rows(x, integers(values_of(x), [False, True, True, True, False] * repeats))
+    repeats = 6 if is_dense(x) else 1
+    return sr.take_rows(x, numbers(values_of(x), [False, True, True, True, False] * repeats))
 
 
 linear(

@@ -6,7 +6,7 @@ import row_oracle
 import serried as sr
 from backends import FLOATS
 from catalogue.calls import call, zeros
-from catalogue.cases import integers, linear, nonlinear, without_gradient
+from catalogue.cases import linear, nonlinear, numbers, without_gradient
 from catalogue.steps import COPIED, step, zero_if_new
 from link_oracle import grouped, looked_up, real_dtype
 from reference import fold, rows_of
@@ -113,7 +113,7 @@ SOURCES, TARGETS = [4, 0, 0, 2, -1, 4, 1, 2, 3], [3, 0, 3, 3, 0, 3, -1, 2, 0]
 
 
 def links_beside(x):
-    return sr.Links.from_edges(integers(x, SOURCES), integers(x, TARGETS), 5, 4, check=False)
+    return sr.Links.from_edges(numbers(x, SOURCES), numbers(x, TARGETS), 5, 4, check=False)
 
 
 def plain(x):
@@ -126,11 +126,11 @@ def weighted(x):
 
 
 def by_keys(x):
-    return sr.Lookup(x, sr.Links.from_keys(integers(x, [2, 0, -1, 2, 2]), 4, check=False))
+    return sr.Lookup(x, sr.Links.from_keys(numbers(x, [2, 0, -1, 2, 2]), 4, check=False))
 
 
 def bags(x):
-    ids = sr.Padded(integers(x, [[4, 0, 7], [2, 2, -1]]), integers(x, [2, 3]), check=False)
+    ids = sr.Padded(numbers(x, [[4, 0, 7], [2, 2, -1]]), numbers(x, [2, 3]), check=False)
     return sr.Lookup(x, ids, x[:2, :3, 0])
 
 
@@ -148,7 +148,7 @@ linear(
         "bags": (DENSE, lambda x: sr.sum(bags(x))),
         "bags from a matrix": (
             DENSE,
-            lambda x: sr.sum(sr.Lookup(x, integers(x, [[1, 1], [4, -1]]))),
+            lambda x: sr.sum(sr.Lookup(x, numbers(x, [[1, 1], [4, -1]]))),
         ),
         "Lookup.to_ragged": (DENSE, lambda x: weighted(x).to_ragged()),
         "cumsum of a Lookup": (DENSE, lambda x: sr.cumsum(by_keys(x))),

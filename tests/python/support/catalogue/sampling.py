@@ -1,13 +1,12 @@
 """Sampling."""
 
 import numpy as np
-import torch
 
 import sample_oracle
 import serried as sr
 from backends import FLOATS
 from catalogue.calls import call, call_on_each_layout, zeros
-from catalogue.cases import integers, values_of, without_gradient
+from catalogue.cases import numbers, values_of, without_gradient
 from catalogue.steps import step
 
 _CHOICES = {
@@ -52,7 +51,8 @@ call("sample, with options for each row", _with_options_for_each_row)
 
 
 def _flat(result):
-    return torch.stack([result.tokens.to(result.logprobs.dtype), result.logprobs.nan_to_num()])
+    tokens = sr.cast(result.tokens, result.logprobs)
+    return sr.stack([tokens, sr.sum(result.logprobs[..., None], -1, skip_nan=True)])
 
 
 without_gradient(
@@ -66,8 +66,8 @@ without_gradient(
             lambda x: _flat(
                 sr.sample(
                     x,
-                    seed=integers(values_of(x), [4, 3, 2, 1, 0]),
-                    counter=integers(values_of(x), 9),
+                    seed=numbers(values_of(x), [4, 3, 2, 1, 0]),
+                    counter=numbers(values_of(x), 9),
                     min_p=[0, 0.5, 1, 0.1, 0],
                 )
             ),

@@ -1,7 +1,6 @@
 """Scans and softmax."""
 
 import numpy as np
-import torch
 
 import oracle
 import row_oracle
@@ -11,6 +10,7 @@ from catalogue.calls import call_on_each_layout
 from catalogue.cases import (
     ALL,
     axis_of,
+    is_dense,
     linear,
     nonlinear,
     values_of,
@@ -67,12 +67,12 @@ def decayed_sum(scene, _, x, varies, reverse):
 def tamed(x):
     """Decays that depend on `x`, so that they have a gradient too."""
     if isinstance(x, list):
-        return [one.cos() for one in x]
-    return x.cos() if isinstance(x, torch.Tensor) else x._holding(values_of(x).cos())
+        return [one / 4 for one in x]
+    return x / 4 if is_dense(x) else x._holding(values_of(x) / 4)
 
 
 def for_each_row(x):
-    return sr.per_row(sr.sum(tamed(x), **axis_of(x)).sin())
+    return sr.per_row(sr.sum(tamed(x), **axis_of(x)) / 4)
 
 
 call_on_each_layout(
@@ -107,7 +107,7 @@ nonlinear(
         ),
         "cumsum of all by one decay": (
             ["dense"],
-            lambda x: sr.cumsum(x, None, decay=x[0, 0, 0].cos()),
+            lambda x: sr.cumsum(x, None, decay=x[0, 0, 0] / 4),
         ),
         "cumprod": (ALL, lambda x: sr.cumprod(x, **axis_of(x), reverse=True)),
         "cumprod of all": (["dense"], lambda x: sr.cumprod(x, None, exclusive=True)),

@@ -11,8 +11,8 @@ from catalogue.calls import call, call_on_each_layout
 from catalogue.cases import (
     ALL,
     axis_of,
-    integers,
     linear,
+    numbers,
     values_of,
     without_gradient,
 )
@@ -151,7 +151,7 @@ call(
 
 
 def _quantile_of_each_row(x):
-    q = torch.linspace(0.1, 0.9, 5, device=values_of(x).device)
+    q = numbers(values_of(x), [0.125, 0.25, 0.5, 0.75, 0.875])
     return sr.quantile(x, sr.per_row(q), **axis_of(x), keepdims=True, skip_nan=True, empty=0)
 
 
@@ -161,7 +161,7 @@ linear(
         "topk of all": (["dense"], lambda x: sr.topk(x, 7, None, index_dtype="int32").values),
         "topk, k for each row": (
             ALL[1:],
-            lambda x: sr.topk(x, integers(values_of(x), [1, 1, 0, 3, 2]), largest=False).values,
+            lambda x: sr.topk(x, numbers(values_of(x), [1, 1, 0, 3, 2]), largest=False).values,
         ),
         "topk of columns": (["dense"], lambda x: sr.topk(x[0], [4, 1], 0, max_k=3).values),
         "sort": (ALL, lambda x: sr.sort(x, **axis_of(x), descending=True)),

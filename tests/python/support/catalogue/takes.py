@@ -1,7 +1,6 @@
 """Reading and writing rows at indices."""
 
 import numpy as np
-import torch
 
 import row_oracle
 import serried as sr
@@ -11,9 +10,10 @@ from catalogue.cases import (
     ALL,
     RAGGED,
     axis_of,
-    integers,
+    is_dense,
     late_indices,
     linear,
+    numbers,
     values_of,
     without_gradient,
 )
@@ -131,10 +131,10 @@ call("flat_indices", lambda s, a: sr.flat_indices(_places(s, a), s.ragged(a)))
 
 
 def _indices(x, rows):
-    flat = integers(values_of(x), [i for row in rows for i in row])
-    if isinstance(x, torch.Tensor):
-        return flat[:5, None].expand(5, 3).roll(1, 0) % 6
-    return sr.Ragged.from_lengths(flat, integers(flat, [len(row) for row in rows]))
+    flat = numbers(values_of(x), [i for row in rows for i in row])
+    if is_dense(x):
+        return flat[numbers(x, [[4], [0], [1], [2], [3]])] % 6 + numbers(x, [0, 0, 0])
+    return sr.Ragged.from_lengths(flat, numbers(flat, [len(row) for row in rows]))
 
 
 def take_twice(x):
@@ -154,15 +154,15 @@ linear(
             lambda x: sr.take(x, sr.argmax(x, **axis_of(x)), **axis_of(x), one_each=True),
         ),
         "take for each feature": (["dense"], lambda x: sr.take(x, sr.argsort(x, 1) // 2, 1)),
-        "take whole vectors": (["dense"], lambda x: sr.take(x, integers(x, [4, 0, 4, -1]), 0)),
-        "take from all": (["dense"], lambda x: sr.take(x, integers(x, [59, 7, 7]), None)),
+        "take whole vectors": (["dense"], lambda x: sr.take(x, numbers(x, [4, 0, 4, -1]), 0)),
+        "take from all": (["dense"], lambda x: sr.take(x, numbers(x, [59, 7, 7]), None)),
         "take, told to take vectors": (
             ["dense"],
-            lambda x: sr.take(x[0], integers(x, [4, 4]), 0, one_each=False),
+            lambda x: sr.take(x[0], numbers(x, [4, 4]), 0, one_each=False),
         ),
         "index_select": (
             ["dense"],
-            lambda x: sr.index_select(x, integers(x, [[4, 0], [4, -1]]), 1),
+            lambda x: sr.index_select(x, numbers(x, [[4, 0], [4, -1]]), 1),
         ),
         "index_select by a list": (["dense"], lambda x: sr.index_select(x, [1, 1, 0], -1)),
         "put": (ALL, put_back),
