@@ -1,9 +1,9 @@
 """Measures serried against its floors and peers, and prints a Markdown table."""
 
 import argparse
-import json
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 
 import torch
@@ -27,10 +27,11 @@ from benchmarks import (
     selections,
     small_calls,
     training,
+    under_jax,
     updates,
 )
 from benchmarks.machine import Machine
-from benchmarks.report import HEADER, Row
+from benchmarks.report import HEADER, Row, Run
 
 SUITES: dict[str, Callable[[Machine], Iterator[Row]]] = {
     "row_sum": row_sum.run,
@@ -73,6 +74,7 @@ SUITES: dict[str, Callable[[Machine], Iterator[Row]]] = {
     "growth": growth.run,
     "small_calls": small_calls.run,
     "overhead": overhead.run,
+    "jax": under_jax.run,  # last, as its threads could end a capture
 }
 
 
@@ -88,24 +90,16 @@ def main() -> None:
 
     torch.manual_seed(0)
     machine = Machine(options.device, peers=not options.no_peers, shrink=options.shrink)
-    print(f"{machine.name}; copy {machine.bandwidth / 1e3:.0f} GB/s; PyTorch {torch.__version__}\n")
-    print(HEADER)
-    measured = []
+    versions = {"serried": sr.__version__, "PyTorch": str(torch.__version__)}
+    versions |= {name: metadata.version(name) for name in ("NumPy", "JAX")}
+    run = Run(machine.name, machine.bandwidth, machine.values, versions)
+    print(f"{run.description}\n\n{HEADER}")
     for suite in options.only:
         for row in SUITES[suite](machine):
             print(row.as_markdown(), flush=True)
-            measured.append(row.as_json())
-
-    record = {
-        "device": machine.name,
-        "copy_bytes_per_microsecond": machine.bandwidth,
-        "values": machine.values,
-        "versions": {"serried": sr.__version__, "torch": torch.__version__},
-        "rows": measured,
-    }
-    path = options.json or Path("build", f"benchmark-{options.device}.json")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(record, indent=1) + "\n")
+            run.suites.setdefault(suite, []).append(row)
+        run.save(options.json or Path("build", f"benchmark-{options.device}.json"))
+        torch.cuda.empty_cache()  # the peers have pools of their own
 
 
 if __name__ == "__main__":

@@ -122,7 +122,7 @@ def _ragged(machine: Machine, distribution: str) -> Iterator[Row]:
     share = 0.6 if distribution == "tiny" or not machine.is_gpu else 0
 
     def row(case: str, ours: Call, theirs: Call, *moved: torch.Tensor) -> Row:
-        peers = {} if machine.is_gpu else {GIVEN_ROW_IDS: theirs}
+        peers = {GIVEN_ROW_IDS: theirs}
         name = f"{case}, {distribution}"
         return _row(machine, name, ours, [values, offsets, *moved], peers, share)
 
@@ -170,7 +170,7 @@ def _ragged(machine: Machine, distribution: str) -> Iterator[Row]:
     yield row(
         "to_ragged",
         lambda: padded.to_ragged(out=packed),
-        lambda: torch.index_select(flat, 0, padded_places(), out=packed.values),
+        lambda: torch.index_select(flat, 0, padded_places(), out=packed.buffer[: len(values)]),
         values,
         offsets,
     )

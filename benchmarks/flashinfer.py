@@ -1,7 +1,7 @@
-"""FlashInfer's samplers as peers. Needs nvcc, and the headers in `flashinfer-python`."""
+"""FlashInfer's top-k and samplers as peers. Needs nvcc, and the headers in `flashinfer-python`."""
 
-import importlib.util
-from pathlib import Path
+import functools
+from collections.abc import Callable
 
 import torch
 
@@ -10,21 +10,36 @@ from benchmarks.machine import Call
 
 _INCLUDED = ("include", "cccl/cub", "cccl/thrust", "cccl/libcudacxx/include")
 _SCRATCH_BYTES = 1 << 20
+VOCABULARIES = range(1 << 12, 1 << 20)
+"""The row lengths that it is made for. On far longer ones its top-k never ends."""
 
 
-def samplers(logits: torch.Tensor, top_k: int | None, top_p: float) -> list[Call]:
-    """Each of its ways from float32 logits to tokens, or none if it is not installed."""
-    package = importlib.util.find_spec("flashinfer")
-    if package is None or not package.submodule_search_locations:
-        return []
-    data = Path(next(iter(package.submodule_search_locations)), "data")
-    library = toolkit.load("flashinfer", *(f"-I{data / folder}" for folder in _INCLUDED))
+def _runner() -> Callable[..., None] | None:
+    """Calls a function of flashinfer_peers.cu on the current stream."""
+    if (package := toolkit.folder_of("flashinfer")) is None:
+        return None
+    library = toolkit.load("flashinfer", *(f"-I{package / 'data' / own}" for own in _INCLUDED))
 
     def run(name: str, x: torch.Tensor, *rest: torch.Tensor | int) -> None:
         stream = torch.cuda.current_stream().cuda_stream
         if error := toolkit.call(library, name, stream, x, *x.shape, *rest):
             raise RuntimeError(f"FlashInfer's {name} gave CUDA error {error}")
 
+    return run
+
+
+def top_k(x: torch.Tensor, top: torch.Tensor, indices: torch.Tensor) -> list[Call]:
+    """It leaves the results in no order. The list is empty if it cannot run."""
+    if (run := _runner()) is None or x.shape[1] >= VOCABULARIES.stop:
+        return []
+    zeroed = x.new_zeros(_SCRATCH_BYTES, dtype=torch.uint8)
+    return [functools.partial(run, "top_k", x, top.shape[1], top, indices, zeroed)]
+
+
+def samplers(logits: torch.Tensor, top_k: int | None, top_p: float) -> list[Call]:
+    """Each of its ways from float32 logits to tokens, or none if it is not installed."""
+    if (run := _runner()) is None:
+        return []
     rows = len(logits)
     scratch, zeroed = logits.new_zeros((2, _SCRATCH_BYTES), dtype=torch.uint8)
     tokens, valid = logits.new_empty((2, rows), dtype=torch.int32)

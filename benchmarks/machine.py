@@ -16,6 +16,9 @@ Call = Callable[[], object]
 
 ROUNDS = 5
 ROUND_MICROSECONDS = 5000
+SLOW_MICROSECONDS = {True: 30_000, False: 100_000}
+"""By whether it is a GPU. A call that takes longer has fewer rounds."""
+SLOW_ROUNDS = 3
 MOST_CALLS = 2000
 CALLS_IN_A_GRAPH = 20
 CLOCKED_CALLS = 15
@@ -70,6 +73,10 @@ class Machine:
     def time(self, call: Call) -> float:
         """Microseconds a call: the median over warm rounds of back-to-back calls."""
         call()
+        first = self._round(call, 1, is_primed=False)
+        if first > SLOW_MICROSECONDS[self.is_gpu]:
+            others = (self._round(call, 1, is_primed=False) for _ in range(SLOW_ROUNDS - 1))
+            return statistics.median([first, *others])
         calls = int(min(ROUND_MICROSECONDS // self._round(call, 1) + 1, MOST_CALLS))
         return statistics.median(self._round(call, calls) for _ in range(ROUNDS))
 
@@ -94,7 +101,7 @@ class Machine:
         if self.is_gpu:
             torch.cuda.synchronize()
 
-    def _round(self, call: Call, calls: int) -> float:
+    def _round(self, call: Call, calls: int, is_primed: bool = True) -> float:
         if not self.is_gpu:
             began = time.perf_counter()
             for _ in range(calls):
@@ -102,7 +109,8 @@ class Machine:
             return (time.perf_counter() - began) * 1e6 / calls
         start, end = (torch.Event(self.device, enable_timing=True) for _ in range(2))
         torch.cuda.synchronize()
-        call()  # the GPU is busy when the clock starts, as it is for every later call
+        if is_primed:  # the GPU is busy when the clock starts, as it is for every later call
+            call()
         start.record()
         for _ in range(calls):
             call()

@@ -1,6 +1,7 @@
 """Medians, beside PyTorch's and NumPy's, and beside a sort."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ TIMES_SORT = 2
 
 def _checked_time(machine: Machine, x: torch.Tensor | sr.Ragged) -> float:
     """Against the middle of the sorted rows, which the sort's benchmark checks."""
-    ordered = sr.sort(x)
+    ordered: Any = sr.sort(x)
     if isinstance(x, sr.Ragged):
         axis, values, offsets = None, ordered.values, x.offsets
     else:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
@@ -22,6 +23,16 @@ sr.{call}
 torch.cuda.synchronize()
 print((time.perf_counter() - began) * 1e6)
 """
+FIRST_CALLS = {
+    "sum(rows)": 1,
+    "topk(rows, 16)": 3,
+    "sort(rows)": 3,
+    "cumsum(rows)": 1,
+    "softmax(rows)": 1,
+    "Update('x *= 2;', writes='x')(x=rows)": 1,
+}
+"""With their targets in seconds."""
+PROCESSES_AT_ONCE = 4
 
 
 def _small_calls(machine: Machine, size: int) -> Iterator[Row]:
@@ -95,14 +106,17 @@ def _updates(machine: Machine) -> Iterator[Row]:
     yield Row("rebinding a list of 10,000, per member", each)
 
 
-def _first_use(cache: str, call: str, size: int) -> float:
+def _first_use(call: str, seconds: int, size: int) -> list[Row]:
     """A new process's first call, which also opens the driver and NVRTC."""
-    environment = os.environ | {"SERRIED_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
-    return float(
-        subprocess.check_output(
-            [sys.executable, "-c", FIRST_USE.format(call=call, size=size)], env=environment
-        )
-    )
+    command = [sys.executable, "-c", FIRST_USE.format(call=call, size=size)]
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"SERRIED_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
+        cold, warm = (float(subprocess.check_output(command, env=environment)) for _ in range(2))
+    case = f"first use of {call} on {size} values"
+    return [
+        Row(case, cold, target=f"{seconds} s", limit=seconds * 1e6),
+        Row(f"{case}, from the disk cache", warm, target="20 ms", limit=2e4),
+    ]
 
 
 def run(machine: Machine) -> Iterator[Row]:
@@ -113,17 +127,7 @@ def run(machine: Machine) -> Iterator[Row]:
     yield _plain_list_concat(machine)
     yield from _updates(machine)
     if machine.is_gpu:
-        for call, seconds in (
-            ("sum(rows)", 1),
-            ("topk(rows, 16)", 3),
-            ("sort(rows)", 3),
-            ("cumsum(rows)", 1),
-            ("softmax(rows)", 1),
-            ("Update('x *= 2;', writes='x')(x=rows)", 1),
-        ):
-            for size in (1 << 16, 1 << 24):  # a small call has kernels of its own
-                with tempfile.TemporaryDirectory() as cache:
-                    cold, warm = _first_use(cache, call, size), _first_use(cache, call, size)
-                case = f"first use of {call} on {size} values"
-                yield Row(case, cold, target=f"{seconds} s", limit=seconds * 1e6)
-                yield Row(f"{case}, from the disk cache", warm, target="20 ms", limit=2e4)
+        sizes = 1 << 16, 1 << 24  # a small call has kernels of its own
+        cases = [(*case, size) for case in FIRST_CALLS.items() for size in sizes]
+        with ThreadPoolExecutor(PROCESSES_AT_ONCE) as pool:
+            yield from itertools.chain.from_iterable(pool.map(lambda c: _first_use(*c), cases))

@@ -7,9 +7,9 @@ from functools import partial
 import torch
 
 import serried as sr
-from benchmarks import cub, workloads
+from benchmarks import cub, cusparse, workloads
 from benchmarks.machine import Call, Machine
-from benchmarks.report import Row
+from benchmarks.report import DENSE_PEER, DENSE_ROW, Row
 from benchmarks.row_sum import check_row_sums, torch_row_reduce
 
 
@@ -77,25 +77,40 @@ def _reducer(machine: Machine, name: str, values: torch.Tensor, distribution: st
     row = Row(
         case, machine.time(lambda: reducer(rows, out=out)), machine.floor(values, offsets, out)
     )
+    if machine.peers and machine.is_gpu and name == "max":
+        by_key = cub.call("max_by_key", values, out, len(values), rows.row_ids().int())
+        row.peers["CUB by key"] = machine.time(by_key)
     return row.with_share(0.7) if machine.is_gpu else row
+
+
+def _dense_peer(machine: Machine, name: str, values: torch.Tensor) -> dict[str, float]:
+    """No library has these for ragged rows, or only through atomics, which are far slower."""
+    matrix = values.view(-1, DENSE_ROW)
+    function = getattr(matrix, {"max": "amax"}.get(name, name))
+    return machine.time_peers({DENSE_PEER: lambda: function(dim=1)})
 
 
 def reducers(machine: Machine) -> Iterator[Row]:
     cases = [(name, torch.float32) for name in ("max", "argmax", "mean", "var", "norm")]
     for name, dtype in [*cases, ("sum", torch.bfloat16), ("sum", torch.float64)]:
         values = machine.random(machine.values, dtype=dtype)
+        dense = _dense_peer(machine, name, values)
         for distribution in workloads.DISTRIBUTIONS:
-            yield _reducer(machine, name, values, distribution)
+            row = _reducer(machine, name, values, distribution)
+            row.peers |= dense
+            yield row
 
 
 def logsumexps(machine: Machine) -> Iterator[Row]:
     values = machine.random(machine.values)
+    dense = _dense_peer(machine, "logsumexp", values)
     for distribution in workloads.DISTRIBUTIONS:
         row = _reducer(machine, "logsumexp", values, distribution)
         if not machine.is_gpu:
             x = sr.Ragged(values, machine.offsets(distribution, len(values)))
             row.peers = machine.time_peers({"softmax": partial(sr.softmax, x, out=sr.softmax(x))})
-        yield row.with_share_or_peer(0.7, is_gpu=machine.is_gpu)
+        row.with_share_or_peer(0.7, is_gpu=machine.is_gpu).peers |= dense
+        yield row
 
 
 def _features(machine: Machine, values: torch.Tensor, distribution: str) -> Row:
@@ -103,11 +118,19 @@ def _features(machine: Machine, values: torch.Tensor, distribution: str) -> Row:
     rows = sr.Ragged(values, offsets)
     out = sr.sum(rows)
     check_row_sums(out, values, offsets)
+    ids = rows.row_ids()
+    peers: dict[str, Call] = {
+        "segment_reduce": torch_row_reduce(values, offsets),
+        "index_add_": lambda: torch.zeros_like(out).index_add_(0, ids, values),
+    }
+    if machine.is_gpu and machine.peers:
+        links = sr.Links.from_keys(ids, len(rows))
+        peers["cuSPARSE"], _ = cusparse.sums(machine, links, values.new_ones(len(ids)), values)
     return Row(
         f"row sum, {values.shape[1]} features, {distribution}",
         machine.time(lambda: sr.sum(rows, out=out)),
         machine.floor(values, offsets, out),
-        machine.time_peers({"PyTorch": torch_row_reduce(values, offsets)}),
+        machine.time_peers(peers),
     )
 
 

@@ -1,8 +1,12 @@
-"""One measured row, its target, and how rows are printed."""
+"""Measured rows, their targets, and how they are printed and stored."""
 
+import json
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
 
 GIVEN_ROW_IDS = "PyTorch, given row ids"
+DENSE_PEER, DENSE_ROW = "PyTorch on dense rows", 4096
 
 
 @dataclass
@@ -46,10 +50,17 @@ class Row:
         return None if self.limit is None else self.serried <= self.limit
 
     def as_json(self) -> dict[str, object]:
-        return asdict(self) | {"share": self.share, "met": self.met}
+        """The fields that are set, to five digits."""
+
+        def rounded(x: Any) -> Any:
+            if isinstance(x, dict):
+                return {name: rounded(each) for name, each in x.items() if each}
+            return float(f"{x:.5g}") if isinstance(x, float) else x
+
+        return rounded(asdict(self))  # type: ignore[no-any-return]
 
     def _cost(self, name: str, time: float) -> str:
-        return _number(time) + (
+        return number(time) + (
             f" ({self.gigabytes[name]:.2f} GB)" if self.gigabytes.get(name) else ""
         )
 
@@ -59,7 +70,7 @@ class Row:
         target = self.target + (" **short**" if self.met is False else "")
         cells = (
             self.case,
-            _number(self.floor),
+            number(self.floor),
             peers,
             self._cost("serried", self.serried),
             share,
@@ -68,10 +79,49 @@ class Row:
         return "| " + " | ".join(cells) + " |"
 
 
+@dataclass
+class Run:
+    """What one invocation measured, by suite."""
+
+    device: str
+    bandwidth: float
+    """Of a copy, in bytes per microsecond."""
+    values: int
+    versions: dict[str, str]
+    suites: dict[str, list[Row]] = field(default_factory=dict)
+
+    @property
+    def description(self) -> str:
+        versions = ", ".join(f"{name} {version}" for name, version in self.versions.items())
+        return f"{self.device}; copy {self.bandwidth / 1e3:.0f} GB/s; {versions}"
+
+    def find(self, case: str) -> Row:
+        return next(row for rows in self.suites.values() for row in rows if row.case == case)
+
+    def save(self, path: Path) -> None:
+        """With a line for each row, so that two runs compare well."""
+        head = json.dumps(vars(self) | {"suites": None}).removesuffix("null}")
+        suites = (
+            f'"{name}": [\n'
+            + ",\n".join(json.dumps(row.as_json(), ensure_ascii=False) for row in rows)
+            + "]"
+            for name, rows in self.suites.items()
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(head + "{\n" + ",\n".join(suites) + "}}\n", "utf-8")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        run = cls(**json.loads(path.read_text("utf-8")))
+        stored: Any = run.suites
+        run.suites = {name: [Row(**row) for row in rows] for name, rows in stored.items()}
+        return run
+
+
 HEADER = (
     "| case | floor µs | peers µs | serried µs | share of floor | target |\n" + "|---" * 6 + "|"
 )
 
 
-def _number(time: float | None) -> str:
+def number(time: float | None) -> str:
     return "" if time is None else f"{time:.3g}" if time < 100 else f"{time:.0f}"

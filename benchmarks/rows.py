@@ -102,8 +102,7 @@ def widths(machine: Machine, names: tuple[str, ...]) -> Iterator[Row]:
         for name in names:
             call, floor = _operator_on(machine, name, x)
             row = Row(f"{name}, {width} features, {_name(dtype)}", machine.time(call), floor)
-            if not machine.is_gpu:
-                row.peers = machine.time_peers(_pytorch_given_row_ids(name, x))
+            row.peers = machine.time_peers(_pytorch_given_row_ids(name, x))
             share = _SHARES.get(name, _OTHER_SHARES)[_DTYPES.index(dtype)] - 0.1 * (width <= 3)
             yield row.with_share_or_peer(share, is_gpu=machine.is_gpu)
 

@@ -14,8 +14,6 @@ from benchmarks.report import Row
 TOP_P = 0.9
 MICROSECONDS = {50: {1: 20, 32: 27, 256: 75}, None: {1: 24, 32: 36, 256: 130}}
 """By top_k and rows."""
-VOCABULARIES = range(1 << 12, 1 << 20)
-"""The row lengths that FlashInfer is made for."""
 CHECKED_ROWS = 4
 
 
@@ -74,10 +72,12 @@ def _peers(
             "NumPy": lambda: _in_numpy(logits.numpy(), top_k, top_p),
         }
         return machine.time_peers(peers)
-    is_vocabulary = logits.dtype == torch.float32 and logits.shape[1] in VOCABULARIES
+    is_vocabulary = logits.dtype == torch.float32 and logits.shape[1] in flashinfer.VOCABULARIES
     is_comparable = machine.peers and is_vocabulary and top_p < 1
     ways = flashinfer.samplers(logits, top_k, top_p) if is_comparable else []
-    return {"FlashInfer": min(machine.time(machine.captured(way)) for way in ways)} if ways else {}
+    if ways:
+        return {"FlashInfer": min(machine.time(machine.captured(way)) for way in ways)}
+    return machine.time_peers({"PyTorch": lambda: _in_pytorch(logits.float(), top_k, top_p)})
 
 
 def _title(top_k: int | None, top_p: float) -> str:

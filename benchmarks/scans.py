@@ -6,12 +6,11 @@ from functools import partial
 import torch
 
 import serried as sr
-from benchmarks import workloads
+from benchmarks import cub, workloads
 from benchmarks.machine import Call, Machine
-from benchmarks.report import GIVEN_ROW_IDS, Row
+from benchmarks.report import DENSE_PEER, DENSE_ROW, GIVEN_ROW_IDS, Row
 
 TWO_READS = ("long", "powerlaw", "one_giant", "single")
-DENSE_ROW = 4096
 DECAY = 0.99
 
 
@@ -56,17 +55,18 @@ def _measure(
 
 def _dense_peer(machine: Machine, function: Callable[..., object]) -> dict[str, float]:
     x = machine.random(machine.values // DENSE_ROW, DENSE_ROW)
-    return machine.time_peers(
-        {"PyTorch on dense rows": partial(function, x, 1, out=torch.empty_like(x))}
-    )
+    return machine.time_peers({DENSE_PEER: partial(function, x, 1, out=torch.empty_like(x))})
 
 
 def cumsums(machine: Machine) -> Iterator[Row]:
     peers = _dense_peer(machine, torch.cumsum)
     for distribution in workloads.DISTRIBUTIONS:
-        yield _measure(
-            machine, "cumsum", random_rows(machine, distribution), distribution, peers, 0.7
-        )
+        x = random_rows(machine, distribution)
+        row = _measure(machine, "cumsum", x, distribution, peers, 0.7)
+        if machine.is_gpu and machine.peers:
+            given = x.values, torch.empty_like(x.values), len(x.values), x.row_ids().int()
+            row.peers = peers | {"CUB by key": machine.time(cub.call("cumsum_by_key", *given))}
+        yield row
 
 
 def _check_recurrence(x: sr.Ragged, decay: float | torch.Tensor, y: sr.Ragged) -> None:
@@ -124,9 +124,13 @@ def compresses(machine: Machine) -> Iterator[Row]:
         row = Row(
             f"compress, {distribution}", machine.time(partial(sr.compress, x, mask, out=out)), floor
         )
-        row.peers = machine.time_peers(
-            {"PyTorch, values only": partial(torch.masked_select, x.values, mask)}
-        )
+        peers: dict[str, Call] = {
+            "PyTorch, values only": partial(torch.masked_select, x.values, mask)
+        }
+        if machine.is_gpu and machine.peers:
+            given = x.values, out.buffer, len(mask), mask, x.offsets.new_empty(1)
+            peers["CUB, values only"] = cub.call("compress", *given)
+        row.peers = machine.time_peers(peers)
         yield row.with_share(0.6) if machine.is_gpu else row
 
 
@@ -145,11 +149,14 @@ def _expand(machine: Machine, distribution: str, *features: int) -> Row:
     x = random_rows(machine, distribution, *features)
     sums = sr.sum(x)
     out = sr.expand(sums, x)
-    assert torch.equal(out.values, sums[x.row_ids()])
+    ids = x.row_ids()
+    assert torch.equal(out.values, sums[ids])
+    theirs = partial(torch.index_select, sums, 0, ids, out=out.values)
     return Row(
         ", ".join(["expand", distribution, *(f"{count} features" for count in features)]),
         machine.time(partial(sr.expand, sums, x, out=out)),
         machine.floor(sums, x.offsets, x.values),
+        machine.time_peers({GIVEN_ROW_IDS: theirs}),
     )
 
 
@@ -174,9 +181,7 @@ def _take_rows(machine: Machine, distribution: str) -> Row:
     floor = 2 * machine.floor(x.values, x.offsets) + machine.floor(rows)
     ours = machine.time(partial(sr.take_rows, x, rows, out=taken))
     row = Row(f"take_rows, shuffled, {distribution}", ours, floor)
-    if machine.is_gpu:
-        return row.with_share(0.55)
-    ids, places = taken.row_ids(), torch.arange(len(x.values))
+    ids, places = taken.row_ids(), torch.arange(len(x.values), device=machine.device)
 
     def theirs() -> None:
         lengths = x.offsets.diff().index_select(0, rows)
@@ -184,7 +189,7 @@ def _take_rows(machine: Machine, distribution: str) -> Row:
         torch.index_select(x.values, 0, shifts.index_select(0, ids).add_(places), out=taken.values)
 
     row.peers = machine.time_peers({GIVEN_ROW_IDS: theirs})
-    return row.with_best_peer()
+    return row.with_share_or_peer(0.55, is_gpu=machine.is_gpu)
 
 
 def others(machine: Machine) -> Iterator[Row]:

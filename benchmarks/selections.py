@@ -1,18 +1,21 @@
 """Top-k and sort."""
 
+import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
 
 import serried as sr
-from benchmarks import cub, workloads
+from benchmarks import cub, flashinfer, raft, workloads
 from benchmarks.machine import Call, Machine
 from benchmarks.report import Row
 
 DENSE_SHARES = (0.7, 0.6, 0.35, 0.55, 0.4)
 SORT_MICROSECONDS = (1050, 3000, 3800, 7400, 4200, 3000, 6750, 6200)
 MOST_SLOWDOWN = 3
+MOST_ROWS_IN_A_LOOP = 1 << 19
 
 PATTERNS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "sorted": lambda x: x.sort().values,
@@ -48,6 +51,29 @@ def with_patterns(row: Row, x: torch.Tensor, time: Callable[[], float]) -> Itera
     yield Row(f"{row.case}; slowest: {worst}", times[worst], row.floor, {}, "3x random", limit)
 
 
+def _dense_peers(
+    machine: Machine, x: torch.Tensor, k: int, time: Callable[[Call], float], *, on_any_stream: bool
+) -> dict[str, float]:
+    """Each library's quickest way. Those of CUDA are given their outputs, with int32 indices."""
+    if not machine.peers:
+        return {}
+    times = {"PyTorch": time(lambda: torch.topk(x, k))}
+    if not machine.is_gpu:
+        return times | {"NumPy partition": time(lambda: np.argpartition(x.numpy(), -k))}
+    expected = torch.topk(x, k).values
+    top, indices = torch.empty_like(expected), torch.empty_like(expected, dtype=torch.int32)
+    libraries = {"CUB": cub.top_k, "FlashInfer": flashinfer.top_k}
+    if not on_any_stream:
+        libraries["RAFT"] = raft.top_k
+    for name, ways in libraries.items() if x.dtype == torch.float32 else ():
+        for way in ways(x, top, indices):
+            indices.zero_()
+            way()
+            assert torch.equal(x.gather(1, indices.long()).sort(descending=True)[0], expected), name
+            times[name] = min(time(way), times.get(name, math.inf))
+    return times
+
+
 def _dense(machine: Machine, x: torch.Tensor, k: int) -> tuple[Row, Callable[[], float]]:
     out = sr.topk(x, k)
 
@@ -59,9 +85,7 @@ def _dense(machine: Machine, x: torch.Tensor, k: int) -> tuple[Row, Callable[[],
         return machine.time(lambda: sr.topk(x, k, out=out))
 
     case = f"top-{k} of {x.shape[0]} x {x.shape[1]}, {str(x.dtype).removeprefix('torch.')}"
-    peers = machine.time_peers({"PyTorch": lambda: torch.topk(x, k)})
-    if not machine.is_gpu:
-        peers |= machine.time_peers({"NumPy partition": lambda: np.argpartition(x.numpy(), -k)})
+    peers = _dense_peers(machine, x, k, machine.time, on_any_stream=False)
     return Row(case, time(), machine.floor(x, *out), peers), time
 
 
@@ -98,10 +122,46 @@ def _ragged(
     return Row(f"{f'top-{k}' if largest else 'sort'}, {distribution}", time(), floor), time
 
 
+def _sort_each(rows: list[np.ndarray]) -> None:
+    for row in rows:
+        np.sort(row)
+
+
+def _numpy_sorts(machine: Machine, rows: sr.Ragged) -> dict[str, float]:
+    """Few rows are quickest one by one. Polars' `list.sort` is slower than both ways."""
+    if not machine.peers:
+        return {}
+    if len(rows) > MOST_ROWS_IN_A_LOOP:
+        return {"NumPy by key": machine.time(partial(np.sort, cub.sort_keys(rows).numpy()))}
+    views = np.split(rows.values.numpy(), rows.offsets[1:-1].numpy())
+    return {"NumPy, row by row": machine.time(partial(_sort_each, views))}
+
+
+def _ragged_peers(machine: Machine, rows: sr.Ragged) -> dict[str, float]:
+    """CUB has no top-k for rows of very different lengths, and so must sort those."""
+    k = workloads.RAGGED_TOPK_K
+    if not machine.peers:
+        return {}
+    if len(rows) == 1:
+        return _dense_peers(machine, rows.values[None], k, machine.time, on_any_stream=False)
+    if not machine.is_gpu:
+        return {"NumPy, by a sort": min(_numpy_sorts(machine, rows).values())}
+    top = rows.values.new_zeros(len(rows), k)
+    for way in cub.ragged_top_16(rows, top, torch.empty_like(top, dtype=torch.int32)):
+        way()
+        found = sr.Padded(top, rows.lengths.clamp(max=k)).to_ragged()
+        assert torch.equal(found.values, sr.topk(rows, k).values.values)
+        return {"CUB": machine.time(way)}
+    sorts = machine.time_peers(cub.sorts(rows, sr.sort(rows).values))
+    return {"CUB, by a sort": min(sorts.values())}
+
+
 def ragged_topk(machine: Machine) -> Iterator[Row]:
     values = machine.random(machine.values)
     for distribution in workloads.DISTRIBUTIONS:
         row, time = _ragged(machine, values, distribution, workloads.RAGGED_TOPK_K)
+        rows = sr.Ragged(values, machine.offsets(distribution, len(values)))
+        row.peers = _ragged_peers(machine, rows)
         if machine.is_gpu:
             yield from with_patterns(
                 row.with_share(0.7 if distribution in ("long", "single") else 0.4), values, time
@@ -113,12 +173,9 @@ def ragged_topk(machine: Machine) -> Iterator[Row]:
 def _one_vocabulary(machine: Machine) -> Row:
     x = machine.random(1, 131_072)
     assert torch.equal(sr.topk(x, 50).values, x.topk(50).values)
-    peers: dict[str, Call | None] = {}
-    if machine.peers:
-        peers = {"PyTorch": lambda: x.topk(50), "CUB": cub.sorted_top_50(x[0])}
-    times = {name: machine.time_replayed(call) for name, call in peers.items() if call}
+    peers = _dense_peers(machine, x, 50, machine.time_replayed, on_any_stream=True)
     own = machine.time_replayed(lambda: sr.topk(x, 50))
-    return Row("top-50 of 1 x 131072, replayed", own, None, times, "14 µs", 14)
+    return Row("top-50 of 1 x 131072, replayed", own, None, peers, "14 µs", 14)
 
 
 def _top_8(machine: Machine, values: torch.Tensor, shortest: int, longest: int) -> Row:
@@ -131,6 +188,7 @@ def _top_8(machine: Machine, values: torch.Tensor, shortest: int, longest: int) 
             f"top-8 of rows of {longest}",
             machine.time(lambda: sr.topk(x, 8)),
             machine.floor(x, *top),
+            _dense_peers(machine, x, 8, machine.time, on_any_stream=False),
         )
     ends = torch.randint(
         shortest, longest + 1, (len(values) // shortest,), device=values.device
@@ -158,20 +216,13 @@ def small_topk(machine: Machine) -> Iterator[Row]:
 
 def _cpu_sorts(machine: Machine, values: torch.Tensor) -> Iterator[Row]:
     """Of the values alone."""
-    peers = machine.time_peers({"NumPy as one row": lambda: np.sort(values.numpy())})
     for distribution in workloads.DISTRIBUTIONS:
         rows = sr.Ragged(values, machine.offsets(distribution, len(values)))
         out = sr.sort(rows)
         _check_rows(sr.TopK(out, sr.argsort(rows)), rows, None, largest=False)
-
-        def call(rows: sr.Ragged = rows, out: sr.Ragged = out) -> None:
-            sr.sort(rows, out=out)
-
-        floor, limit = (
-            machine.floor(values, values, rows.offsets),
-            min(peers.values(), default=None),
-        )
-        yield Row(f"sort, {distribution}", machine.time(call), floor, peers, "the peer", limit)
+        own = machine.time(partial(sr.sort, rows, out=out))
+        floor = machine.floor(values, values, rows.offsets)
+        yield Row(f"sort, {distribution}", own, floor, _numpy_sorts(machine, rows)).with_best_peer()
 
 
 def ragged_sort(machine: Machine) -> Iterator[Row]:
@@ -182,6 +233,9 @@ def ragged_sort(machine: Machine) -> Iterator[Row]:
     for distribution, limit in zip(workloads.DISTRIBUTIONS, SORT_MICROSECONDS, strict=True):
         row, time = _ragged(machine, values, distribution, None)
         row.target, row.limit = f"{limit} µs", limit
+        if machine.peers:
+            rows = sr.Ragged(values, machine.offsets(distribution, len(values)))
+            row.peers = machine.time_peers(cub.sorts(rows, sr.sort(rows).values))
         if distribution == "single":
-            row.peers = machine.time_peers({"PyTorch": lambda: values.sort(stable=True)})
+            row.peers |= machine.time_peers({"PyTorch": lambda: values.sort(stable=True)})
         yield from with_patterns(row, values, time)

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import hashlib
+import importlib.util
 import subprocess
 from pathlib import Path
 
@@ -11,13 +12,20 @@ import torch
 FOLDER = Path(__file__).parent
 
 
+def folder_of(package: str) -> Path | None:
+    """Where an optional package is installed, without importing it."""
+    found = importlib.util.find_spec(package)
+    folders = [] if found is None else list(found.submodule_search_locations or ())
+    return Path(folders[0]) if folders else None
+
+
 def build(name: str, architecture: int, *libraries: str) -> Path:
     source = FOLDER / f"{name}_peers.cu"
     digest = hashlib.sha256(source.read_bytes()).hexdigest()[:12]
     library = FOLDER.parent / "build" / "peers" / f"{name}-sm_{architecture}-{digest}.so"
     if not library.exists():
         library.parent.mkdir(parents=True, exist_ok=True)
-        flags = ["-O3", "-std=c++17", f"-arch=sm_{architecture}", "-shared", "-Xcompiler=-fPIC"]
+        flags = ["-O3", "-std=c++20", f"-arch=sm_{architecture}", "-shared", "-Xcompiler=-fPIC"]
         subprocess.run(["nvcc", *flags, source, "-o", library, *libraries], check=True)
     return library
 
