@@ -33,7 +33,7 @@ MANYLINUX := build/manylinux
 MANYLINUX_BUILD := CXX=$(CURDIR)/$(MANYLINUX)/bin/x86_64-conda-linux-gnu-g++ \
   CXXFLAGS='-idirafter /usr/include' LDFLAGS=-static-libstdc++ hwy_DIR=/usr/lib/x86_64-linux-gnu/cmake/hwy
 
-.PHONY: demo test chains every-float benchmark lint format sanitize sanitize-python sanitize-gpu
+.PHONY: demo test chains every-float benchmark figures docs lint format sanitize sanitize-python sanitize-gpu
 .PHONY: test-aarch64 compile-aarch64 wheel install-check build clean
 
 demo: build $(VENV)/demo.installed $(if $(shell command -v nvidia-smi),$(VENV)/gpu.installed)
@@ -54,7 +54,14 @@ every-float: build
 benchmark: build $(VENV)/test.installed
 	python -m benchmarks $(ARGS)
 
-lint: build $(VENV)/test.installed $(VENV)/lint.installed
+# The README's and the manual's figures and charts, from benchmarks/results.
+figures: $(VENV)/docs.installed
+	python -m benchmarks.publish
+
+docs: build $(VENV)/docs.installed
+	python -m mkdocs build
+
+lint: build $(VENV)/test.installed $(VENV)/docs.installed $(VENV)/lint.installed
 	@clang-format --dry-run --Werror $(SOURCES)
 	ruff format --check
 	ruff check

@@ -1,3 +1,5 @@
+// What fits neither adjacent rows nor a panel is walked element by element, in row tiles. Addresses
+// in a plan count from an origin, so that a Batch can keep the plan for outputs that move.
 #include "ops/copy/planner.h"
 
 #include <cstdlib>

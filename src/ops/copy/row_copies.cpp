@@ -1,3 +1,5 @@
+// A join of up to three inputs adds their offsets up where it needs them, and a larger one first
+// writes them to scratch.
 #include "ops/copy/row_copies.h"
 
 #include "base/dims.h"

@@ -1,3 +1,7 @@
+// With a choice, every task goes by rows. A unit deals out the first chunks of some entries, and
+// notes each longer row at its multiples of 1024 places. A second launch probes those notes for the
+// other chunks. It checks each against the offsets, so the notes need no clearing, and no prefix
+// sum of the chosen lengths is needed either.
 #include "ops/update/only.h"
 
 #include "base/checks.h"

@@ -221,23 +221,3 @@ def test_a_trace_of_three_requests(example, saved, text):
 def test_a_doubtful_trace_is_refused(example, saved, text, cause):
     with pytest.raises(ValueError, match=re.escape(cause)):
         example("decode_step").read_lengths(saved(text))
-
-
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        *(f"docs/{name}.md" for name in ("layouts", "operators", "graphs", "updates", "pytorch")),
-    ],
-)
-def test_the_manuals_examples_hold(page):
-    pytest.importorskip("pyarrow")
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert examples
-    for example in examples:
-        exec(example, {})
-
-
-def test_the_cpp_manual_quotes_an_example():
-    (quoted,) = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/cpp.md").read_text(), re.DOTALL)
-    assert quoted in (ROOT / "examples/cpp/row_sums_gpu.cpp").read_text()

@@ -1,4 +1,8 @@
 // Launches the copy engine's kernels.
+//
+// A kernel is compiled for the cast, the way to its rows, and the kinds of tile in the step. A
+// table of up to 1.5 kB travels as its argument. Row tiles are cut at a cache line of the
+// destination.
 #include <cstring>
 
 #include "ops/copy/copy.h"

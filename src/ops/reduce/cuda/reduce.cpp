@@ -1,4 +1,8 @@
 // Chooses and launches the kernels of a reduction.
+//
+// A kernel is compiled for the reducers, the input's dtype and the loader, and for whether the
+// output is plain: of its usual dtype, with simple strides and no `empty`. The general store would
+// cost the usual case registers and compile time. Layout and offset width are run-time arguments.
 #include <bit>
 
 #include "base/dims.h"

@@ -1,4 +1,7 @@
 // sample on the CPU, compiled once for each vector unit. A row is one thread's work.
+//
+// Top-k's loops narrow a row down, span by span, and a quickselect does the rest. Up to 32 rows get
+// their rules together, then their tokens, and then their logprobs.
 #include "ops/sample/sample.h"
 
 #include <algorithm>

@@ -1,4 +1,16 @@
 // Plans and launches the kernels of sample, from what the host knows.
+//
+// A thread takes a row of up to 32, and goes down from one value to the next. A warp takes up to
+// 1024 and a block up to 8192: they add weights into bins between the least and the greatest key
+// left, until few items remain, and compare those in pairs.
+//
+// A longer row has a block for each tile of 8192, and then one that does the same among the row's
+// *candidates*. The first pass only summarizes the tiles. For a small top_k it leaves the maximum
+// of every 32 values, of which the k-th largest bounds the candidates. Otherwise it counts values
+// by their gap to the tile's peak, which gives a *window* of values around the cutoff. A second
+// pass adds up each chunk's exact masses and lists the values in the window, and the draw reads one
+// chunk again. If those masses show that the window has missed, or it holds more than an eighth of
+// the row, one block takes the whole row.
 #include "ops/sample/sample.h"
 
 #include "base/message.h"

@@ -1,4 +1,8 @@
 // Scans and softmax on the CPU.
+//
+// Up to 16 adjacent features are first turned into a line for each. Products are plain floats,
+// unless a batch of segments nears the end of their range. Rows that no one tile holds are read
+// twice, and so tiles are fitted to dense rows.
 #include <algorithm>
 #include <mutex>
 

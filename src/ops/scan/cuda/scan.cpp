@@ -1,4 +1,13 @@
 // Launches the kernels of scans and softmax.
+//
+// Rows with one or two features go as pieces (pieces.cuh), and those with more by columns
+// (columns.cuh). So do a product of floats and a sum with a decay for each place, whatever their
+// features, as their state is larger than a value. A sum with a decay finds what enters each
+// segment before it writes any result.
+//
+// As pieces, softmax holds rows of up to 32 chunks on the chip, in neighbouring blocks that wait
+// for each other. Longer rows, and in columns all past one chunk, are read again by a second
+// kernel.
 #include <array>
 #include <bit>
 

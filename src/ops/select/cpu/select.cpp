@@ -1,4 +1,8 @@
 // Top-k and sort on the CPU.
+//
+// A line, or a span that fits the cache, is bounded by the k-th least key of 2 k interleaved
+// groups, and VQSort sorts what passes. Threads share a long line by spans, or for a sort by
+// partitions.
 #include <sys/mman.h>
 
 #include <algorithm>

@@ -1,4 +1,9 @@
 // Plans and launches the kernels of quantiles, from what the host knows.
+//
+// For 32-bit keys, a thread's sorting network takes a line of up to 16, and a warp bisects one of
+// up to 1024. A block takes up to 32,768, or in a large call 262,144, and past 16,384 a sample
+// gives it the first range. Blocks share a longer line, with a launch for each pass. The host
+// launches as many as the worst values need, and most take two.
 #include <algorithm>
 
 #include "ops/select/cuda/list_plan.h"

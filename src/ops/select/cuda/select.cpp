@@ -1,4 +1,23 @@
 // Plans and launches the kernels of top-k and sort, from what the host knows.
+//
+// The first kernel sorts lines into classes by length, in lists on the device, and the host
+// launches every class that the shapes allow. For 32-bit keys, a line is taken thus:
+// - Up to 16 values: a thread for each value counts those before it.
+// - Up to 64, for k up to 8, where a warp has many: a thread merges runs of 8 into its best 8.
+// - Up to 256, for k up to 16: a team of 8 lanes drops what cannot pass a bound, and ranks the
+//   rest. Teams need adjacent values of 4 bytes, or of fewer if no row can pass 256. A kernel with
+//   teams lists every longer line.
+// - Up to 352: a warp drops what cannot pass a bound and sorts the rest, or for k past 64 sorts
+//   all.
+// - Up to 64 k, at least 1024: likewise for k up to 64. For k up to 4096, a block finds a bound
+//   from a sample or by 11-bit digits, and sorts the rest. A block sorts up to 8704 values.
+// - Longer: levels, and then a warp, or a block if k is past 64 or dense lines are few. A larger k
+//   or a sort takes the radix sort.
+//
+// Levels hold the least key of each 32 below them. The k smallest keys lie under the k smallest of
+// the level above, so the way down looks at about 32 k on each. No buffer can overflow: a warp that
+// fills its storage sorts it and keeps k, and a block narrows its bound and looks again, by index
+// if keys are tied.
 #include <algorithm>
 #include <array>
 

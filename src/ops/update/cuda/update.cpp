@@ -1,4 +1,11 @@
 // Launches the kernel of custom updates.
+//
+// A warp takes one unit, and shares nothing with its block. Aligned, adjacent operands go as
+// 16-byte vectors. With other strides or a reduction, a thread or a team of 4, 8 or 32 takes each
+// strand. A transposed operand passes through a 32 x 32 tile in shared memory, with strands moved
+// back onto the output's sectors, while the other operands are prefetched. Over rows each thread
+// follows the offsets, and with a reduction for each row the scheduler's tiles are dealt out by
+// length.
 #include <array>
 #include <cstring>
 
