@@ -196,7 +196,7 @@ class StoredRows(Rows):
             return self._combined(title, ufunc, operands, options)
         if title not in _OPERATORS or options:
             raise TypeError(f"{title}: the values are {library.name}'s; use its function, or map")
-        plain = [each.item() if isinstance(each, np.generic) else each for each in operands]
+        plain = [_as_python_number(each) for each in operands]
         return self._combined(title, _OPERATORS[title], plain, {})
 
     def __cupy_override_elementwise_kernel__(
@@ -267,6 +267,11 @@ class StoredRows(Rows):
     __xor__, __rxor__ = _binary("bitwise_xor"), _binary("bitwise_xor", True)
     __lshift__, __rlshift__ = _binary("left_shift"), _binary("left_shift", True)
     __rshift__, __rrshift__ = _binary("right_shift"), _binary("right_shift", True)
+
+
+def _as_python_number(x: Any) -> Any:
+    """If it is one of NumPy's, which that turns into a 0-d array before a comparison."""
+    return x.item() if isinstance(x, np.generic | np.ndarray) and x.ndim == 0 else x
 
 
 def _is_vector_of_one(index: Any) -> bool:

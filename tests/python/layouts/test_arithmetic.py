@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import serried as sr
-from backends import to_numpy
+from backends import Backend, to_numpy, to_torch
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -16,6 +16,17 @@ LENGTHS = [3, 0, 1, 40, 0]
 STORED = ["ragged", "padded"]
 ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lt", "le", "gt", "ge"]
 BITWISE = ["and_", "or_", "xor", "lshift", "rshift"]
+
+
+class TensorsOnTheHost(Backend):
+    def put(self, array):
+        return to_torch(np.asarray(array))
+
+
+@pytest.fixture(params=["numpy", "torch", pytest.param("gpu", marks=pytest.mark.gpu)])
+def backend(request):
+    """Each library hands its operators over in its own way."""
+    return (TensorsOnTheHost if request.param == "torch" else Backend)(request.param)
 
 
 def some_rows(seed, dtype="f4", features=()):
@@ -58,7 +69,8 @@ def test_each_operator_with_each_kind_of_operand(backend, layout, name, dtype):
 @pytest.mark.parametrize("layout", STORED)
 def test_unary_operators_and_functions(backend, layout):
     own = [row - 2 for row in some_rows(2)]
-    rows, library = backend.rows(layout, own), torch if backend.is_gpu else np
+    rows = backend.rows(layout, own)
+    library = torch if isinstance(rows.dtype, torch.dtype) else np
     for function in (operator.neg, operator.pos, abs, lambda x: ~(x > 0) | (x < -1)):
         assert_rows(function(rows), map(function, own), type(rows))
     assert_rows(library.exp(rows), map(np.exp, own), type(rows))

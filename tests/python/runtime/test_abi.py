@@ -9,7 +9,7 @@ import jax
 PYTHON = Path(__file__).parents[3] / "python"
 
 FIELDS = {
-    "Extension InternalExtension": "type next",
+    "Extension Base": "type next",
     "Version Api_Version": "major=major_version minor=minor_version",
     "Metadata Metadata": "version=api_version traits",
     "MetadataExtension Metadata_Extension": "metadata",
@@ -51,6 +51,7 @@ def conditions():
 
 def complaints(conditions):
     source = '#include "xla/ffi/api/c_api.h"\n#include "bindings/xla/abi.h"\n'
+    source += "using XLA_FFI_Base = decltype(XLA_FFI_Metadata_Extension::extension_base);\n"
     source += "using namespace serried::python::xla::abi;\n"
     source += "".join(f"static_assert({each});\n" for each in conditions)
     command = ["g++", "-std=c++20", "-fsyntax-only", "-fpermissive", "-w", "-xc++", "-"]
