@@ -90,7 +90,7 @@ def job() -> str:
         "With a million nodes and 20 million edges on an H100, forward and backward take "
         f"**{row.serried / 1e3:.1f} ms and {row.gigabytes['serried']:.1f} GB**, where "
         f"`index_add_` takes {milliseconds['index_add_']} and {row.gigabytes['index_add_']:.1f} GB."
-        f"\nThe weights are in row order there. cuSPARSE takes {milliseconds[_best_peer(row)]}."
+        f"\ncuSPARSE takes {milliseconds[_best_peer(row)]}."
     )
 
 

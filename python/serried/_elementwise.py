@@ -36,6 +36,9 @@ _OPERATORS: dict[str, Function] = _HARMLESS | {
     "left_shift": operator.lshift, "right_shift": operator.rshift,
 }  # fmt: skip
 
+_NO_UFUNCS = (np.where, np.clip, np.round, np.around, np.nan_to_num, np.isclose)
+"""NumPy's other elementwise functions."""
+
 
 def _unary(name: str) -> Callable[[Stored], Stored]:
     def method(self: Stored) -> Stored:
@@ -190,14 +193,30 @@ class StoredRows(Rows):
         if method != "__call__" or ufunc.signature is not None:  # NumPy sees nested sequences
             nested = [list(each) if isinstance(each, Rows) else each for each in operands]
             return getattr(ufunc, method)(*nested, **options)
+        if title in _OPERATORS and not options and not self._suits_numpy():
+            plain = [_as_python_number(each) for each in operands]
+            return self._combined(title, _OPERATORS[title], plain, {})
+        return self._in_numpy(ufunc, operands, options)
+
+    def __array_function__(
+        self, function: Function, types: Any, operands: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any:
+        if function in _NO_UFUNCS and (function is not np.where or len(operands) == 3):
+            return self._in_numpy(function, operands, options)
+        return np.empty(0).__array_function__(function, (), operands, options)  # as for a list
+
+    def _suits_numpy(self) -> bool:
+        return isinstance(library_of(self._elements), NumPy | CuPy)
+
+    def _in_numpy(
+        self, function: Function, operands: Sequence[Any], options: Mapping[str, Any]
+    ) -> Self:
+        title = function.__name__
         _refuse_writes(title, options)
-        library = library_of(self._elements)
-        if isinstance(library, NumPy | CuPy):
-            return self._combined(title, ufunc, operands, options)
-        if title not in _OPERATORS or options:
-            raise TypeError(f"{title}: the values are {library.name}'s; use its function, or map")
-        plain = [_as_python_number(each) for each in operands]
-        return self._combined(title, _OPERATORS[title], plain, {})
+        if not self._suits_numpy():
+            name = library_of(self._elements).name
+            raise TypeError(f"{title}: the values are {name}'s; use its function, or map")
+        return self._combined(title, function, operands, options)
 
     def __cupy_override_elementwise_kernel__(
         self, kernel: Any, *operands: Any, **options: Any

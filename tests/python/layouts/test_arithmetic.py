@@ -76,6 +76,8 @@ def test_unary_operators_and_functions(backend, layout):
     assert_rows(library.exp(rows), map(np.exp, own), type(rows))
     assert_rows(library.log(rows + 2), [np.log(row + 2) for row in own])
     assert_rows(library.maximum(rows, -rows), map(abs, own))
+    assert_rows(library.clip(rows, 0, 1), [row.clip(0, 1) for row in own], type(rows))
+    assert_rows(library.where(rows > 0, rows, 0), [row.clip(0) for row in own], type(rows))
     assert_rows(rows.eq(0), [row == 0 for row in own])
     assert_rows(rows.ne(-rows), [row != 0 for row in own])
     assert_rows((rows > 0).map(library.where, rows, rows * 0), [row.clip(0) for row in own])
@@ -138,6 +140,8 @@ def test_numpy_still_sees_nested_sequences():
     assert (np.sum(rows), np.max(rows, 0).tolist()) == (6, [2, 3])
     with pytest.raises(TypeError, match="add: rows can be neither out nor where"):
         np.add.accumulate(np.ones((2, 2)), out=rows)
+    assert np.array_equal(rows, np.stack(rows))
+    assert np.where(rows)[1].tolist() == [1, 0, 1]
     assert np.matmul(rows, [1, 1]).tolist() == [1, 5]
     assert [part.tolist() for part in np.divmod(rows, 2)] == [[[0, 0], [1, 1]], [[0, 1], [0, 1]]]
 

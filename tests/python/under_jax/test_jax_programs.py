@@ -8,6 +8,7 @@ import torch
 
 import serried as sr
 from backends import BFLOAT16, to_numpy, to_torch
+from processes import run_python
 from reference import assert_same_bits
 from samples import offsets_of
 
@@ -133,6 +134,21 @@ def test_padding_spoils_no_gradient():
 
     gradient = jax.jit(jax.grad(loss))(jnp.array([[1.0, 3, 0], [jnp.nan, 0, 0]]))
     np.testing.assert_allclose(gradient, [[-1 / 8, 7 / 8, 0], [0, 0, 0]], atol=1e-6)
+
+
+def test_each_device_of_a_shard_map_takes_its_own_rows(backend):
+    if backend.is_gpu:
+        pytest.skip("needs two devices")
+    code = """
+        import jax, serried as sr
+        mesh = jax.make_mesh((2,), ("d",), (jax.sharding.AxisType.Auto,))
+        split = jax.sharding.PartitionSpec("d")
+        sums = lambda x: sr.sum(sr.Ragged(x, [0, 2]))
+        apart = jax.shard_map(sums, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)
+        print(jax.jit(jax.grad(lambda x: (apart(x) ** 2).sum()))(jax.numpy.arange(4.0)).tolist())
+    """
+    two = {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    assert run_python(code, **two) == "[2.0, 2.0, 10.0, 10.0]"
 
 
 def test_empty_arrays():
