@@ -185,8 +185,8 @@ def test_arithmetic_and_indexing_compile(backend, layout):
 
     given = backend.rows(layout, some_rows(4, "f8")).to(backend.torch_device)
     stored = (given.buffer if layout == "ragged" else given.data).requires_grad_()
-    torch.compiler.reset()
     with warnings.catch_warnings(action="ignore"):  # of PyTorch's own deprecations
+        torch.compiler.reset()
         actual = torch.compile(function, fullgraph=True, backend="aot_eager")(given)
     expected = function(given)
     torch.testing.assert_close(actual, expected)

@@ -84,7 +84,8 @@ def test_gradients_pass_to_and_stop_at_detach():
 def test_a_data_loader_pins_them():
     given = holders(torch.as_tensor)
     for x in torch.utils.data.DataLoader(given, None, collate_fn=lambda x: x, pin_memory=True):
-        assert all(leaf.is_pinned() for leaf in pytree.tree_leaves(x))
+        # An empty tensor has no memory to pin.
+        assert all(leaf.is_pinned() for leaf in pytree.tree_leaves(x) if leaf.numel())
         assert sr.sum(x).tolist() == [3, 0, 4]
 
 

@@ -5,7 +5,6 @@ A layout is made of 60 values, of which some lie outside its rows. All have an e
 
 import sys
 
-import numpy as np
 import torch
 
 import serried as sr
@@ -18,7 +17,7 @@ def is_dense(x):
 def numbers(like, values):
     """Beside `like`. JAX traces them as it would an argument."""
     if isinstance(like, torch.Tensor):
-        return torch.tensor(np.array(values), device=like.device)
+        return torch.tensor(values, device=like.device)
     jax = sys.modules["jax"]
     return jax.lax.optimization_barrier(jax.numpy.array(values))
 
