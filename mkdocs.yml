@@ -9,7 +9,7 @@ theme:
   features: [navigation.sections, content.code.copy]
 markdown_extensions: [tables, def_list, pymdownx.superfences, toc: { permalink: true, toc_depth: 3 }]
 hooks: [docs/site/pages.py]
-exclude_docs: "*.py*"
+exclude_docs: "/site/**/*.py*"
 extra_css: [site/style.css]
 not_in_nav: source/
 validation: { omitted_files: warn, unrecognized_links: warn, anchors: warn }

@@ -139,7 +139,7 @@ def add_custom_call(call: Operator) -> Any:
         **spelling.attributes,
         record=call.name,
         title=call.title,
-        narrows=np.int64(not jax.config.jax_enable_x64),
+        narrows=np.int64(jax.dtypes.canonicalize_dtype(np.int64) == np.int32),
     )
     results = dict(zip(map(id, unwritten), written, strict=True))
     return map_arrays(lambda leaf: results.get(id(leaf), leaf), model)
