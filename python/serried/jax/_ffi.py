@@ -12,7 +12,7 @@ import numpy as np
 from serried import _core
 from serried._batch import Batch
 from serried._layouts import is_dense, map_arrays
-from serried._libraries import dtype_name
+from serried._libraries import dtype_name, library_of
 from serried._padded import Padded
 from serried._ragged import Ragged
 from serried._record import Operator
@@ -133,13 +133,14 @@ def add_custom_call(call: Operator) -> Any:
     unwritten = spelling.buffers[len(inputs) :]
     if not unwritten:
         return model
+    library: Any = library_of(unwritten[0])
     # Under vmap, the calls run one after another.
     written = jax.ffi.ffi_call(_TARGET, unwritten, vmap_method="sequential")(
         *inputs,
         **spelling.attributes,
         record=call.name,
         title=call.title,
-        narrows=np.int64(jax.dtypes.canonicalize_dtype(np.int64) == np.int32),
+        narrows=np.int64(not library.has_x64()),
     )
     results = dict(zip(map(id, unwritten), written, strict=True))
     return map_arrays(lambda leaf: results.get(id(leaf), leaf), model)
