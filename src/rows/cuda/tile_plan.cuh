@@ -35,6 +35,7 @@ class TilePlan {
   static constexpr int kLongRows = kTileSize / kMediumRow + 2;
   static_assert(kLongRows <= 256);
   Queue<Piece, kLongRows> long_rows;  ///< All that the tile owns of each.
+  mutable int dealt;                  ///< Jobs on short rows that warps have drawn.
 
   [[nodiscard]] int medium_count() const { return upper_rows_.size() + lower_rows_.size(); }
 
@@ -58,7 +59,7 @@ class TilePlan {
   void clear() {
     if (thread_index() != 0) return;
     short_rows.pushed = lower_rows_.pushed = upper_rows_.pushed = 0;
-    long_rows.pushed = chunks_.pushed = 0;
+    long_rows.pushed = chunks_.pushed = dealt = 0;
   }
 
   /// Also writes one extent for each row. Needs a barrier before the plan is read.

@@ -58,20 +58,24 @@ struct TileFolds {
 
   void fold_medium_rows() const {
     constexpr int kTeam = lesser(kMediumTeam, kWarp / kWidth);
-    for_each_job<kTeam, true>(plan.medium_count(), [&](int number, int64_t panel, bool real) {
-      const int i = plan.medium_row(number);
-      const int length = real ? loader.extents()[i].length : 0;
-      const int member = thread_index() / kWidth % kTeam;
-      const State state =
-          halve<kTeam, kWidth>(fold, fold_in_turns<kTeam>(row_reader(i, panel), length, member));
-      if (real && member == 0) store_row(state, tile.first_row + i, length, own_feature(panel));
-    });
+    for_each_job<kTeam, Deal::from_last>(
+        plan.medium_count(), [&](int number, int64_t panel, bool real) {
+          const int i = plan.medium_row(number);
+          const int length = real ? loader.extents()[i].length : 0;
+          const int member = thread_index() / kWidth % kTeam;
+          const State state = halve<kTeam, kWidth>(
+              fold, fold_in_turns<kTeam>(row_reader(i, panel), length, member));
+          if (real && member == 0) store_row(state, tile.first_row + i, length, own_feature(panel));
+        });
   }
 
   /// Folds the tiny rows, which need no list, and then the listed short ones.
   void fold_short_rows() const {
     const int standing = kPanels ? tile.rows : ceil_div(tile.rows, kWarp) * kWarp;
-    for_each_job<1>(standing + plan.short_rows.size(), [&](int number, int64_t panel, bool real) {
+    constexpr Deal kDeal = kPanels ? Deal::drawn : Deal::from_first;
+    const int count = standing + plan.short_rows.size();
+    for_each_job<1, kDeal>(count, [&](int number, int64_t panel, bool real) {
+      if (kDeal == Deal::drawn) number = count - 1 - number;  // the longer ones first
       const bool listed = number >= standing;
       const int i =
           listed ? plan.short_rows.items[number - standing] : lesser(number, tile.rows - 1);
@@ -88,6 +92,12 @@ struct TileFolds {
   }
 
  private:
+  enum class Deal : unsigned char {
+    from_first,
+    from_last,  ///< starts with the last warp, which the other jobs reach last
+    drawn,      ///< where medium rows keep some warps busy, by those that are free
+  };
+
   static constexpr bool kIsPadded =
       !kPanels && requires { requires kPads<decltype(PassType::reducer)>; };
 
@@ -122,17 +132,23 @@ struct TileFolds {
 
   /// Deals out jobs to teams of `kTeam * kWidth` threads. Threads that shuffle or meet at barriers
   /// must loop together, so a team with no job left gets job 0 with `real` false.
-  /// `kFromLast` starts with the last warp, which the other jobs reach last.
-  template <int kTeam, bool kFromLast = false, class Run>
+  template <int kTeam, Deal kDeal = Deal::from_first, class Run>
   void for_each_job(int count, Run run) const {
     constexpr int kTeamThreads = kTeam * kWidth;
     constexpr int kTogether = kTeamThreads > kWarp ? kBlockThreads : kWarp;
     const int shift = kPanels ? panels.shift : 0;
     const int jobs = count << shift;
-    const int warp = kFromLast ? kBlockThreads / kWarp - 1 - agreed_warp() : agreed_warp();
+    const int warp =
+        kDeal == Deal::from_last ? kBlockThreads / kWarp - 1 - agreed_warp() : agreed_warp();
+    const bool draws = kDeal == Deal::drawn && plan.medium_count() > 0;
+    const auto or_drawn = [&](int dealt) {
+      if (!draws) return dealt;
+      const int drawn = warp_lane() == 0 ? atomicAdd(&plan.dealt, kWarp / kTeamThreads) : 0;
+      return __shfl_sync(kWholeWarp, drawn, 0);
+    };
 #pragma unroll 1
-    for (int first = kTogether > kWarp ? 0 : warp * (kWarp / kTeamThreads); first < jobs;
-         first += kBlockThreads / kTeamThreads) {
+    for (int first = or_drawn(kTogether > kWarp ? 0 : warp * (kWarp / kTeamThreads)); first < jobs;
+         first = or_drawn(first + kBlockThreads / kTeamThreads)) {
       const int job = first + thread_index() % kTogether / kTeamThreads;
       const int64_t panel = panels.first + (job & ((1 << shift) - 1));
       const bool real = job < jobs && (!kPanels || panel * kWidth * kFeatures < panels.features);
