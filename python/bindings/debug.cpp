@@ -90,6 +90,8 @@ nb::dict tuning() {
   constants["scan_group"] = kScanGroup;
   constants["scan_tile"] = cuda::scan_tiling(1).size;
   constants["softmax_held_row"] = kLongestHeldRow;
+  constants["tiny_column"] = cuda::kTinyColumn;
+  constants["lower_column"] = cuda::kLowerColumn;
   constants["column_tile"] = cuda::column_tiling(cuda::kColumnPanelBytes).size;
   constants["cpu_scan_tile"] = cpu::kScanTileValues;
   constants["expand_tile"] = cuda::kExpandTilePlaces;

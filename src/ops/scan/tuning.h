@@ -32,6 +32,11 @@ constexpr int kColumnSlack = 256;
 constexpr int kColumnLoads = 4;
 constexpr int kPanelLoadedBytes = 64;
 constexpr int kPanelMostLoads = 16;
+/// Its copies between a panel and global memory, where they need no registers.
+constexpr int kPanelCopies = 4;
+/// Softmax sorts short rows into three classes, so that the teams of a warp take about as long.
+constexpr int kTinyColumn = kColumnLoads;
+constexpr int kLowerColumn = 3 * kColumnLoads;
 constexpr int column_blocks(int place_bytes) { return place_bytes == kColumnPanelBytes ? 3 : 5; }
 constexpr int kVaryingDecayBlocks = 2;
 /// A thread's loads in flight: usually, and where its places lie in several rows.

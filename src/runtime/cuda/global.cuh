@@ -12,7 +12,8 @@ struct alignas(sizeof(Element) * kCount) Vector {
 };
 
 // The functions below tell the compiler that an address is in global memory, which it cannot see of
-// one from a table. Loads and stores are then cheaper, and may pass those to shared memory.
+// one from a table. Loads and stores may then pass those to shared memory. NVRTC heeds that only
+// for pointers that are derived from the one it was told of, and forcing it slows some kernels.
 
 /// An element of one byte gets an integer's pointer: NVRTC 13.0 fails on that of so small a struct.
 template <class T>

@@ -8,15 +8,20 @@ from backends import BFLOAT16
 from expect import assert_identical, outside_of, rows_in
 from samples import CHUNK, LANES, TUNING, around, random_rows
 
-# Rows just past a segment fill a tile's lists, and the others meet every end of a tile.
+# Rows just past a class of lengths fill a tile's lists, and the others meet every end of a tile.
 LENGTHS = [
+    *[TUNING["tiny_column"] + 1] * 1300,
+    *[TUNING["lower_column"] + 1] * 560,
     *[LANES + 1] * 300,
+    *around(TUNING["tiny_column"], TUNING["lower_column"]),
     *around(1, LANES, 9 * LANES, 10 * LANES, TUNING["column_tile"], CHUNK, 2 * CHUNK),
     *[0, 2] * 500,
     *[CHUNK + 1, 3] * 9,
     *[CHUNK, CHUNK - 40] * 3,
     TUNING["softmax_held_row"] + LANES - 1,
     *[LANES + 1] * 40,
+    TUNING["softmax_held_row"] + LANES,
+    *[LANES + 1] * 130,
 ]
 OPERATORS = {
     "cumsum": sr.cumsum,

@@ -29,12 +29,15 @@ struct ColumnPiece {
   }
 };
 
-template <class Panel>
+/// `kSorts` lists short rows by their length, which pays where a step is as long as an `exp`.
+template <class Panel, bool kSorts = false>
 class ColumnPlan {
  public:
-  // Rows of 33 values make the most of each. The end of a row in lanes may add a chunk's segments.
+  // Rows of 33 values make the most of each, after the end of a row in lanes, whose kScanGroup
+  // places are a segment each.
   static constexpr int kMostPieces = Panel::kPlaces / (kScanGroup + 1) + 2;
-  static constexpr int kMostSegments = 2 * kMostPieces + kScanGroup;
+  static constexpr int kMostSegments =
+      kScanGroup + 2 * (Panel::kPlaces - kScanGroup) / (kScanGroup + 1);
   static constexpr int kMostLong = 2 * Panel::kPlaces / kChunk + 1;
 
   Queue<ColumnPiece, kMostPieces> pieces;
@@ -45,7 +48,9 @@ class ColumnPlan {
 
   /// Needs a barrier before fill().
   void clear() {
-    if (thread_index() == 0) pieces.pushed = segments_.pushed = long_pieces.pushed = faults_ = 0;
+    if (thread_index() != 0) return;
+    pieces.pushed = segments_.pushed = long_pieces.pushed = faults_ = 0;
+    if (kSorts) lower_rows_.pushed = upper_rows_.pushed = 0;
   }
 
   /// Rows past `longest_segmented` go by lanes. Needs a barrier before the plan is read.
@@ -60,6 +65,10 @@ class ColumnPlan {
                        static_cast<int>(row.start + index - tile.first_value), length},
                       row.length > longest_segmented);
         });
+      } else if (kSorts && i >= 0 && row.length > kTinyColumn) {
+        const auto number = static_cast<int16_t>(i);
+        fits =
+            (row.length > kLowerColumn ? upper_rows_.push(number) : lower_rows_.push(number)) >= 0;
       }
       if (fits) continue;
       atomicAdd(&faults_, 1);
@@ -73,6 +82,26 @@ class ColumnPlan {
 #pragma unroll 1
     for (int i = Panel::team(); i < segments_.pushed; i += Panel::kTeams)
       visit(pieces.items[segments_.items[i]], i);
+  }
+
+  /// Calls `visit(column)` for rows of up to a segment. The last teams start, as the first have
+  /// the segments. Listed rows come first, and the others are taken where they stand.
+  template <class Visit>
+  void for_own_short_rows(const DirectedRows& rows, const Tile& tile, Visit visit) const {
+    const int listed = kSorts ? upper_rows_.pushed + lower_rows_.pushed : 0;
+#pragma unroll 1
+    for (int job = Panel::kTeams - 1 - Panel::team(); job < listed + tile.rows;
+         job += Panel::kTeams) {
+      const int lower = job - upper_rows_.pushed;
+      const bool is_listed = kSorts && job < listed;
+      const int i = !is_listed  ? job - listed
+                    : lower < 0 ? upper_rows_.items[job]
+                                : lower_rows_.items[lower];
+      const Extent row = rows.extent(tile.first_row + i);
+      const TileExtent places = tile.clip(row);
+      if (places.length > 0 && (is_listed || row.length <= (kSorts ? kTinyColumn : kScanGroup)))
+        visit(Column{places.begin, places.length});
+    }
   }
 
   /// Calls `visit(piece, feature in the panel)`, with a thread for each.
@@ -96,6 +125,11 @@ class ColumnPlan {
   }
 
  private:
+  /// The numbers of rows that have more than `kPassed` places.
+  template <int kPassed>
+  using RowList =
+      Queue<int16_t, kSorts ? column_tiling(Panel::kPlaceBytes).size / (kPassed + 2) + 1 : 1>;
+
   bool add(const LongPiece& piece, bool by_lanes) {
     const int count =
         by_lanes ? lesser(piece.length, kScanGroup) : ceil_div(piece.length, kScanGroup);
@@ -111,25 +145,16 @@ class ColumnPlan {
   }
 
   Queue<int16_t, kMostSegments> segments_;  ///< The number of each one's piece.
+  RowList<kTinyColumn> lower_rows_;
+  RowList<kLowerColumn> upper_rows_;
   int faults_;
 };
 
-/// The last teams start, as the first have the segments.
-template <class Panel, class Visit>
-void for_own_short_rows(const DirectedRows& rows, const Tile& tile, Visit visit) {
-#pragma unroll 1
-  for (int i = Panel::kTeams - 1 - Panel::team(); i < tile.rows; i += Panel::kTeams) {
-    const Extent row = rows.extent(tile.first_row + i);
-    const TileExtent places = tile.clip(row);
-    if (places.length > 0 && row.length <= kScanGroup) visit(Column{places.begin, places.length});
-  }
-}
-
 /// Calls `work(panel)` for the block's tile, with its values loaded and its plan filled. Each
 /// `load_more(panel)` runs while they arrive.
-template <class Panel, class Work, class... Load>
-void with_panel(const ScanArguments& arguments, ColumnPlan<Panel>& plan, int64_t longest_segmented,
-                Work work, Load... load_more) {
+template <class Panel, bool kSorts, class Work, class... Load>
+void with_panel(const ScanArguments& arguments, ColumnPlan<Panel, kSorts>& plan,
+                int64_t longest_segmented, Work work, Load... load_more) {
   await_previous_kernel();
   plan.clear();
   const uint32_t ticket = draw_ticket(arguments);

@@ -30,7 +30,7 @@ struct ColumnDecay {
 
   void run() const {
     plan.for_own_segments([&](const ColumnPiece& piece, int i) { add_up(piece.segment(i), i); });
-    for_own_short_rows<Panel>(arguments.layout.rows, panel.tile(), [&](Column column) {
+    plan.for_own_short_rows(arguments.layout.rows, panel.tile(), [&](Column column) {
       scan(column, Panel::each([](int) { return Real{0}; }));
     });
     __syncthreads();

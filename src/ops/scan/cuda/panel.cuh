@@ -37,7 +37,7 @@ class ScanPanel {
 
   /// The first of the thread's features, counted in the panel.
   static int own_first() { return thread_index() % kAcross * kEach; }
-  static Item& item(int place) { return own_part<Item>(place); }
+  static Item& item(int place) { return own_part<Item>(slot_of(place)); }
 
   static int team() { return thread_index() / kAcross; }
 
@@ -112,8 +112,10 @@ class ScanPanel {
 
   void start_load() const {
     if constexpr (kSame<In, Stored> && sizeof(In) * kMoved >= sizeof(uint32_t)) {
-      for_own_packets(layout_.in, 0, tile_.values, [](Moved<Stored>& stored, int64_t address) {
-        start_vector_copy<sizeof stored>(&stored, in_global<In>(address));
+      for_own_batches<kCopiedAtOnce>(layout_.in, 0, tile_.values, [](auto for_each) {
+        for_each([](int /*n*/, Moved<Stored>& stored, uint8_t* at) {
+          if (kPacked || at != nullptr) start_vector_copy<sizeof stored>(&stored, at);
+        });
       });
     } else {
       load_through_registers(layout_.in);
@@ -125,24 +127,16 @@ class ScanPanel {
     constexpr int kAtOnce =
         kPacked ? lesser<int>(kPanelLoadedBytes / sizeof(Moved<In>), kPanelMostLoads)
                 : kScanScatteredLoads;
-    if (own_packet() * kMoved >= features()) return;
-    const auto address_of = addresses_in(memory);
-#pragma unroll 1
-    for (int first = thread_index() / kPackets; first < tile_.values;
-         first += kAtOnce * kPlacesAtOnce) {
+    for_own_batches<kAtOnce>(memory, 0, tile_.values, [](auto for_each) {
       Moved<In> loaded[kAtOnce] = {};
-#pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) {
-        if (first + n * kPlacesAtOnce >= tile_.values) continue;
-        const int64_t address = address_of(first + n * kPlacesAtOnce);
-        if (kPacked || address != 0) loaded[n] = load_global<Moved<In>>(address);
-      }
-#pragma unroll
-      for (int n = 0; n < kAtOnce; ++n) {
-        if (first + n * kPlacesAtOnce < tile_.values)
-          own_part<Moved<Stored>>(first + n * kPlacesAtOnce) = converted<In, Stored>(loaded[n]);
-      }
-    }
+      for_each([&](int n, Moved<Stored>& /*stored*/, uint8_t* at) {
+        if (kPacked || at != nullptr) loaded[n] = *reinterpret_cast<const Moved<In>*>(at);
+      });
+      end_batch_of_loads();
+      for_each([&](int n, Moved<Stored>& stored, uint8_t* /*at*/) {
+        stored = converted<In, Stored>(loaded[n]);
+      });
+    });
   }
 
   /// Ends in a barrier.
@@ -159,8 +153,11 @@ class ScanPanel {
 
   /// Needs a barrier before it.
   void store_settled(int begin, int end) const {
-    for_own_packets(layout_.out, begin, end, [](const Moved<Stored>& stored, int64_t address) {
-      store_global(address, converted<Stored, Out>(stored));
+    for_own_batches<kCopiedAtOnce>(layout_.out, begin, end, [](auto for_each) {
+      for_each([](int /*n*/, const Moved<Stored>& stored, uint8_t* at) {
+        if (kPacked || at != nullptr)
+          *reinterpret_cast<Moved<Out>*>(at) = converted<Stored, Out>(stored);
+      });
     });
   }
 
@@ -169,12 +166,15 @@ class ScanPanel {
   using Moved = Packet<Element, kMoved>;
   static constexpr int kPackets = kWidth / kMoved;
   static constexpr int kPlacesAtOnce = kBlockThreads / kPackets;
+  static constexpr int kCopiedAtOnce = kPacked ? kPanelCopies : 1;
 
   /// A place is left out after each segment's worth, so that teams meet different banks.
+  static uint32_t slot_of(uint32_t place) { return place + place / kScanGroup; }
+
   template <class Part>
-  static Part& own_part(uint32_t place) {
+  static Part& own_part(uint32_t slot) {
     const uint32_t within = thread_index() * uint32_t{sizeof(Part)} % kPlaceBytes;
-    const uint32_t offset = (place + place / kScanGroup) * kPlaceBytes + within;
+    const uint32_t offset = slot * kPlaceBytes + within;
     return *reinterpret_cast<Part*>(&dynamic_storage<char>() + kEarlier * panel_bytes(kPlaceBytes) +
                                     offset);
   }
@@ -194,30 +194,39 @@ class ScanPanel {
 
   static int own_packet() { return thread_index() % kPackets; }
 
-  /// Gives a function from a place to the address of the thread's packet, or to 0 outside the rows.
-  [[nodiscard]] auto addresses_in(const RowMemory& memory) const {
+  /// Calls `move(for_each)` for `kAtOnce` of the thread's packets at a time. `for_each(visit)` then
+  /// calls `visit(number in the batch, its storage, its address)`. That is null outside the rows.
+  template <int kAtOnce, class Move>
+  void for_own_batches(const RowMemory& memory, int begin, int end, Move move) const {
+    // Batches start where segments do, so that the slots of one lie at constant distances.
+    static_assert(kAtOnce == 1 || kAtOnce * kPlacesAtOnce % kScanGroup == 0);
+    if (own_packet() * kMoved >= features()) return;
     const int64_t feature = first_feature() + own_packet() * kMoved;
-    if constexpr (kPacked) {
-      return [first = memory.from_place(layout_.rows, tile_.first_value, feature)](uint32_t place) {
-        return first.address + place * first.step;
-      };
-    } else {
-      return [this, &memory, feature](int place) {
-        return address_at(layout_.rows, memory, tile_.first_value + place, feature,
-                          greater(tile_.first_row - 1, 0L), tile_.first_row + tile_.rows - 1);
-      };
+    const Stretch packed =
+        kPacked ? memory.from_place(layout_.rows, tile_.first_value, feature) : Stretch{};
+    uint8_t* origin = kPacked ? in_global<uint8_t>(packed.address) : nullptr;
+#pragma unroll 1
+    for (int first = begin / kScanGroup * kScanGroup + thread_index() / kPackets; first < end;
+         first += kAtOnce * kPlacesAtOnce) {
+      move([&](auto visit) {
+        Moved<Stored>* stored = &own_part<Moved<Stored>>(slot_of(first));
+        uint8_t* next = origin + static_cast<uint32_t>(first) * packed.step;
+#pragma unroll
+        for (int n = 0; n < kAtOnce; ++n, next += kPlacesAtOnce * packed.step) {
+          const int further = n * kPlacesAtOnce;
+          if (further >= end - first || (further < kScanGroup && first + further < begin)) continue;
+          visit(n, stored[slot_of(further) * kPackets],
+                kPacked ? next : search_address(memory, first + further, feature));
+        }
+      });
     }
   }
 
-  template <class Move>
-  void for_own_packets(const RowMemory& memory, int begin, int end, Move move) const {
-    if (own_packet() * kMoved >= features()) return;
-    const auto address_of = addresses_in(memory);
-#pragma unroll(kPacked ? 4 : 1)
-    for (int place = begin + thread_index() / kPackets; place < end; place += kPlacesAtOnce) {
-      const int64_t address = address_of(place);
-      if (kPacked || address != 0) move(own_part<Moved<Stored>>(place), address);
-    }
+  [[nodiscard]] uint8_t* search_address(const RowMemory& memory, int place, int64_t feature) const {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<uint8_t*>(address_at(layout_.rows, memory, tile_.first_value + place,
+                                                 feature, greater(tile_.first_row - 1, 0L),
+                                                 tile_.first_row + tile_.rows - 1));
   }
 
   const ScanLayout& layout_;

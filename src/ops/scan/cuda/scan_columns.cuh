@@ -31,7 +31,7 @@ class ColumnScan {
     add_up_segments();
     __syncthreads();
     join_segments();
-    for_own_short_rows<Panel>(arguments_.layout.rows, panel_.tile(), [&](Column column) {
+    plan_.for_own_short_rows(arguments_.layout.rows, panel_.tile(), [&](Column column) {
       scan(column, [](State state, int /*f*/) { return state; });
     });
     __syncthreads();

@@ -11,7 +11,7 @@ template <class Panel, class Rule>
 class ColumnSoftmax {
  public:
   using Real = typename Rule::Real;
-  using Plan = ColumnPlan<Panel>;
+  using Plan = ColumnPlan<Panel, true>;
 
   struct alignas(kVectorBytes) Storage {
     /// Peaks, then sums, and at last a piece's scale in its first.
@@ -89,7 +89,7 @@ class ColumnSoftmax {
   }
 
   void finish_short_rows() const {
-    for_own_short_rows<Panel>(arguments.layout.rows, panel.tile(), [&](Column column) {
+    plan.for_own_short_rows(arguments.layout.rows, panel.tile(), [&](Column column) {
       const Reals peaks = find_peaks(column);
       const Reals sums = add_up(column, peaks, false);
       finish(column, peaks, Panel::each([&](int f) { return Rule::scale(sums.at[f]); }));
@@ -154,7 +154,7 @@ template <class Panel, class Rule>
 __global__ void __launch_bounds__(kBlockThreads, column_blocks(Panel::kPlaceBytes))
     softmax_columns(const __grid_constant__ ScanArguments arguments) {
   using Softmax = ColumnSoftmax<Panel, Rule>;
-  __shared__ ColumnPlan<Panel> plan;
+  __shared__ typename Softmax::Plan plan;
   __shared__ typename Softmax::Storage storage;
   with_panel(arguments, plan, kLongestHeldRow,
              [&](const Panel& panel) { Softmax{arguments, panel, plan, storage}.run(); });
