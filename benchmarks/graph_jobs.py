@@ -137,7 +137,7 @@ class _Graph:
         yield _row(self.machine, f"{case}, Links reused", partial(sr.sum, rows), peers, 0.45)
 
 
-def _bags(machine: Machine) -> Row:
+def _bags(machine: Machine) -> Iterator[Row]:
     entries = scaled(machine, _ENTRIES)
     table = machine.random(entries, _BAG_WIDTH).requires_grad_()
     ids = torch.randint(entries, (_BAGS, _BAG_LENGTH), device=machine.device)
@@ -153,7 +153,11 @@ def _bags(machine: Machine) -> Row:
         return gradient(functional.embedding_bag(ids, table, mode="sum", sparse=True))
 
     case = f"{_BAGS} bags of {_BAG_LENGTH} in a table of {entries} x {_BAG_WIDTH}, sparse gradient"
-    return _row(machine, case, ours, {"embedding_bag": peer})
+    yield _row(machine, case, ours, {"embedding_bag": peer})
+    if machine.is_gpu:
+        with torch.autograd.set_multithreading_enabled(False):
+            times = machine.time(ours), None, machine.time_peers({"embedding_bag": peer})
+        yield Row("the same bags, with autograd on the calling thread", *times)
 
 
 def run(machine: Machine) -> Iterator[Row]:
@@ -162,4 +166,4 @@ def run(machine: Machine) -> Iterator[Row]:
     yield graph.maximum()
     yield graph.attention()
     yield from graph.scatters()
-    yield _bags(machine)
+    yield from _bags(machine)
