@@ -91,8 +91,10 @@ sanitize-python: $(VENV)/build.installed $(VENV)/test.installed
 	  tests/python/operators/test_guards.py tests/python/operators/test_chains.py $(ARGS)
 
 # Needs a GPU and the CUDA toolkit. Without PyTorch's cache, each tensor has bounds of its own.
+# JAX makes calls to the driver that fail by design. Ours all check what they get back.
 sanitize-gpu: build $(VENV)/test.installed
-	PYTORCH_NO_CUDA_MEMORY_CACHING=1 $(SANITIZE_GPU) --tool memcheck pytest -m 'gpu and sanitize'
+	PYTORCH_NO_CUDA_MEMORY_CACHING=1 $(SANITIZE_GPU) --tool memcheck --report-api-errors no \
+	  pytest -m 'gpu and sanitize'
 	$(SANITIZE_GPU) --tool racecheck pytest -m 'gpu and sanitize'
 
 # The C++ tests on emulated Arm CPUs, whose results must also have the bits of this machine's.
