@@ -8,13 +8,15 @@ from collections.abc import Callable, Iterable, Mapping, MappingView, Set
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any, ClassVar, TypeAlias
+from typing import Any as Array
 
 import numpy as np
 
 from serried._versions import is_older, require
 
-Array: TypeAlias = Any
-"""A NumPy, PyTorch, CuPy or JAX array. An input may be a pandas or Polars column too."""
+# A NumPy, PyTorch, CuPy or JAX array. An input may be a pandas or Polars column too. As an alias of
+# Any, mypy would let it pick an operator's first overload, and call the result a Ragged.
+__all__ = ["Array"]
 
 DTypeLike: TypeAlias = Any
 """A dtype's name, or any of those libraries' dtype objects."""
@@ -286,9 +288,19 @@ class Jax(Library):
 
     def wants_gradient(self, array: Array) -> bool:
         """What `jit` traces may be differentiated later."""
-        jax = self.module
-        is_float = jax.numpy.issubdtype(array.dtype, jax.numpy.inexact)
-        return is_float and isinstance(array, jax.core.Tracer) and self.records_gradients.get()
+        is_tracer = isinstance(array, self.module.core.Tracer)
+        return is_tracer and self.is_inexact(array) and self.records_gradients.get()
+
+    @staticmethod
+    def is_inexact(array: Array) -> bool:
+        numpy = sys.modules["jax"].numpy
+        return bool(numpy.issubdtype(array.dtype, numpy.inexact))
+
+    def why_unreadable(self, array: Array) -> str | None:
+        dtypes = self.module.dtypes
+        if dtypes.issubdtype(array.dtype, dtypes.prng_key):
+            return "is a random key; pass integers, such as jax.random.bits of it"
+        return None
 
     def detached(self, array: Array) -> Array:
         return self.module.lax.stop_gradient(array)

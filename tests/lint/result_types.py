@@ -25,10 +25,15 @@ def layouts_follow_the_input(
     assert_type(sr.concat([ragged, ragged], 1), sr.Ragged)
     assert_type(sr.concat([tensor]), Any)
     assert_type(sr.sum(ragged), Any)
+    assert_type(sr.softmax(sr.sum(ragged)), Any)
+    assert_type(sr.take(ragged, sr.argmax(ragged)), Any)
+    assert_type(sr.topk(ragged.values, 2).values, Any)
+    assert_type(ragged[sr.argmax(tensor)], Any)
 
     assert_type(2 * -padded - ragged > 0, sr.Padded)
     assert_type(abs(ragged), sr.Ragged)
-    assert_type(padded[padded > 0], sr.Ragged)
+    assert_type(ragged[ragged > 0], sr.Ragged)
+    assert_type(padded[sr.argsort(padded)], Any)  # a mask would give a Ragged
     assert_type(padded[1:, :2].to("cuda"), sr.Padded)
     assert_type(ragged[[1, 0]].positions(), sr.Ragged)
     assert_type(ragged[0], Any)

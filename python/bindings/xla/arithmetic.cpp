@@ -80,9 +80,9 @@ void scan(Frame& frame) {
     options.decay = frame.rows("decay");
   const Text reducer = ops::scanned_reducer(frame.get<Text>("function"));
   const auto empty = frame.optional<double>("empty");
-  if (const DType written = dtype_of(out, "out");  // which may be narrowed
-      written != ops::Scan(reducer, x, options, empty).result().dtype)
-    options.dtype = written;
+  const ops::Scan usual(reducer, x, options, empty);
+  options.dtype = dtype_of(out, "out");  // which may be narrowed
+  if (options.dtype == usual.result().dtype) return usual.run(out, frame.context());
   ops::Scan(reducer, x, options, empty).run(out, frame.context());
 }
 

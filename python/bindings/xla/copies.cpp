@@ -59,10 +59,9 @@ void unstack(Frame& frame) {
                    frame.result<Batch>(), frame.context());
 }
 
-/// A check would wait for a GPU, and so none is made on any device.
 void to_padded(Frame& frame) {
   ops::to_padded(frame.operand<Ragged>("x"), frame.result<Padded>(),
-                 {frame.get<Scalar>("fill"), false}, frame.context());
+                 {frame.get<Scalar>("fill"), frame.get<bool>("check")}, frame.context());
 }
 
 void to_ragged(Frame& frame) {

@@ -44,10 +44,6 @@ def _guard(arrays: Sequence[Any], message: str) -> None:
             _refusing(array, message)
 
 
-def _is_inexact(array: Any) -> bool:
-    return bool(jax.numpy.issubdtype(array.dtype, jax.numpy.inexact))
-
-
 def run_with_gradient(call: Operator, run: Callable[[Operator], Any]) -> Any:
     """`run` gives a call's result without one."""
     differentiable = [elements_of(getattr(call, name)) for name in call.gradients]
@@ -57,7 +53,7 @@ def run_with_gradient(call: Operator, run: Callable[[Operator], Any]) -> Any:
         if is_wanted and type(call).run_for_gradient is not Operator.run_for_gradient:
             result, kept = call.run_for_gradient()
     for name in call.lost_gradients:
-        if _is_inexact(elements_of(result)[0]):
+        if Jax.is_inexact(elements_of(result)[0]):
             message = f"{call.title}: there is no gradient by {name}; use jax.lax.stop_gradient"
             _guard(elements_of(getattr(call, name)), message)
     if not is_wanted:
@@ -101,7 +97,7 @@ def _attach(derivative: Derivative, title: str, undifferentiated: list[Array]) -
     of, by, backward, saved, linear, is_composed = derivative
     sources, outputs = elements_of(by), elements_of(of)
     is_live = list(map(wants_gradient, sources))
-    if not any(is_live) or not all(map(_is_inexact, outputs)):
+    if not any(is_live) or not all(map(Jax.is_inexact, outputs)):
         return undifferentiated
     arrays: list[Array] = []
     gapped = _with_gaps((*[map_elements(lambda _: None, x) for x in (of, by)], saved), arrays)
@@ -151,7 +147,7 @@ def _by_jax(
     arrays: list[Array],
 ) -> Derivative:
     """That of a pass which is composed of operators with gradients."""
-    varying = [i for i, each in enumerate(arrays) if _is_inexact(each)]
+    varying = [i for i, each in enumerate(arrays) if Jax.is_inexact(each)]
 
     def backward(g: Sequence[Array], incoming: Any, arrays: Any) -> Any:
         def of_varying(incoming: Any, chosen: Any) -> list[Array]:
@@ -166,6 +162,6 @@ def _by_jax(
 
 
 def _fitted(gradient: Array, source: Any) -> Array:
-    if gradient.dtype != source.dtype and _is_inexact(source):
+    if gradient.dtype != source.dtype and Jax.is_inexact(source):
         gradient = cast(gradient, source.dtype)
     return gradient.reshape(source.shape)

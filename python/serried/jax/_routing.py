@@ -1,5 +1,6 @@
 """Where the bindings send a call in which JAX is tracing an array."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -23,9 +24,11 @@ _CONSTRUCTORS = ("prepare_ragged", "prepare_padded", "offsets_from_lengths", "of
 def _in_jax(call: Operator) -> Operator:
     """NumPy's arrays become constants. Options stay on the host, where they keep their 64 bits."""
 
-    def converted(leaf: Any) -> Any:
+    def converted(name: str, leaf: Any) -> Any:
         leaf = without_labels(leaf)
         library = library_of_type(leaf.__class__)
+        if isinstance(library, Jax) and (why := library.why_unreadable(leaf)):
+            raise TypeError(f"{call.title}: {name} {why}")
         if library is None or isinstance(library, Jax) or isinstance(leaf, np.generic):
             return leaf
         if not isinstance(leaf, np.ndarray):
@@ -36,7 +39,7 @@ def _in_jax(call: Operator) -> Operator:
     def argument(name: str) -> Any:
         x = getattr(call, name)
         is_option = name in call.numbers and isinstance(x, np.ndarray) and x.ndim <= 1
-        return x if is_option else map_arrays(converted, x)
+        return x if is_option else map_arrays(partial(converted, name), x)
 
     return type(call)(*map(argument, call.arguments))
 
