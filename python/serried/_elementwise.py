@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeVar, o
 
 import numpy as np
 
+from serried._holder import detached
 from serried._libraries import Array, CuPy, NumPy, library_of, without_labels
+from serried._pointwise import is_pointwise
 from serried._rows import INDEXERS, LAST, PerRow, Rows, short_dtype
 from serried._tracing import is_compiling, traceable, wants_gradient
 
@@ -20,6 +22,7 @@ Stored = TypeVar("Stored", bound="StoredRows")
 Function = Callable[..., Any]
 
 _align, _expand, _scan = traceable("align"), traceable("expand"), traceable("scan")
+_cast, _reorder = traceable("cast"), traceable("reorder")
 
 _HARMLESS: dict[str, Function] = {
     "add": operator.add, "subtract": operator.sub, "negative": operator.neg,
@@ -49,25 +52,14 @@ def _unary(name: str) -> Callable[[Stored], Stored]:
 
 def _binary(name: str, is_reflected: bool = False) -> Callable[[Stored, Any], Stored]:
     def method(self: Stored, other: Any) -> Stored:
-        if not isinstance(other, (numbers.Number, Rows, PerRow)) and not hasattr(other, "shape"):
+        # A list is refused with the reason, but `some_list += rows` must go on to extend it.
+        kinds = (numbers.Number, Rows, PerRow, *[list] * (not is_reflected))
+        if not isinstance(other, kinds) and not hasattr(other, "shape"):
             return NotImplemented  # type: ignore[no-any-return]
         operands = (other, self) if is_reflected else (self, other)
         return self._combined(name, _OPERATORS[name], operands, {})
 
     return method
-
-
-def _is_pointwise(name: str) -> bool:
-    """By PyTorch's own tags. `max` and `min` are so only with two tensors."""
-    torch = sys.modules["torch"]
-    if name.endswith("_") or name in ("max", "min"):
-        return False
-    found = getattr(torch.ops.aten, name, None)
-    overloads = [] if found is None else [getattr(found, each) for each in found.overloads()]
-    return any(torch.Tag.pointwise in overload.tags for overload in overloads)
-
-
-vars(_is_pointwise)["_dynamo_marked_constant"] = True  # as in _tracing.py
 
 
 class StoredRows(Rows):
@@ -89,6 +81,16 @@ class StoredRows(Rows):
     def _holding(self, elements: Array) -> Any:
         raise NotImplementedError
 
+    def _usual_indices(self) -> Array:
+        """As int32 or int64, which other libraries can compute with."""
+        if short_dtype(self._indices) in ("int32", "int64"):
+            return self._indices
+        return _cast(self._indices, "int64", "nearest", None, None, None, None)
+
+    def _first_filled(self) -> Array:
+        """A vector of one index along the first axis: where the first element lies, if any does."""
+        raise NotImplementedError
+
     def _without_outside(self) -> tuple[Self, slice] | None:
         """Its rows alone, and where they lie, if that needs neither a copy nor a wait."""
         return None
@@ -106,12 +108,17 @@ class StoredRows(Rows):
     @overload  # type: ignore[override]
     def __getitem__(self, index: slice | tuple[slice, slice]) -> Self: ...
     @overload
-    def __getitem__(self, index: "StoredRows | list[int] | list[bool]") -> "Ragged": ...
+    def __getitem__(self, index: "Ragged | list[int] | list[bool]") -> "Ragged": ...
     @overload
     def __getitem__(self, index: SupportsIndex | tuple[Any, Any] | Array) -> Any: ...
     def __getitem__(self, index: Any) -> Any:
         """A row, a slice of rows, the rows that an array chooses, or the elements that rows do."""
-        if _is_vector_of_one(index):
+        if isinstance(index, bool):
+            message = f"the index {index} gives row {int(index)}; for a mask use eq or ne, not =="
+            warnings.warn(message, stacklevel=2)
+        elif isinstance(index, (slice, int)):
+            pass  # PyTorch 2.11 cannot compile a question about their attributes
+        elif _is_vector_of_one(index):
             warnings.warn(
                 "a tensor of one index gives that row, as an integer does, and not rows as a "
                 "longer one would; use int() or take_rows",
@@ -121,9 +128,12 @@ class StoredRows(Rows):
             return INDEXERS[0](self, index)
         return Rows.__getitem__(self, index)
 
+    def _usual_lengths(self) -> Array:
+        return self.lengths
+
     def _inside(self) -> Self:
         """True in the rows, and false outside them."""
-        inside: Self = _expand(self.lengths > 0, self, LAST, None)
+        inside: Self = _expand(self._usual_lengths() > 0, self, LAST, None)
         return inside
 
     def positions(self) -> Self:
@@ -147,7 +157,7 @@ class StoredRows(Rows):
         is_alike = axes == rows._PLACE_AXES and rows._indices is self._indices
         if is_alike and own.shape[:axes] == self._elements.shape[:axes]:
             return own if kept is None else own[kept]
-        return _align(title, rows, model, "the other operand", "these rows", None)._elements
+        return _align(title, rows, model, "the other operand", "the first", None)._elements
 
     def _combined(
         self, title: str, function: Function, operands: Sequence[Any], options: Mapping[str, Any]
@@ -167,17 +177,31 @@ class StoredRows(Rows):
                 given[i] = each[(*[slice(None)] * axes, *[None] * (rank - each.ndim))]
 
         # Outside the rows 0 / 0 would raise on the host, and its NaN would reach gradients.
-        is_exposed = str(self.device) == "cpu" or any(map(wants_gradient, given))
+        # The function of a `map` may hold parameters of its own.
+        arrays = [each for each in given if not _is_number(each)]
+        is_exposed = any(map(wants_gradient, arrays)) or title == "map" or str(self.device) == "cpu"
         if kept is None and title not in _HARMLESS and is_exposed:
-            inside = model._inside()._elements[(..., *[None] * (rank - axes))]
+            mask = model._masker(rank)
             for i in placed:
-                given[i] = _with_ones_outside(given[i], inside)
+                given[i] = mask(given[i])
 
         count = len(operands)
         result = function(*given[:count], **dict(zip(options, given[count:], strict=True)))
         if isinstance(result, tuple):
             return tuple([model._around(title, each) for each in result])  # type: ignore[return-value]
         return model._around(title, result)
+
+    def _masker(self, rank: int) -> Callable[[Array], Array]:
+        """It repeats the first element outside the rows, as no constant suits every function."""
+        axes, index = self._PLACE_AXES, self._first_filled()
+
+        def first_of(elements: Array) -> Array:
+            heads = elements if axes == 1 else elements[:, :1]
+            return _reorder(detached(heads), index, None, None)
+
+        inside, features = self._inside()._elements, (..., *[None] * (rank - axes))
+        inside, exists = inside[features], first_of(inside)[features]
+        return lambda elements: _where(inside, elements, _where(exists, first_of(elements), True))
 
     def _around(self, title: str, result: Any) -> Self:
         places = tuple(self._elements.shape[: self._PLACE_AXES])
@@ -236,7 +260,7 @@ class StoredRows(Rows):
         stored = [each for each in (*operands, *options.values()) if isinstance(each, StoredRows)]
         if title in ("eq", "ne") and function is getattr(sys.modules["torch"].Tensor, title):
             return NotImplemented  # `tensor == rows` is identity too
-        if not stored or not _is_pointwise(title):
+        if not stored or not is_pointwise(title):
             raise TypeError(
                 f"{title}: PyTorch does not mark this function as elementwise, and so it takes no "
                 "Ragged or Padded; use an operator of serried, or the rows' map"
@@ -253,7 +277,7 @@ class StoredRows(Rows):
         return self._combined("not_equal", operator.ne, (self, other), {})
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, numbers.Number | np.bool_):
+        if isinstance(other, numbers.Number | PerRow) or getattr(other, "shape", None) == ():
             message = "== and != compare rows as objects, and not their elements; use eq or ne"
             warnings.warn(message, stacklevel=2)
         is_numpy = isinstance(other, np.ndarray | np.generic)  # which would compare elements
@@ -288,6 +312,11 @@ class StoredRows(Rows):
     __rshift__, __rrshift__ = _binary("right_shift"), _binary("right_shift", True)
 
 
+def _is_number(x: Any) -> bool:
+    """Or a symbol of torch.compile, which cannot be asked for an attribute."""
+    return isinstance(x, (int, float))
+
+
 def _as_python_number(x: Any) -> Any:
     """If it is one of NumPy's, which that turns into a 0-d array before a comparison."""
     return x.item() if isinstance(x, np.generic | np.ndarray) and x.ndim == 0 else x
@@ -306,6 +335,8 @@ def _refuse_writes(title: str, options: Mapping[str, Any]) -> None:
 
 def _for_features(title: str, operand: Any, feature_axes: int) -> Any:
     """With more axes than the features, an array would run along the places of all rows."""
+    if _is_number(operand):
+        return operand
     if isinstance(operand, (list, tuple)):
         raise TypeError(f"{title}: an operand is a {type(operand).__name__}, but must be an array")
     operand = without_labels(operand)
@@ -318,7 +349,7 @@ def _for_features(title: str, operand: Any, feature_axes: int) -> Any:
     return operand
 
 
-def _with_ones_outside(elements: Array, inside: Array) -> Array:
-    if hasattr(elements, "where"):
-        return elements.where(inside, True)
-    return library_of(elements).where(inside, elements, True)
+def _where(condition: Array, chosen: Array, otherwise: Any) -> Array:
+    if hasattr(chosen, "where"):
+        return chosen.where(condition, otherwise)
+    return library_of(chosen).where(condition, chosen, otherwise)

@@ -71,10 +71,6 @@ class Holder:
 
     def detach(self) -> Self:
         """The same, cut off from gradients."""
-
-        def detached(array: Array) -> Array:
-            return array.detach() if _is_tensor(array) else library_of(array).detached(array)
-
         return self._mapped(detached, lambda array: array)
 
     def pin_memory(self) -> Self:
@@ -86,6 +82,10 @@ class Holder:
 def _is_tensor(array: Any) -> bool:
     """In a way that torch.compile can follow."""
     return hasattr(array, "requires_grad")
+
+
+def detached(array: Array) -> Array:
+    return array.detach() if _is_tensor(array) else library_of(array).detached(array)
 
 
 def _mapped(child: Any, change: Change, of_indices: Change) -> Any:
@@ -131,6 +131,6 @@ def _with_dtype(array: Array, dtype: DTypeLike) -> Array:
         return array
     try:
         numpy_dtype(dtype_name(dtype))
-    except (TypeError, AttributeError):
+    except (TypeError, ValueError, AttributeError):
         raise TypeError(f"to: {dtype!r} is neither a device nor a dtype") from None
     return library_of(array).with_dtype(array, dtype_name(dtype))

@@ -17,10 +17,13 @@ def _within_rows(rows: StoredRows, chosen: slice) -> Any:
 
     def bound(given: Any) -> Any:
         end = max(-most - 1, min(as_integer(given, f"{title}: a bound"), most))
-        return end if end >= 0 else PerRow(rows.lengths + end)
+        return end if end >= 0 else PerRow(rows._usual_lengths() + end)
 
-    kept = places >= bound(0 if chosen.start is None else chosen.start)
-    some = compress(rows, kept if chosen.stop is None else kept & (places < bound(chosen.stop)))
+    # By name, as torch.compile fails on `rows < symbol`.
+    kept = places.__ge__(bound(0 if chosen.start is None else chosen.start))
+    if chosen.stop is not None:
+        kept = kept & places.__lt__(bound(chosen.stop))
+    some = compress(rows, kept)
     if not isinstance(rows, Padded):
         return some
     is_head = isinstance(chosen.stop, int) and chosen.stop >= 0

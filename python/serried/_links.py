@@ -34,7 +34,7 @@ _align = traceable("align")
 
 
 def aligned(label: str, x: Ragged | Padded, like: Ragged | Padded) -> Any:
-    return _align("Links", x, like, label, "the links", None)
+    return _align("Links", x, like, label, "links", None)
 
 
 def _without_last(vector: Array, count: int) -> Array:

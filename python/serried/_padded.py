@@ -11,6 +11,7 @@ from serried._tracing import numbers_in, traceable
 
 _prepare_padded = traceable("prepare_padded")
 _to_ragged = traceable("to_ragged")
+_reduce = traceable("reduce")
 
 
 class Padded(StoredRows):
@@ -37,6 +38,14 @@ class Padded(StoredRows):
     def _holding(self, data: Array) -> "Padded":
         """`with_values` for data that is known to fit."""
         return Padded._of(data, self._lengths)
+
+    def _usual_lengths(self) -> Array:
+        return self._usual_indices()
+
+    def _first_filled(self) -> Array:
+        if self._lengths.shape[0] == 0:
+            return self._lengths
+        return _reduce("argmax", self._usual_lengths() > 0, 0, True, None, False, None, 0, 2, None)
 
     @property
     def data(self) -> Array:

@@ -14,7 +14,6 @@ from serried._rows import (
     as_operator,
     check_same_rows,
     describe,
-    short_dtype,
     unit_step,
 )
 from serried._tracing import entries, is_on_host, is_traced, number_in, numbers_in, traceable
@@ -28,7 +27,6 @@ _offsets_from_row_ids = traceable("offsets_from_row_ids")
 _to_padded = traceable("to_padded")
 _row_lengths = traceable("row_lengths")
 _row_ids = traceable("row_ids")
-_cast = traceable("cast")
 _concat = traceable("concat")
 _concat_ragged = traceable("concat_ragged")
 _stack = traceable("stack")
@@ -138,7 +136,7 @@ class Ragged(StoredRows):
         from serried import _arrow  # noqa: PLC0415 - pyarrow is optional
 
         with as_operator("Ragged.to_arrow"):
-            return _arrow.list_array(self.values, self._usual_offsets())
+            return _arrow.list_array(self.values, self._usual_indices())
 
     def __arrow_c_array__(self, requested_schema: object = None) -> Any:
         """Arrow's PyCapsule interface, through `to_arrow`."""
@@ -160,7 +158,7 @@ class Ragged(StoredRows):
         from serried.torch import _nested  # noqa: PLC0415 - PyTorch is optional
 
         return _nested.jagged_tensor(
-            self._values, self._usual_offsets(), as_flag(check, "Ragged.to_nested: check")
+            self._values, self._usual_indices(), as_flag(check, "Ragged.to_nested: check")
         )
 
     def to_padded(
@@ -224,7 +222,7 @@ class Ragged(StoredRows):
 
     def compact(self) -> "Ragged":
         """A view of just the values in the rows, with offsets from 0. It waits for a GPU."""
-        offsets = self._usual_offsets()
+        offsets = self._usual_indices()
         first, end = numbers_in(_stack((offsets[0], offsets[-1]), 0, None, None))
         return _compact_view(self._values, offsets, first, end)
 
@@ -233,7 +231,7 @@ class Ragged(StoredRows):
         n = as_integer(n, "Ragged.chunks: n")
         if n < 1:
             raise ValueError(f"Ragged.chunks: n is {n}, but must be at least 1")
-        values, offsets = self._values, self._usual_offsets()
+        values, offsets = self._values, self._usual_indices()
         n = min(n, len(offsets))
         # One copy brings every chunk's start and the last one's end to the host.
         starts = numbers_in(_concat((offsets[:-1:n], offsets[-1:]), 0, None, None))
@@ -242,14 +240,8 @@ class Ragged(StoredRows):
             for i, (first, end) in enumerate(itertools.pairwise(starts))
         )
 
-    def _usual_offsets(self) -> Array:
-        """As int32 or int64, which other libraries can compute with."""
-        is_usual = short_dtype(self._offsets) in ("int32", "int64")
-        return (
-            self._offsets
-            if is_usual
-            else _cast(self._offsets, "int64", "nearest", None, None, None, None)
-        )
+    def _first_filled(self) -> Array:
+        return self._offsets[:1]
 
     def __len__(self) -> int:
         return len(self._offsets) - 1

@@ -83,12 +83,16 @@ class Rows(Holder):
         return f"{type(self).__name__}({shown}, rows={len(self)}{self._details()})"
 
 
-def _can_be_read(x: Any) -> bool:
-    """A pytree's leaves may be tracers, or no arrays at all."""
-    if isinstance(x, Holder | tuple):
-        return all(map(_can_be_read, x if isinstance(x, tuple) else x._children().values()))
+def _can_be_read(x: Any, holds_indices: bool = False) -> bool:
+    """A pytree's leaves may be tracers, tangents, batches of arrays, or no arrays at all."""
+    if isinstance(x, Holder):
+        return all(_can_be_read(child, name in x._INDICES) for name, child in x._children().items())
+    if isinstance(x, tuple):
+        return all(_can_be_read(member, holds_indices) for member in x)
     library = library_of_type(x.__class__)
-    return library is not None and not library.traces_with(type(x))
+    if library is None or library.traces_with(type(x)):
+        return False
+    return not holds_indices or (x.ndim == 1 and short_dtype(x).startswith(("int", "uint")))
 
 
 def _abridged(count: int, show: Callable[[int], str]) -> str:

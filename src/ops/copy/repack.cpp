@@ -160,7 +160,7 @@ void align(const Input& x, const char* name, const Input& out, const char* out_n
   check_device(x, context.device);
   check_device(indices_of(out)->device, out_name, context.device);
   if (from.rows.count != to.rows.count)
-    fail<ValueError>(name, " has ", from.rows.count, " rows, but ", out_name, " have ",
+    fail<ValueError>(name, " has ", from.rows.count, " rows, but ", out_name, " has ",
                      to.rows.count);
   if (!context.device.is_cuda()) check_equal_lengths(from.rows, name, to.rows, out_name);
   run_copy({*plan_repacking(from, to, fills, copy_tuning(context.device)), {}}, context);

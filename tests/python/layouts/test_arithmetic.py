@@ -90,7 +90,10 @@ def test_pytorchs_functions(backend):
     assert torch.clamp(rows, max=sr.per_row(sr.mean(rows))).tolist() == [[-1, 0.5], [3]]
     assert torch.where(rows > 2, rows, 0).tolist() == [[0, 0], [3]]
     assert torch.tanh(rows).values.equal(rows.values.tanh())
-    assert (rows.values[0] == rows, rows in [rows.values, rows]) == (False, True)
+    assert (rows.values == rows, rows in [rows.values, rows]) == (False, True)
+    for alias in (torch.negative, torch.arctan, torch.special.erf, torch.nn.functional.logsigmoid):
+        assert alias(rows).values.equal(alias(rows.values))
+    assert torch.floor_divide(torch.multiply(rows, 3), 2).tolist() == [[-2, 3], [4]]
     for function in (torch.sum, torch.max, torch.tanh_, lambda x: torch.cumsum(x, 0)):
         with pytest.raises(TypeError, match="does not mark this function as elementwise"):
             function(rows)
@@ -117,11 +120,14 @@ def test_an_array_never_runs_along_the_places(backend):
     for function in (operator.mul, lambda a, b: b * a):
         with pytest.raises(ValueError, match=r"shape \(2,\) has more axes .* per_row"):
             function(rows, backend.put(np.float32([10, 100])))
-    with pytest.raises(TypeError):
-        rows * [10, 100]
+    with pytest.raises(TypeError, match="multiply: an operand is a list"):
+        rows * sr.per_row([10, 100])
+    extended = []
+    extended += rows
+    assert len(extended) == 2
     with pytest.raises(TypeError, match="add: an operand is a list"):
         np.add(rows, [10, 100])
-    with pytest.raises(ValueError, match="other operand has 1 rows, but these rows have 2"):
+    with pytest.raises(ValueError, match="other operand has 1 rows, but the first has 2"):
         rows + rows[1:]
 
 
@@ -131,7 +137,7 @@ def test_unequal_lengths(backend):
     if backend.is_gpu:
         assert (a + b).tolist() == [[11], [32, 3]]
     else:
-        with pytest.raises(ValueError, match=r"add: .*the other operand .* 2.* these rows .* 1"):
+        with pytest.raises(ValueError, match=r"add: .*the other operand .* 2.* the first .* 1"):
             a + b
 
 
@@ -155,10 +161,14 @@ def test_equality_is_identity():
     rows, same = (sr.Ragged(np.ones(2), [0, 2]) for _ in range(2))
     assert (rows == rows, rows == same, rows != same) == (True, False, True)
     assert len({rows, same, rows}) == 2
-    for number in (1, 1.0, np.float32(1)):
+    for number in (1, 1.0, np.float32(1), np.array(1), sr.per_row(np.ones(1))):
         with pytest.warns(UserWarning, match="use eq or ne") as caught:
             assert (rows == number, rows != number) == (False, True)
         assert [each.filename for each in caught] == [__file__] * 2
+    with pytest.warns(UserWarning, match="use eq or ne"):
+        assert rows != torch.tensor(1.0)
+    with pytest.warns(UserWarning, match="the index False gives row 0; for a mask use eq"):
+        assert rows[rows == same].tolist() == [1, 1]
     with pytest.warns(UserWarning, match="use any, all"):
         assert 5 < rows < 9
 
@@ -175,6 +185,52 @@ def test_what_lies_outside_the_rows_spoils_no_gradient(backend, layout):
     actual = torch.autograd.grad(loss(given, sr.per_row, sr.sum), (stored, scale))
     apart = sum(loss(row, lambda x: x, torch.sum) for row in given)
     torch.testing.assert_close(actual, torch.autograd.grad(apart, (stored, scale)))
+
+
+@pytest.mark.parametrize("layout", STORED)
+@pytest.mark.parametrize("lengths", [[0, 2, 1], [0, 0], []])
+def test_nor_that_of_a_parameter_inside_a_map(backend, layout, lengths):
+    """The function has no value at 0, 1 or NaN."""
+    data = torch.zeros(len(lengths), 3, 2, device=backend.torch_device)
+    data[1:, 0], data[1:2, 1], data[:, 2] = 0.25, 0.5, torch.nan
+    rows = sr.Padded(data, lengths)
+    if layout == "ragged":
+        rows = rows.to_ragged()
+        rows.buffer[sum(lengths) :] = 1
+    shift = data.new_tensor(0.0).requires_grad_()
+    sr.sum(
+        rows.map(lambda x: (shift + 2) * torch.log(x * (1 - x) + (not any(lengths))))
+    ).sum().backward()
+    assert shift.grad.item() == pytest.approx(any(lengths) * 2 * np.log(3 / 16 * 1 / 4 * 3 / 16))
+
+
+def test_harmless_padding_gives_no_warning():
+    assert np.arctanh(sr.Padded(np.zeros((2, 2)), [1, 2])).tolist() == [[0], [0, 0]]
+    assert (sr.Padded(np.zeros((2, 0)), [0, 0]) * 2).tolist() == [[], []]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u4", "u8"])
+def test_lengths_of_any_dtype(backend, dtype):
+    data, lengths = np.float32([[1, 2, 3], [4, 0, 0]]), np.array([3, 1], dtype)
+    rows = sr.Padded(backend.put(data), backend.put(lengths))
+    assert rows[:, -2:].tolist() == [[2, 3], [4]]
+    assert rows[:, :-2].tolist() == [[1], []]
+    assert (rows // 2 + rows.positions()).tolist() == [[0, 2, 3], [2]]
+
+
+@pytest.mark.parametrize("layout", STORED)
+def test_tensor_operands_and_slices_compile_for_any_size(backend, layout):
+    def function(rows, w):
+        return sr.sum(((rows - w) / w + rows**w + rows // w + rows % w + w // rows)[:, :2])
+
+    with warnings.catch_warnings(action="ignore"):
+        torch.compiler.reset()
+        compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
+        for own in (some_rows(7), some_rows(8)[1:]):
+            given = backend.rows(layout, own).to(backend.torch_device)
+            w = torch.tensor(2.0, device=backend.torch_device)
+            terms = [(row - 2) / 2 + row**2 + row // 2 + row % 2 + 2 // row for row in own]
+            assert compiled(given, w).tolist() == pytest.approx([row[:2].sum() for row in terms])
 
 
 @pytest.mark.parametrize("layout", STORED)

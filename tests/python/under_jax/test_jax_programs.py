@@ -136,6 +136,25 @@ def test_padding_spoils_no_gradient():
     np.testing.assert_allclose(gradient, [[-1 / 8, 7 / 8, 0], [0, 0, 0]], atol=1e-6)
 
 
+def test_nor_that_of_a_parameter_inside_a_map():
+    rows = sr.Padded(jnp.array([[0.0, 0], [2, 0], [3, 4]]), [0, 1, 2])
+    gradient = jax.grad(lambda w, rows: sr.sum(rows.map(lambda x: w * jnp.log(x - 1))).sum())
+    for function in (gradient, jax.jit(gradient)):
+        assert function(2.0, rows) == pytest.approx(np.log(6))
+
+
+def test_tangents_and_batches_of_rows_can_be_shown():
+    rows = sr.Ragged(jnp.ones(3), [0, 2, 3])
+    tangent = jax.grad(lambda r: sr.sum(r).sum(), allow_int=True)(rows)
+    batch = jax.vmap(rows.with_values)(jnp.ones((2, 3)))
+    assert all(repr(each).startswith("Ragged(Array(") for each in (tangent, batch))
+
+
+def test_a_random_key_is_no_seed():
+    with pytest.raises(TypeError, match="sample: seed is a random key"):
+        sr.sample(jnp.zeros((2, 9)), seed=jax.random.key(0), counter=0)
+
+
 def test_each_device_of_a_shard_map_takes_its_own_rows(backend):
     if backend.is_gpu:
         pytest.skip("needs two devices")
@@ -180,6 +199,8 @@ def sparse(x):
         (lambda x: sr.sample(x[None], seed=1, counter=0, top_p=[-1]), "sample: top_p"),
         (lambda x: sr.take(x, torch.tensor([0])), "take: a PyTorch array is among"),
         (lambda x: sr.topk(sr.Ragged(x, [0, 3]), 2).values.values, "JAX is tracing"),
+        (lambda x: sr.Ragged(x, [0, 3]).to_padded(2).data, "row 0 has length 3"),
+        (lambda x: sr.sample(x, seed=jax.random.key(0), counter=0), "seed is a random key"),
         (write, "x is being traced by JAX"),
         (jax.grad(lambda x: sr.cummax(x).sum()), "cummax: there is no gradient by x"),
         (jax.grad(jax.jit(lambda x: sr.cummax(x).sum())), "cummax: there is no gradient by x"),
