@@ -2,7 +2,6 @@
 
 import numbers
 import operator
-import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeVar, overload
@@ -13,7 +12,7 @@ from serried._holder import detached
 from serried._libraries import Array, CuPy, NumPy, library_of, without_labels
 from serried._pointwise import is_pointwise
 from serried._rows import INDEXERS, LAST, PerRow, Rows, short_dtype
-from serried._tracing import is_compiling, traceable, wants_gradient
+from serried._tracing import imported_torch, is_compiling, traceable, wants_gradient
 
 if TYPE_CHECKING:
     from serried._ragged import Ragged
@@ -258,7 +257,7 @@ class StoredRows(Rows):
     ) -> Any:
         title, options = function.__name__, options or {}
         stored = [each for each in (*operands, *options.values()) if isinstance(each, StoredRows)]
-        if title in ("eq", "ne") and function is getattr(sys.modules["torch"].Tensor, title):
+        if title in ("eq", "ne") and function is getattr(imported_torch().Tensor, title):
             return NotImplemented  # `tensor == rows` is identity too
         if not stored or not is_pointwise(title):
             raise TypeError(

@@ -1,7 +1,8 @@
 """Which of PyTorch's functions are elementwise."""
 
 import re
-import sys
+
+from serried._tracing import imported_torch, runs_while_compiling
 
 _UNTAGGED = frozenset((
     "multiply", "divide", "subtract", "negative", "absolute", "greater", "greater_equal", "less",
@@ -14,12 +15,13 @@ _UNTAGGED = frozenset((
 
 
 def _is_tagged(name: str) -> bool:
-    torch = sys.modules["torch"]
+    torch = imported_torch()
     found = getattr(torch.ops.aten, name, None)
     overloads = [] if found is None else [getattr(found, each) for each in found.overloads()]
     return any(torch.Tag.pointwise in overload.tags for overload in overloads)
 
 
+@runs_while_compiling
 def is_pointwise(name: str) -> bool:
     """By PyTorch's own tags, which aliases lack. `max` and `min` are so only with two tensors."""
     plain = re.sub("^arc", "a", name.removeprefix("special_"))
@@ -27,6 +29,3 @@ def is_pointwise(name: str) -> bool:
         return True
     is_excluded = name.endswith("_") or name in ("max", "min")
     return not is_excluded and (_is_tagged(name) or _is_tagged(plain))
-
-
-vars(is_pointwise)["_dynamo_marked_constant"] = True  # as in _tracing.py

@@ -3,30 +3,48 @@
 import importlib
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from serried import _core
 from serried._libraries import Array, PyTorch, library_of_type
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
 COMPILERS: dict[str, Any] = {}
 """What a library's compiler runs in place of a binding. The library's plug-in registers it."""
+
+_IMPORTED: dict[str, Any] = {"torch": None}
+
+
+def runs_while_compiling(function: Function) -> Function:
+    """The mark of `torch.compiler.assume_constant_result`: it is run instead of being read."""
+    vars(function)["_dynamo_marked_constant"] = True
+    return function
+
+
+@runs_while_compiling
+def _find_torch() -> bool:
+    """A compiler that read this would walk `sys.modules`, and fail if that grew meanwhile."""
+    _IMPORTED["torch"] = torch = sys.modules.get("torch")
+    return torch is not None
+
+
+def imported_torch() -> Any:
+    """None, unless the program has imported it."""
+    return _IMPORTED["torch"] if _find_torch() else None
 
 
 def is_compiling() -> bool:
     """Whether torch.compile is reading this code, rather than Python running it."""
-    torch = sys.modules.get("torch")
     try:
-        return torch is not None and torch.compiler.is_dynamo_compiling()
+        return _find_torch() and _IMPORTED["torch"].compiler.is_dynamo_compiling()
     except AttributeError:  # a PyTorch before 2.3 must not stop calls on other arrays
         return False
 
 
+@runs_while_compiling
 def _load_plugin() -> bool:
     return bool(importlib.import_module(PyTorch.compiler_plugin))
-
-
-# The mark of `torch.compiler.assume_constant_result`: the compiler runs it instead of reading it.
-vars(_load_plugin)["_dynamo_marked_constant"] = True
 
 
 def compiler() -> Any:
@@ -54,7 +72,7 @@ def call_binding(name: str, arguments: tuple[Any, ...]) -> Any:
 
 def wants_gradient(array: Any) -> bool:
     if hasattr(array, "requires_grad"):
-        return bool(array.requires_grad and sys.modules["torch"].is_grad_enabled())
+        return bool(array.requires_grad and imported_torch().is_grad_enabled())
     library = None if is_compiling() else library_of_type(array.__class__)
     return library is not None and library.wants_gradient(array)
 

@@ -48,6 +48,19 @@ def assert_same(actual, expected, values):
         torch.testing.assert_close(*gradients, rtol=1e-14, atol=1e-14)
 
 
+def test_the_compiler_never_reads_the_list_of_modules():
+    """It would walk through all of them, and fail if one were imported meanwhile."""
+
+    def function(table, rows):
+        scores = torch.tanh(rows) * sr.per_row(sr.sum(sr.Lookup(table, rows.to(torch.int64))))
+        return sr.sum(scores.map(torch.exp)[:, :1])
+
+    rows = sr.Ragged(torch.ones(3, requires_grad=True), [0, 2, 3])
+    explained = torch._dynamo.explain(function)(torch.ones(2, requires_grad=True), rows)
+    assert explained.graph_count == 1
+    assert not [guard.name for guard in explained.out_guards if ".modules" in guard.name]
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_each_operator_in_each_layout(backend, name):
     layouts, call = CASES[name]
