@@ -18,8 +18,12 @@ class LineSelector {
   LineSelector(const Selection& selection, const KeyLoops<Bits>& loops)
       : selection_(selection), loops_(loops) {}
 
-  /// Whether a bound drops enough of a line to be worth finding.
-  static bool filters(int64_t length, int64_t k) { return length >= 2 * group_count(k); }
+  /// Whether a bound drops enough of a line to be worth finding. One that needs no sort always
+  /// does, as VQSort 1.0.3 asks the system for a random seed at every call.
+  static bool filters(int64_t length, int64_t k) {
+    const int64_t groups = group_count(k);
+    return groups == kMostRanked ? length > groups : length >= 2 * groups;
+  }
 
   /// Whether sorting the keys alone gives all that is asked for.
   [[nodiscard]] bool needs_no_indices() const {
