@@ -69,6 +69,14 @@ class Adder {
                                            (entries[i] - table)) +
              first;
     };
+    const auto* like_entries =
+        weights.dtype == kDTypeOf<Element> ? static_cast<const Element*>(weights.data) : nullptr;
+    const auto weight_of = [&, stride = weights.stride](int64_t i) {
+      const int64_t offset = (places_.start + i) * stride + weight_offset;
+      if (like_entries != nullptr) [[likely]]
+        return convert<Real>(like_entries[offset]);
+      return weight_at<Real>(weights, offset);
+    };
     const auto add_link = [&](int64_t i, auto add_vector) {
       prefetch_entry(far_of(i + kAhead), kBytes);
       const Element* far = far_of(i);
@@ -77,9 +85,7 @@ class Adder {
         prefetch_entry(shares_of(i + kAhead), kBytes);
         shares = shares_of(i);
       }
-      const Real weight =
-          kWeighted ? weight_at<Real>(weights, (places_.start + i) * weights.stride + weight_offset)
-                    : 1;
+      const Real weight = kWeighted ? weight_of(i) : 1;
 #pragma GCC unroll 8
       for (int at = 0; at < kBlock; at += kWidth) {
         Vector values;

@@ -18,7 +18,7 @@ constexpr int64_t kMostLinksAhead = 64;
 
 /// How many links ahead of the one at hand an entry of so many bytes is fetched.
 constexpr int64_t links_ahead(int64_t bytes) {
-  return clamped<int64_t>(2 * kPrefetchBytes / greater<int64_t>(bytes, 1), 2, kMostLinksAhead);
+  return clamped<int64_t>(4 * kPrefetchBytes / greater<int64_t>(bytes, 1), 2, kMostLinksAhead);
 }
 
 /// Fetches each cache line that the bytes touch. Asking twice for one takes as long as for two.
