@@ -5,9 +5,12 @@
 
 namespace serried::cpu {
 
-/// The values in a tile, over all of its features, and the most features that it has.
+/// The values in a tile, over all of its features.
 constexpr int64_t kScanTileValues = 65536;
-constexpr int64_t kScanPanelFeatures = 16;
+/// The most features that a tile has. Halves need more to fill a cache line at each place.
+constexpr int64_t scan_panel_features(int64_t element_bytes) {
+  return element_bytes <= 2 ? 32 : 16;
+}
 /// A tile grows to hold a dense row of up to this many values, if there are enough for all threads.
 constexpr int64_t kMostHeldValues = 1 << 18;
 constexpr int64_t kLeastHeldRows = 32;

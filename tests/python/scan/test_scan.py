@@ -124,7 +124,7 @@ def test_dtypes(backend, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_dtypes_with_adjacent_features(dtype):
-    rows = random_rows([0, 1, 43, 4500, 7], dtype, 0, (21,), around_one=True)
+    rows = random_rows([0, 1, 43, 4500, 7], dtype, 0, (37,), around_one=True)
     for layout, options in zip(("ragged", "padded", "ragged", "padded"), DIRECTIONS, strict=True):
         check(Backend("cpu"), "cummax" if options["reverse"] else "cumsum", layout, rows, **options)
 

@@ -42,7 +42,7 @@ void for_each_tile(const ScanProblem& problem, bool long_only, const Context& co
   const ScanLayout& layout = problem.layout;
   std::optional<ScanLayout> decays;
   if (problem.decays) decays.emplace(layout).in = *problem.decays;
-  const auto width = lesser<int64_t>(layout.features, kScanPanelFeatures);
+  const auto width = lesser<int64_t>(layout.features, scan_panel_features(layout.in.bytes));
   const Tiling tiling = tiling_for(layout.rows.rows, width);
   const int64_t panels = ceil_div(layout.features, width);
   const Extent tiles = occupied_tiles(layout.rows, tiling);
