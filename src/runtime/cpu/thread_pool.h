@@ -7,6 +7,8 @@
 #include <functional>
 #include <vector>
 
+#include "runtime/tuning.h"
+
 namespace serried::cpu {
 
 /// Runs `task(0)` to `task(count - 1)` on up to `threads` threads (0 for the default), the caller
@@ -34,12 +36,17 @@ int cgroup_quota(const std::filesystem::path& root);
 class Buffer {
  public:
   std::byte* reserve(std::size_t bytes) {
-    if (bytes_.size() < bytes) bytes_.resize(bytes);
-    return bytes_.data();
+    if (lines_.size() * sizeof(Line) < bytes) lines_.resize(ceil_div(bytes, sizeof(Line)));
+    return reinterpret_cast<std::byte*>(lines_.data());
   }
 
  private:
-  std::vector<std::byte> bytes_;
+  /// A vector that lies across two cache lines costs two loads or stores.
+  struct alignas(kCacheLineBytes) Line {
+    std::byte bytes[kCacheLineBytes];
+  };
+
+  std::vector<Line> lines_;
 };
 
 }  // namespace serried::cpu
