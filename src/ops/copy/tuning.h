@@ -10,6 +10,9 @@ constexpr CopyTuning kCopyTuning{524288, 16384, 280000, 1024, 64};
 /// A copy that writes this much would not stay in the cache, so its longer runs go past it.
 constexpr int64_t kLeastStreamedCopyBytes = 32 << 20;
 constexpr int kLeastStreamedRunBytes = 1024;
+/// Picked rows lie anywhere, so the first bytes of each are fetched some rows ahead.
+constexpr int kPickedRowsAhead = 16;
+constexpr int kPickedBytesAhead = 256;
 /// Scales are spread over the places of rows that are shorter than this on average.
 constexpr int kShortScaledRow = 64;
 constexpr Tiling kScaledRowTiling{16384, 1};

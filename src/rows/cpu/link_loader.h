@@ -21,14 +21,6 @@ constexpr int64_t links_ahead(int64_t bytes) {
   return clamped<int64_t>(4 * kPrefetchBytes / greater<int64_t>(bytes, 1), 2, kMostLinksAhead);
 }
 
-/// Fetches each cache line that the bytes touch. Asking twice for one takes as long as for two.
-inline void prefetch_entry(const void* entry, int64_t bytes) {
-  prefetch_bytes(entry, bytes);
-  if ((address_of(entry) & (kCacheLineBytes - 1)) + (bytes - 1) % kCacheLineBytes >=
-      kCacheLineBytes)
-    __builtin_prefetch(static_cast<const std::byte*>(entry) + bytes - 1);
-}
-
 /// Gives the weight at an offset in the Entries, or 1 if they have no data.
 template <class Real>
 Real weight_at(const Entries& weights, int64_t offset) {

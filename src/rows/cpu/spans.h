@@ -9,6 +9,7 @@
 #include <new>
 
 #include "base/message.h"
+#include "base/table.h"
 #include "rows/tuning.h"
 #include "runtime/cpu/thread_pool.h"
 #include "serried/context.h"
@@ -58,6 +59,14 @@ void for_each_span(int64_t count, const Context& context, Task task) {
 inline void prefetch_bytes(const void* first, int64_t bytes) {
   for (int64_t at = 0; at < bytes; at += kCacheLineBytes)
     __builtin_prefetch(static_cast<const char*>(first) + at);
+}
+
+/// Fetches each cache line that the bytes touch. Asking twice for one takes as long as for two.
+inline void prefetch_entry(const void* entry, int64_t bytes) {
+  prefetch_bytes(entry, bytes);
+  if ((address_of(entry) & (kCacheLineBytes - 1)) + (bytes - 1) % kCacheLineBytes >=
+      kCacheLineBytes)
+    __builtin_prefetch(static_cast<const std::byte*>(entry) + bytes - 1);
 }
 
 struct FreeZeroed {

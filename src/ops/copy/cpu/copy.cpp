@@ -40,6 +40,13 @@ void copy_row_tile(const Layout& layout, const CopyView& view, int64_t begin, in
   const RowCursor last = layout.locate(view, end - 1, SerialProbe{});
   const int rows = rows_between(first, last, view.tiling);
   for (int i = 0; i < rows; ++i) {
+    if constexpr (kSame<Layout, Repacking>) {
+      if (layout.sources.data != nullptr && i + kPickedRowsAhead < rows) {
+        const CopyRow later = layout.row(view, first, last, i + kPickedRowsAhead);
+        prefetch_entry(pointer_to(later.start.from),
+                       lesser<int64_t>(later.length * bytes.from, kPickedBytesAhead));
+      }
+    }
     const CopyRow row = layout.row(view, first, last, i);
     const int64_t from = row.cut(begin, static_cast<int>(bytes.to));
     const int64_t to = row.cut(end, static_cast<int>(bytes.to));
