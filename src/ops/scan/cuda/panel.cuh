@@ -124,12 +124,9 @@ class ScanPanel {
 
   /// What lies outside the rows becomes 0.
   void load_through_registers(const RowMemory& memory) const {
-    constexpr int kAtOnce =
-        kPacked ? lesser<int>(kPanelLoadedBytes / sizeof(Moved<In>), kPanelMostLoads)
-                : kScanScatteredLoads;
-    for_own_batches<kAtOnce>(memory, 0, tile_.values, [](auto for_each) {
-      Moved<In> loaded[kAtOnce] = {};
-      for_each([&](int n, Moved<Stored>& /*stored*/, uint8_t* at) {
+    for_own_batches<kLoadedAtOnce>(memory, 0, tile_.values, [](auto for_each) {
+      Moved<In> loaded[kLoadedAtOnce] = {};
+      for_each([&](int n, Moved<Stored>& /*stored*/, const uint8_t* at) {
         if (kPacked || at != nullptr) loaded[n] = *reinterpret_cast<const Moved<In>*>(at);
       });
       end_batch_of_loads();
@@ -167,6 +164,9 @@ class ScanPanel {
   static constexpr int kPackets = kWidth / kMoved;
   static constexpr int kPlacesAtOnce = kBlockThreads / kPackets;
   static constexpr int kCopiedAtOnce = kPacked ? kPanelCopies : 1;
+  static constexpr int kLoadedAtOnce =
+      kPacked ? lesser<int>(kPanelLoadedBytes / sizeof(Moved<In>), kPanelMostLoads)
+              : kScanScatteredLoads;
 
   /// A place is left out after each segment's worth, so that teams meet different banks.
   static uint32_t slot_of(uint32_t place) { return place + place / kScanGroup; }
