@@ -69,6 +69,7 @@ class Adder {
                                            (entries[i] - table)) +
              first;
     };
+    // Testing the dtype at each link, as weight_at() does, slows narrow rows by an eighth.
     const auto* like_entries =
         weights.dtype == kDTypeOf<Element> ? static_cast<const Element*>(weights.data) : nullptr;
     const auto weight_of = [&, stride = weights.stride](int64_t i) {

@@ -61,11 +61,11 @@ void copy_row_tile(const Layout& layout, const CopyView& view, int64_t begin, in
 /// other from the cache before all their parts were done.
 void copy_panel_tile(const PanelTile& tile, const CopyStep& step, const CopyCall& call,
                      bool streams) {
-  thread_local std::vector<std::byte> buffer(kCopyTuning.panel_bytes);
+  thread_local Buffer buffer;
   const DType whole_dtype = tile.joins ? step.to : step.from;
   const int whole_bytes = info(whole_dtype).bytes;
   const int part_bytes = info(tile.joins ? step.from : step.to).bytes;
-  const int64_t staged = address_of(buffer.data());
+  const int64_t staged = address_of(buffer.reserve(kCopyTuning.panel_bytes));
   const int64_t pitch = tile.column_count * whole_bytes;
   const auto oriented = [&](int64_t nearer_whole, int64_t nearer_parts) {
     return tile.joins ? Ends{nearer_parts, nearer_whole} : Ends{nearer_whole, nearer_parts};
